@@ -1,12 +1,12 @@
 """Turns a seed into a history. Each has a few areas on, so that it meets those often."""
 
+import time
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
-from tests.simulation import commands, outsiders, tables, users
-from tests.simulation.asked import Request, Revocation, account_and_name
-from tests.simulation.faults import Outage
+from tests.simulation import commands, outages, outsiders, settings, tables, users
+from tests.simulation.asked import File, Request, Revocation, account_and_name
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import (
     ACCESS,
@@ -53,6 +53,15 @@ def leave_a_typo_and_make_a_cluster(history, draw):
     history.happen(users.set_cluster, cluster, draw.one_of(*ENVS), overlapping=False)
 
 
+def leave_a_typo_for_two_days(history, draw):
+    key = draw.one_of("api", *history.roles)
+    if (old := history.model.principals[key].now) and not old.mistyped:
+        history.happen(users.toggle_typo, key)
+    history.recover()
+    for _ in range(2):
+        history.happen(midnight, overlapping=False)
+
+
 def delete_a_principal(history, draw):
     key = draw.one_of(*history.roles, USER)
     old = history.model.principals[key].now
@@ -76,12 +85,15 @@ def apply_or_delete_a_file(history, draw):
 
 def change_a_cluster(history, draw):
     name, delete = draw.one_of(*REGIONS), draw.one_of("", "", "", "for good", "first")
+    seconds = draw.one_of(0, 0, 600, 2400)
+    history.wait_for(name)
     if delete:
-        history.happen(users.set_cluster, name, None)
+        history.happen(users.set_cluster, name, None, seconds)
     if delete != "for good":
+        history.wait_for(name)
         # Making a cluster takes longer than any function may run.
         exists = history.model.clusters[name].now is not None
-        history.happen(users.set_cluster, name, draw.one_of(*ENVS), overlapping=exists)
+        history.happen(users.set_cluster, name, draw.one_of(*ENVS), seconds, overlapping=exists)
 
 
 def freeze_or_thaw_a_cluster(history, draw):
@@ -99,10 +111,18 @@ def midnight(history):
     history.sandbox.fire("ExpirySweep")
 
 
+def hours_pass(history, draw):
+    history.watch(hours=draw.one_of(0, 0, 3))
+    if draw.chance(0.4) and not history.damaged:
+        history.approve([row for row in history.rows() if row.hold])
+
+
 def time_passes(history, draw):
-    what = draw.one_of("RoutineSweep", "DeepSweep", "midnight", "calm")
+    what = draw.one_of("RoutineSweep", "DeepSweep", "midnight", "calm", "watch")
     if what == "calm":
         history.recover()
+    elif what == "watch":
+        hours_pass(history, draw)
     elif what == "midnight":
         history.happen(midnight, overlapping=False)
     else:
@@ -117,23 +137,99 @@ def an_outsider_acts(history, draw):
 
 def an_outsider_makes_a_provider(history, draw):
     how = draw.one_of(*REGIONS), draw.one_of("sts.amazonaws.com", "theirs"), draw.chance(0.5)
-    history.happen(outsiders.make_provider, *how, overlapping=False)
+    if draw.chance(0.25):
+        history.happen(outsiders.strip_providers_tag, how[0], overlapping=False)
+    else:
+        history.happen(outsiders.make_provider, *how, overlapping=False)
 
 
 # ---- In one area ----
 
 
 def set_outage(history, outage):
-    history.faults.outage = outage
+    history.faults.outages[:] = [outage] if outage else []
     history.faults.seen["outages"] += outage is not None
 
 
 def the_member_goes_down_or_comes_back(history, draw):
     services = draw.one_of(("sts", "iam", "eks"), ("sts", "iam", "eks"), ("iam",), ("eks",))
-    outage = None if history.faults.outage else Outage(services, refusing=draw.chance(0.5))
-    history.happen(set_outage, outage)
+    outage = outages.MemberOutage(services, draw.one_of("broken", "denied"))
+    history.happen(set_outage, None if history.faults.outages else outage)
     if draw.chance(0.5):
         history.happen(fire, "RoutineSweep")
+
+
+def access_ends(history, draw):
+    """Takes the reason from some access, in one of the ways that eksid learns of differently."""
+    how = draw.one_of("untag", "untag", "file", "midnight", "retag", "delete")
+    key, cluster = draw.one_of("api", *history.roles), draw.one_of(*REGIONS)
+    if how == "file":
+        history.happen(commands.apply, platform=draw.one_of(None, draw.file()))
+    elif how == "midnight":
+        history.happen(midnight, overlapping=False)
+    elif how == "retag" and history.is_ready(cluster):
+        env = next(each for each in ENVS if each != history.model.clusters[cluster].now.env)
+        history.happen(users.set_cluster, cluster, env)
+    elif how == "delete":
+        history.happen(users.delete_principal, key)
+    else:
+        history.happen(users.set_role, key, draw.one_of(None, draw.request()))
+
+
+def a_call_fails_for_hours(history, draw):
+    actions = draw.one_of(*[outages.REMOVALS, outages.READS] * 2, outages.OTHER_WRITES)
+    outage = outages.FailingCall(draw.one_of(*actions), draw.one_of(*outages.ERRORS))
+    history.happen(set_outage, outage)
+    access_ends(history, draw)
+
+
+def change_a_parameter(history, draw):
+    now = history.model.parameters.now
+    fields = draw.one_of(
+        {"mode": "report" if now.mode == "enforce" else "enforce"},
+        {"edits_trust": not now.edits_trust},
+        *({"unpassable": role} for role in ("api", *ROLES) if role != now.unpassable),
+    )
+    history.happen(settings.change, **fields, overlapping=False)
+    draw.one_of(access_ends, hours_pass)(history, draw)
+
+
+def the_member_leaves_or_comes_back(history, draw):
+    away = "left" if "organization" in history.areas else "excluded"
+    member = away if history.model.parameters.now.member == "in" else "in"
+    history.happen(settings.change, member=member, overlapping=False)
+    access_ends(history, draw)
+
+
+def a_role_comes_after_its_mapping(history, draw):
+    if not history.model.principals["job"].now:
+        history.happen(commands.apply, team=File((("job", draw.request()),)))
+        history.recover()
+    history.happen(users.set_role, "job", None)
+
+
+def two_roles_ask_for_one_service_account(history, draw):
+    request = Request("all", frozenset(["pod-identity pay/api"]))
+    for role in draw.dice.sample(ROLES, 2):
+        history.happen(users.set_role, role, request)
+    history.recover()
+    change_a_cluster(history, draw)
+
+
+def change_who_administers(history, draw):
+    admin = Request(
+        draw.selector(), frozenset(["access cluster-admin"]), draw.one_of(None, None, 0)
+    )
+    if draw.chance(0.5):
+        history.happen(users.set_role, draw.one_of(*history.roles), admin)
+    else:
+        history.happen(commands.apply, team=File(((draw.one_of(*ROLES, "group"), admin),)))
+    if draw.chance(0.5):
+        history.recover()
+    if draw.chance(0.3):
+        history.happen(commands.apply, team=None)
+    else:
+        access_ends(history, draw)
 
 
 def provision_or_remove_a_permission_set(history, draw):
@@ -173,9 +269,12 @@ def damage_an_item(history, draw):
     history.happen(tables.damage, draw.one_of(*tables.PARTITIONS), draw.dice.randrange(100))
 
 
-def back_up_or_restore(history, draw):
-    if draw.chance(0.5):
-        tables.restore(history)
+def back_up_or_lose_the_table(history, draw):
+    if draw.chance(0.6):
+        draw.one_of(tables.restore, tables.empty)(history)
+        if draw.chance(0.5):
+            tag_or_create_a_role(history, draw)
+        tables.take_back(history)
     elif not history.damaged:
         history.happen(tables.back_up)
 
@@ -228,6 +327,7 @@ COMMON = (
     untag_a_role_and_put_the_tags_back,
     make_or_correct_a_typo,
     leave_a_typo_and_make_a_cluster,
+    leave_a_typo_for_two_days,
     delete_a_principal,
     join_or_leave_the_group,
     apply_or_delete_a_file,
@@ -238,25 +338,32 @@ COMMON = (
     an_outsider_makes_a_provider,
 )
 AREAS = {
-    "members": (the_member_goes_down_or_comes_back,),
+    "members": (the_member_goes_down_or_comes_back, the_member_leaves_or_comes_back),
+    "failing calls": (a_call_fails_for_hours, a_call_fails_for_hours, access_ends, hours_pass),
+    "parameters": (change_a_parameter,),
+    "holds": (change_who_administers, access_ends, two_roles_ask_for_one_service_account),
+    "paths": (a_role_comes_after_its_mapping, delete_a_principal),
     "permission sets": (provision_or_remove_a_permission_set,),
     "node policies": (*[replace_a_node_group] * 2, an_outsider_detaches_a_node_policy),
     "custom policies": (tag_or_create_a_role, apply_or_delete_a_file),
     "self-managed": (change_the_self_managed_cluster,),
     "trust edits": (an_outsider_edits_trust,),
-    "tables": (*[damage_an_item] * 2, back_up_or_restore),
+    "tables": (*[damage_an_item] * 2, back_up_or_lose_the_table),
     "applies": (apply_several_files, roll_back),
     "revoke": (revoke_or_reinstate,),
     "grant": (grant_or_end_a_grant,),
     "foreign access": (*[an_outsider_acts] * 2, change_foreign_access),
 }
-MODES = {"as if large": 1 / 3, "routine sweeps": 1 / 2}  # each with its share of histories
+# Each with its share of histories.
+MODES = {"as if large": 1 / 3, "routine sweeps": 1 / 2, "old clusters": 1 / 2}
 
 
 def areas_of(seed):
     """Consecutive seeds take the areas in turn, and add up to two more."""
     dice, names = Random(seed), list(AREAS)
     areas = {names[seed % len(names)], *dice.sample(names, dice.choice((0, 1, 1, 2)))}
+    if "members" in areas and dice.random() < 0.5:
+        areas.add("organization")
     return sorted(areas | {mode for mode, share in MODES.items() if dice.random() < share})
 
 
@@ -277,6 +384,8 @@ def play(sandbox, seed, seen, tell, without=()):
                 draw.dice.seed(f"{seed} {number}")
                 history.faults.dice.seed(f"{seed} {number} faults")
                 seen["actions"] += 1
+                if time.gmtime().tm_hour >= 16:  # or the action could run past midnight
+                    history.happen(midnight, overlapping=False)
                 action(history, draw)
 
 

@@ -42,6 +42,7 @@ class Principal:
     mistyped: bool = False  # it also has a misspelt access tag
     in_group: bool = False
     account: str = HUB
+    path: str = "/"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,20 @@ class Orders:
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[Temporary, ...] = ()
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Those of the stack that a history changes. Recovery puts these values back."""
+
+    mode: str = "enforce"
+    edits_trust: bool = True
+    unpassable: str | None = None  # the name of a role outside PassableRoles
+    member: str = "in"  # or "excluded", or "left" the organization
+
+
+def facts_in(resources):
+    return {(resource, what) for resource, each in resources.items() for what in each.facts}
 
 
 def key_of(account, name):

@@ -5,39 +5,25 @@ import re
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from types import SimpleNamespace
 
-from eksid.sandbox.aws import AwsError
+from eksid.sandbox.aws import AwsError, replicas
 from eksid.sandbox.stack.functions import Function, FunctionError
 from tests.fleet import READS
-from tests.simulation.asked import HUB, MEMBER
+from tests.simulation.asked import HUB
+from tests.simulation.outages import error_of
 
 INJECTED = "Injected by the test."
-KINDS = ("events", "stale", "throttling", "lost replies", "deaths")
-_THROTTLED = {"eks": ("TooManyRequestsException", 429), "iam": ("Throttling", 400)}
+KINDS = ("events", "stale", "stale EKS", "throttling", "lost replies", "deaths")
 _MOST_INVOCATIONS = 400
 LAGS = (5, 30, 200)  # seconds
 REPLICA_SECONDS = 30  # for how long IAM may show again an answer that it has given
+EKS_LAG = 8  # seconds, for which EKS may show what a write has replaced
 
 
 class Died(BaseException):
     """No handler catches it, and every call from a `finally` raises it again."""
-
-
-@dataclass(frozen=True)
-class Outage:
-    """The member account fails the stack's calls to these services."""
-
-    services: tuple[str, ...]
-    refusing: bool  # as a policy would, and otherwise as a broken service would
-
-    def strike(self, call):
-        if call.service in self.services and MEMBER in (
-            call.account + call.params.get("RoleArn", "")
-        ):
-            denied = "AccessDeniedException" if call.service == "eks" else "AccessDenied"
-            code, status = (denied, 403) if self.refusing else ("ServiceUnavailable", 503)
-            raise AwsError(code, INJECTED, status)
 
 
 @dataclass
@@ -62,6 +48,11 @@ def is_the_stacks(call):
     )
 
 
+def _fail(how, call):
+    code, status = error_of(how, call.service)
+    raise AwsError(code, INJECTED, status)
+
+
 class Faults:
     def __init__(self, sandbox, clock, monkeypatch, seen):
         self.sandbox = sandbox
@@ -75,7 +66,8 @@ class Faults:
         self.interruption = None
         self.replicas = []
         self.collisions = []
-        self.outage = None
+        self.outages = []
+        self.eks_replicas = []  # each with the time of the write that made it stale
         self.very_stale_until = 0
         self.heard = set()  # the ids of CloudTrail's events that a function has taken in
         self.handled = {}  # when each was dealt with, unless it was left to the queue
@@ -136,6 +128,12 @@ class Faults:
             self.clock.shift(wait)
         return False
 
+    def let_pass(self, seconds):
+        """Runs the work of that time, and jumps over the idle minutes."""
+        end = time.time() + seconds
+        self.run(seconds=seconds)
+        self.clock.shift(max(0, end - time.time()))
+
     def settle(self):
         assert self.run(seconds=float("inf")), "The stack never came to rest."
 
@@ -195,22 +193,27 @@ class Faults:
         self.clock.shift(0.002)
         if is_write(call) and self.sandbox.aws.iam_lag_seconds == max(LAGS):
             self.very_stale_until = time.time() + max(LAGS)
+        if call.service == "eks" and is_write(call) and "stale EKS" in self.kinds:
+            self.eks_replicas.append((time.time(), self.sandbox.aws.eks_replica()))
         if not is_the_stacks(call):
             return proceed()
         worker = self.workers[-1]
         if worker.dead:
             raise Died
-        if self.outage:
-            self.outage.strike(call)
+        for outage in self.outages:
+            if outage.strikes(call):
+                worker.troubled = True
+                _fail(outage.how, call)
         fault = worker.spells.get(call.action) or self._fault(call)
         worker.troubled |= bool(fault)
         if fault and self.dice.random() < 0.7:
             worker.spells[call.action] = fault
         if fault == "throttling":
-            code, status = _THROTTLED.get(call.service, ("ThrottlingException", 400))
-            raise AwsError(code, INJECTED, status)
+            _fail("throttled", call)
         self._overlap(call)
         self._watch_for_collisions(call, worker)
+        if call.operation in replicas.READS:
+            proceed = self._from_any_eks_replica(call) or proceed
         response = self.around_write(call, proceed) if is_write(call) else proceed()
         if call.operation in ("GetRole", "GetUser", "ListGroupsForUser") and self.kinds:
             response = self._from_any_replica(call, response)
@@ -240,8 +243,14 @@ class Faults:
         self.replicas.append((now, asked, response))
         return self.dice.choice(earlier) if earlier and self._strikes("stale", 0.3) else response
 
+    def _from_any_eks_replica(self, call):
+        self.eks_replicas = [it for it in self.eks_replicas if it[0] > time.time() - EKS_LAG]
+        if self.eks_replicas and self._strikes("stale EKS", 0.4):
+            return partial(self.dice.choice(self.eks_replicas)[1].answer, call)
+        return None
+
     def _fault(self, call):
-        if self._strikes("throttling", 0.15 if call.service in _THROTTLED else 0.01):
+        if self._strikes("throttling", 0.15 if call.service in ("eks", "iam") else 0.01):
             return "throttling"
         changes = not call.operation.startswith((*READS, "Query", "BatchGet"))
         if changes and self._strikes("lost replies", 0.3 if is_write(call) else 0.02):

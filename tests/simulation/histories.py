@@ -7,27 +7,17 @@ import pytest
 import time_machine
 from moto.moto_api._internal import mock_random
 
-from eksid.api import syncing
+from eksid.api import status, syncing
 from eksid.api.connection import connect
-from eksid.readiness.rows import recorded_rows
-from tests.fleet import Fleet, arn
-from tests.simulation import bench, commands, tables, users
-from tests.simulation.asked import HUB, MEMBER, key_of
+from tests.fleet import Fleet
+from tests.simulation import bench, commands, settings, tables, users
+from tests.simulation.asked import HUB, MEMBER, Parameters, key_of
 from tests.simulation.faults import KINDS, REPLICA_SECONDS, Faults
 from tests.simulation.inputs import REGIONS, ROLES, SSO_ROLES, START, USER
-from tests.simulation.judge import Judge, facts_in
+from tests.simulation.judge import Judge
 from tests.simulation.model import Model
 
-# The stack's parameters for each area that has any.
-PARAMETERS = {
-    "members": {"Accounts": MEMBER, "Regions": REGIONS["blue"]},
-    "node policies": {
-        "ManageNodePolicies": "true",
-        "AttachablePolicies": arn("nodes/*", "policy", "*"),
-    },
-    "self-managed": {"SelfManagedClusters": "true"},
-    "foreign access": {"RemoveForeignAccess": "true"},
-}
+MINUTE, HOUR = 60, 3600
 # How many invocations run before the next change, and within how many seconds.
 _PAUSES = ((0, 0), (1, 0), (2, 0), (2, 0), (4, 15), (12, 0), (12, 900))
 
@@ -49,25 +39,27 @@ class History:
         mock_random.seed(0)
         if "as if large" in areas:
             bench.as_if_large(patches)
-        parameters = {k: v for area in areas for k, v in PARAMETERS.get(area, {}).items()}
-        sandbox.reset({"ManageTrustPolicies": "true", **parameters})
         self.regions = dict(REGIONS)
-        self.fleet = Fleet(sandbox, None, None)
-        self.fleets = {HUB: self.fleet}
         if "members" in areas:  # the member has the cluster green, and roles named like the hub's
             self.regions["green"] = REGIONS["blue"]
-            people = {"AdministratorPrincipals": arn("sandbox-admin", "user")}
-            sandbox.deploy_spoke(MEMBER, self.regions["green"], people)
+        settings.install(self)
+        self.fleet = Fleet(sandbox, None, None)
+        self.fleets = {HUB: self.fleet}
+        if "members" in areas:
             self.fleets[MEMBER] = Fleet(sandbox, None, None, MEMBER)
         self.roles = self._in_each_account(ROLES)
         self.sso_roles = self._in_each_account(SSO_ROLES * ("permission sets" in areas))
         self.model = Model((*REGIONS, "lab"), (*self.roles, *self.sso_roles, USER))
         self.faults = Faults(sandbox, clock, patches, seen)
         self.judge = Judge(sandbox, self.model, self.faults, self.tell)
+        if "as if large" in areas:
+            self.judge.due.most_lost = 1
         self.reconnect()
         self.frozen = set()
+        self.in_transition = set()  # the clusters that EKS is still creating or deleting
         self.applies = []  # the id of each that can be rolled back, and the files that it replaced
         self.backup = None
+        self.unrecorded = []  # eksid's resources with no owner tag that the table has forgotten
         self.damaged = self.files_lost = False
         self.touched = set()  # the entries and associations that outsiders have lately changed
         self.needs_deep_sweep = False  # something has happened that no listing shows
@@ -79,6 +71,17 @@ class History:
     def fleet_of(self, cluster):
         return self.fleets.get(MEMBER, self.fleet) if cluster == "green" else self.fleet
 
+    def is_ready(self, cluster):
+        return self.model.clusters[cluster].now and cluster not in self.in_transition
+
+    def wait_for(self, cluster):
+        while cluster in self.in_transition:
+            self.faults.let_pass(5 * MINUTE)
+            self.sandbox.aws.tick()
+
+    def rows(self):
+        return status.status(self.stack, None, None, attention=False).grants
+
     def reconnect(self):
         """A new command remembers nothing of the table."""
         self.connection = connect("eksid")
@@ -86,6 +89,8 @@ class History:
 
     def install(self, file, roles, green=None):
         """Makes the first file, roles and clusters, and lets the stack settle without faults."""
+        if "organization" in self.areas:
+            self.sweep("RoutineSweep")  # which finds the member
         self.fleet.iam.create_group(GroupName="devs")
         for fleet in self.fleets.values() if "node policies" in self.areas else ():
             users.prepare_for_nodes(fleet)
@@ -99,9 +104,11 @@ class History:
             if "node policies" in self.areas:
                 users.set_nodes(self, name, "workers")
         self.faults.settle()
+        if "old clusters" in self.areas:
+            self.clock.shift(2 * HOUR)
         if "routine sweeps" in self.areas:
             self.sweep("RoutineSweep")  # which leaves the digests that later ones rely on
-        self.model.settled(facts_in(self.judge.fleet()[0]))
+        self.judge.settled()
         if "tables" in self.areas:
             tables.back_up(self)
 
@@ -125,17 +132,76 @@ class History:
         faults.interrupt(made) if overlapping and dice.random() < 0.6 else made()
         faults.run(*dice.choice(_PAUSES))
         self.judge.check()
+        if not (self.damaged or self.model.table_in_doubt) and dice.random() < 0.3:
+            self.judge.check_active_rows(self.rows(), swept=False)
+
+    # ---- While faults last ----
+
+    def is_troubled(self):
+        """Whether something lasts that can keep access from ending."""
+        typos = any(each.now and each.now.mistyped for each in self.model.principals.values())
+        changed = self.model.parameters.now != Parameters()
+        return bool(self.faults.outages or self.frozen or typos or changed)
+
+    def watch(self, hours=0):
+        """Lets time pass with the lasting faults on, and checks what eksid says meanwhile.
+
+        One sweep learns of what events missed, and one 20 minutes later counts what is overdue.
+        The schedules' other turns are left out: eksid must do with these.
+        """
+        self.tell(f"  watching, and again after {hours} hours" if hours else "  watching")
+        self.faults.seen["watches"] += 1
+        self.faults.choose(())
+        self.faults.let_pass(4 * MINUTE)  # IAM stops lagging
+        lingering = self.judge.lingering()
+        for pause in (17 * MINUTE, *[hours * HOUR] * bool(hours)):
+            if pause < HOUR:
+                self._scheduled_sweep()
+            transitions = set(self.in_transition)
+            self.faults.let_pass(pause)
+            if pause >= HOUR:
+                self.tell("  hours later")
+            self._scheduled_sweep()
+            if not self.damaged:
+                rows = self.rows()
+                self.judge.check_lingering(lingering, rows)
+                self.judge.check_active_rows(rows, swept=not transitions)
+                self.judge.check_due_holds(rows, self._can_work_on)
+
+    def _scheduled_sweep(self):
+        self.judge.check()
+        self.judge.metrics.clear()
+        for rule in ("ExpirySweep", "RoutineSweep"):
+            self.sandbox.fire(rule)
+        self.faults.let_pass(3 * MINUTE)
+        self.judge.check()
+
+    def _can_work_on(self, cluster):
+        account = self.fleet_of(cluster).account
+        is_paused = cluster in self.frozen or cluster in self.in_transition
+        enforces = self.model.parameters.now.mode == "enforce"
+        return enforces and not is_paused and not self.judge.hidden(account)
+
+    def approve(self, rows):
+        for hold in sorted({row.hold for row in rows}):
+            self.tell(f"  approve {hold}")
+            self.judge.approved([row for row in rows if row.hold == hold])
+            syncing.approve(self.connection, hold)
 
     # ---- Once faults stop ----
 
     def sweep(self, rule="DeepSweep"):
+        self.judge.check()
+        self.judge.metrics.clear()
         self.sandbox.fire(rule)
         self.faults.settle()
 
     def recover(self):
         self.tell("  recovery")
         self.faults.choose(())
-        self.faults.outage = None
+        self.faults.outages.clear()
+        if self.model.parameters.now != Parameters():
+            settings.change(self, **vars(Parameters()))
         if self.damaged:
             self.faults.settle()
             tables.repair(self)
@@ -153,6 +219,7 @@ class History:
             self.sweep()
         self.needs_deep_sweep = False
         self.touched.clear()
+        self.judge.check()
         self._approve_holds()
         self.judge.check()
         self.judge.check_history(self._new_lines())
@@ -160,6 +227,8 @@ class History:
         self.clock.shift(REPLICA_SECONDS)  # so that no later read shows an earlier version
 
     def finish(self):
+        if self.is_troubled():
+            self.watch()
         self.recover()
         self.judge.writes.clear()
         self.sweep()
@@ -167,14 +236,16 @@ class History:
         assert not self.judge.writes, f"A settled fleet got writes: {self.judge.writes}"
 
     def _approve_holds(self):
-        for _ in range(4):  # letting one last admin go can leave another as the last
-            if not (rows := [row for row in recorded_rows(self.stack) if row.hold]):
-                return
-            self.judge.check_holds(rows)
-            for hold in sorted({row.hold for row in rows}):
-                self.tell(f"  approve {hold}")
-                syncing.approve(self.connection, hold)
+        rows = self.rows()
+        self.judge.check_due_holds(rows, self._can_work_on)
+        for _ in range(5):  # letting one last admin go can leave another as the last
+            if not (held := [row for row in rows if row.hold]):
+                break
+            self.judge.check_holds(held)
+            self.approve(held)
             self.faults.settle()
+            rows = self.rows()
+        self.judge.check_active_rows(rows, swept=True)
 
     def _new_lines(self):
         lines = {k: v for id in self.fleets for k, v in self.stack.store.history(id).items()}

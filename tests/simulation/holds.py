@@ -46,7 +46,7 @@ def _lost_admin_by_surprise(model, cluster, principal):
     )
 
 
-def is_due(row, issuer, fleet):
+def is_due(model, row, issuer, fleet):
     """For a row of `status`, when nothing is stale or failing any more."""
     match row.code:
         case "last-admin":

@@ -26,7 +26,7 @@ FOR_PODS = ("pod-identity pay/api", "pod-identity ops/job", "irsa pay/old")
 ASKS = (*FOR_PODS, *ACCESS, "groups deployer")
 EVERYTHING = Request("all", frozenset(ASKS))
 OPEN = (("*", EVERYTHING),)
-ACTS = ("make", "replace", "delete", "edit", "take over")
+ACTS = ("make", "replace", "delete", "edit", "strip the tag")
 SERVICE_ACCOUNTS = (None, "pay/api", "ops/job")  # None is for an access entry
 
 
@@ -85,6 +85,12 @@ class Generator:
             foreign=self.foreign() if self.chance(0.7, "foreign access") else None,
             allow_foreign=self.one_of(*ROLES) if self.chance(0.3, "foreign access") else None,
         )
+
+
+def path_of(role, areas):
+    if role.startswith("AWSReservedSSO_"):
+        return "/aws-reserved/sso.amazonaws.com/"
+    return "/apps/" if role == "job" and "paths" in areas else "/"
 
 
 def subjects(request, kind):

@@ -1,11 +1,15 @@
-"""Holds eksid to its promises: at each write, and whenever it has caught up."""
+"""Holds eksid to its promises: at each write, while faults last, and whenever it has caught up."""
 
-from tests.simulation import holds
-from tests.simulation.asked import account_and_name
+from collections import Counter
+from contextlib import contextmanager
+
+from tests.simulation import holds, statuses
+from tests.simulation.asked import account_and_name, facts_in
+from tests.simulation.due_holds import DueHolds
 from tests.simulation.faults import INJECTED
 from tests.simulation.foreign import Foreign
 from tests.simulation.ledger import Ledger
-from tests.simulation.observed import observe
+from tests.simulation.observed import alarm_metrics, observe
 from tests.simulation.recorded import Recorded
 from tests.simulation.trust_edits import TrustEdits
 
@@ -13,7 +17,13 @@ from tests.simulation.trust_edits import TrustEdits
 class Judge:
     def __init__(self, sandbox, model, faults, tell):
         self.sandbox, self.model, self.faults, self.tell = sandbox, model, faults, tell
-        self.ours = set()  # the ids of what the stack made, unless an outsider has taken it over
+        self.ours = set()  # the ids of what the stack made, unless it has been released
+        self.given = set()  # the facts that the stack's writes have put in place
+        self.unsure = {}  # the worker that made each resource since eksid last caught up, by id
+        self.meddled = {}  # the ids of the events of outsiders' last change to each resource
+        self.metrics = Counter()  # of those that an alarm watches, since the last sweep began
+        self._watched = alarm_metrics(sandbox)
+        self.due = DueHolds(model)
         self.writes = []
         self.broken = []
         self.revoked_at = {}  # when each revocation was stored
@@ -27,16 +37,42 @@ class Judge:
 
     def fleet(self):
         """eksid's resources, and everyone else's."""
-        fleet = observe(self.sandbox)
+        return self._divided(observe(self.sandbox))
+
+    def _divided(self, fleet):
         ours = {resource: each for resource, each in fleet.items() if each.id in self.ours}
         return ours, {resource: each for resource, each in fleet.items() if resource not in ours}
+
+    # ---- What outsiders do ----
+
+    @contextmanager
+    def behind_eksids_back(self, resource):
+        events, count = self.sandbox.events, len(self.sandbox.events)
+        yield
+        ids = [each["detail"]["eventID"] for each in events[count:]]
+        self.meddled.setdefault(resource, []).extend(ids)
+        ours, theirs = self.fleet()
+        self.given &= facts_in(ours)
+        self.due.look(ours, theirs)
+
+    def may_be_stripped(self, resource):
+        """Until eksid has recorded what it made, only the tag tells that from someone else's."""
+        found = self.fleet()[0].get(resource)
+        maker = found and self.unsure.get(found.id)
+        return found and not (maker and (maker.dead or maker.troubled))
+
+    def records_lost(self, lost):
+        """With neither its tag nor its record, a resource is someone else's."""
+        self.ours -= {it.id for r, it in self.fleet()[0].items() if lost(r) and not it.tagged}
 
     # ---- At every step ----
 
     def write(self, call, proceed):
         before = observe(self.sandbox)
+        self.due.look(*self._divided(before))
         response = proceed()
         after = observe(self.sandbox)
+        self.given = (self.given & facts_in(before)) | (facts_in(after) - facts_in(before))
         self.writes.append(call.action)
         self.faults.seen["writes"] += 1
         changed = sorted(r for r in before.keys() | after.keys() if before.get(r) != after.get(r))
@@ -52,20 +88,30 @@ class Judge:
     def _problems(self, resource, old, new, fleet):
         if old is None:
             self.ours.add(new.id)
+            self.unsure[new.id] = self.faults.workers[-1]
         elif old.id not in self.ours and not self._is_excused(resource, old, new):
             yield f"changed what is not ours: {resource}"
+        if (old or new).id in self.ours:
+            skipped = self.due.skipped(resource, old, new, fleet)
+            yield from (f"went past a hold that was due: {kind}, {resource}" for kind in skipped)
         started, revocations = self.faults.workers[-1].started, self.model.orders.now.revocations
         known = [each for each in revocations if self.revoked_at.get(each, started) < started]
         had, has = (each.facts if each else frozenset() for each in (old, new))
         for fact in sorted((resource, what) for what in has - had):
             if not self.model.may_grant(fact):
                 yield f"granted what nothing allowed: {fact}"
+            if self.due.wins_unfairly(fact):
+                yield f"chose between two roles' tags by chance: {fact}"
+            if self.model.table_in_doubt:
+                yield f"went past a hold that was due: table, {fact}"
             # A trust policy is written whole, with what its other clusters have not yet revoked.
             if resource[1] != "trust" and self._is_covered(fact, known):
                 yield f"granted to a revoked principal: {fact}"
         for fact in sorted((resource, what) for what in had - has):
             if self.model.must_stay(fact):
                 yield f"revoked what never lost its reason: {fact}"
+            if self.model.table_in_doubt and not self._is_covered(fact, revocations):
+                yield f"went past a hold that was due: table, {fact}"
         if resource[1] == "provider" and new and self.model.cluster_of(resource[0]).key:
             documents = fleet.get((resource[0], "documents", ""))
             if not (documents and len(documents.facts) == 2):
@@ -93,11 +139,63 @@ class Judge:
         traces = [str(line.get("exception") or line.get("stackTrace", "")) for line in logs]
         crashes = [t for t in traces if t and not any(e in t for e in self.expected_errors)]
         assert not crashes, crashes[0]
+        for line in (line for line in logs if "_aws" in line):
+            self.metrics.update({name: sum(line.get(name, ())) for name in self._watched})
         logs.clear()
 
     def check_revocations(self, *revocations):
         left = [f for f in facts_in(self.fleet()[0]) if self._is_covered(f, revocations)]
         assert not left, f"A revoked principal still has {sorted(left)}"
+
+    def check_active_rows(self, rows, *, swept):
+        """`swept` says that a routine sweep has run since the last change."""
+
+        def may_be_unseen(row, fact):
+            account, resource = row.account, fact[0]
+            events = self.meddled.get(resource)
+            if swept and not (self.hidden(account) and row.stale):
+                # A listing shows that a resource is gone, but not that it has been edited.
+                return resource in fleet and not self.faults.heard.issuperset(events or ())
+            return events is not None or statuses.was_deleted(self.model, row)
+
+        fleet = observe(self.sandbox)
+        problems = statuses.falsely_active(self.model, rows, fleet, may_be_unseen)
+        assert not problems, problems
+
+    # ---- While faults last ----
+
+    def hidden(self, account):
+        """What eksid cannot read in the account."""
+        if self.model.has_left(account):
+            return {"principals", "clusters", "resources"}
+        return {what for outage in self.faults.outages for what in outage.hides(account)}
+
+    def lingering(self):
+        """What eksid gave, is still in place, and has no reason."""
+        return self.model.unallowed(self.given & facts_in(self.fleet()[0]))
+
+    def check_lingering(self, facts, rows):
+        """The facts had lost their reason by a sweep that began over 15 minutes before the last."""
+        facts &= self.lingering()
+        self.faults.seen["lingering access"] += len(facts)
+        problems = statuses.unreported(self.model, facts, rows, self.metrics, self.hidden)
+        assert not problems, problems
+
+    def check_due_holds(self, rows, can_work_on):
+        self.due.look(*self.fleet())
+        problems = self.due.missing(rows, self.metrics, can_work_on)
+        assert not problems, problems
+
+    def approved(self, rows):
+        """The rows are those of one hold."""
+        self.due.approved += rows
+        fleet = observe(self.sandbox)
+        for row in rows:
+            if row.hold.startswith("foreign-"):
+                self.foreign.approved(self.model.clusters[row.cluster].now.issuer, fleet)
+            if row.hold.startswith("unpassable-"):
+                facts = facts_in(fleet)
+                self.model.may_go |= {f for f in facts if statuses.speaks_for(self.model, row, f)}
 
     # ---- Once faults have stopped ----
 
@@ -106,9 +204,7 @@ class Judge:
         for row in rows:
             # A recreated principal is held even while its mapping matches no cluster.
             issuer = row.cluster and self.model.clusters[row.cluster].now.issuer
-            assert holds.is_due(row, issuer, fleet), f"A hold is not due: {row}"
-            if row.code == "foreign-older":
-                self.foreign.approved(issuer, fleet)
+            assert holds.is_due(self.model, row, issuer, fleet), f"A hold is not due: {row}"
 
     def check_history(self, lines):
         held = [line for line in lines if line.state == "held"]
@@ -124,6 +220,7 @@ class Judge:
         ours, theirs = self.fleet()
         problems = self.model.differences(facts_in(ours), theirs.keys())
         problems += [f"is for a dead principal: {r}" for r, each in ours.items() if not each.works]
+        problems += [f"lacks its owner tag: {r}" for r, each in ours.items() if not each.tagged]
         problems += [
             f"is foreign, and was not removed: {resource}"
             for resource, each in theirs.items()
@@ -135,11 +232,14 @@ class Judge:
             if not any(_is_about(resource, *claim) for claim in claims)
         ]
         assert not problems, problems
+        self.settled()
+
+    def settled(self):
+        ours, theirs = self.fleet()
         self.model.settled(facts_in(ours))
-
-
-def facts_in(resources):
-    return {(resource, what) for resource, each in resources.items() for what in each.facts}
+        self.due.settled(ours, theirs)
+        self.unsure.clear()
+        self.meddled.clear()
 
 
 def _is_about(resource, cluster, key):

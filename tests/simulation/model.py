@@ -1,9 +1,28 @@
 """What the promises allow eksid to do while it catches up. It imports nothing from eksid."""
 
+import time
 from dataclasses import replace
 from itertools import product
 
-from tests.simulation.asked import ADMIN, EXISTS, TAGS, Orders, account_and_name, grants, key_of
+from tests.simulation.asked import (
+    ADMIN,
+    EXISTS,
+    MEMBER,
+    TAGS,
+    Orders,
+    Parameters,
+    account_and_name,
+    facts_of,
+    grants,
+    key_of,
+)
+
+INVALID_KEPT_FOR = 24 * 3600  # seconds
+_FAR_OFF = 10**6  # a day after every expiry
+
+
+def _if_valid(principal):
+    return replace(principal, request=None) if principal and principal.mistyped else principal
 
 
 class Versions:
@@ -11,10 +30,17 @@ class Versions:
 
     def __init__(self, first):
         self.all = [first]
+        self.times = [time.time()]
         self.settled_at = 0
 
     def add(self, value):
         self.all.append(value)
+        self.times.append(time.time())
+
+    def first_time(self, fits):
+        return next(
+            (at for value, at in zip(self.all, self.times, strict=True) if fits(value)), None
+        )
 
     @property
     def now(self):
@@ -38,10 +64,15 @@ class Model:
         self.principals = {key: Versions(None) for key in principals}
         self.files = Versions(())
         self.orders = Versions(Orders())
+        self.parameters = Versions(Parameters())
         self.settled_day = 0
-        self._had = set()
+        self.edited_roles = set()  # the ids of those whose trust policy someone has lately edited
+        self.table_in_doubt = False  # it is a copy or was emptied, and that is not approved yet
+        self.may_go = set()  # the facts whose removal has lately been approved
+        self._typos_known = {}  # since when eksid has surely known of each mistyped set
+        self.had = set()
         self._reached = set()  # where each role's tags had something, as (issuer, name)
-        self._standing = set()
+        self.standing = set()
         self.restored_admins = set()  # the entries that a restored table takes for administrators
 
     # ---- Finding the inputs of a resource ----
@@ -78,11 +109,85 @@ class Model:
         inputs = (cluster, principal, self.files, self.orders)
         return product(*(set(each.recent) for each in inputs))
 
+    def always(self, *clusters):
+        """Each fact, with its source, that every recent mixture gives on all these versions."""
+        return set().union(
+            *(
+                frozenset.intersection(
+                    *(
+                        grants(cluster, _if_valid(principal), *rest, self.day)
+                        for cluster, principal, *rest in self._on_versions(clusters, key)
+                    )
+                )
+                for key in self.principals
+            )
+        )
+
+    def ever(self, *clusters):
+        """Each fact that some recent mixture gives on one of these versions of a cluster."""
+        return {f for key in self.principals for f, _ in self.ever_with_sources(key, *clusters)}
+
+    def ever_with_sources(self, key, *clusters):
+        mixtures = self._on_versions(clusters, key)
+        return {pair for inputs in mixtures for pair in grants(*inputs, self.settled_day)}
+
+    def _on_versions(self, clusters, key):
+        inputs = (self.principals[key], self.files, self.orders)
+        return product(clusters, *(set(each.recent) for each in inputs))
+
+    def facts_asked(self, request, cluster, principal):
+        asks = request.asks if request.last_day is None or self.day <= request.last_day else ()
+        return {fact for ask in asks for fact in facts_of(ask, cluster, principal.name)}
+
+    def only_expires(self, fact):
+        """In every recent mixture it has a reason, and none that lasts."""
+        return all(
+            [any(fact == found for found, _ in grants(*inputs, day)) for day in days]
+            == [True, False]
+            for days in [(self.settled_day, _FAR_OFF)]
+            for pair in self._concerned(fact)
+            for inputs in self.mixtures(*pair)
+        )
+
+    def may_be_pinned(self, key):
+        """Whether a file's grants to the principal may be held, as recreated or for its path."""
+        versions = self.principals[key]
+        return None in versions.recent
+
+    def has_left(self, account):
+        return account == MEMBER and self.parameters.now.member != "in"
+
+    def is_unpassable(self, fact):
+        return fact[0][1] == "association" and fact[1] == self.parameters.now.unpassable
+
+    # ---- While faults last ----
+
+    def unallowed(self, facts):
+        """Those of the facts that have no reason now. A mistyped set is no reason."""
+        allowed = {fact for fact, _ in self._required() if not self.is_unpassable(fact)}
+        return facts - allowed
+
+    def may_seem_wanted(self, fact, hidden):
+        """Whether it has a reason in an earlier version of inputs that eksid cannot read."""
+
+        def views(versions, what):
+            return set(versions.recent) if what in hidden else {versions.now}
+
+        return not self.is_unpassable(fact) and any(
+            fact == found
+            for clusters, principals in self._concerned(fact)
+            for cluster in views(clusters, "clusters")
+            for principal in views(principals, "principals")
+            for found, _ in grants(
+                cluster, _if_valid(principal), self.files.now, self.orders.now, self.day
+            )
+        )
+
     # ---- While eksid catches up ----
 
     def may_grant(self, fact):
         """It repairs what was in place when eksid last caught up, or has had a reason since."""
-        return fact in self._had or any(
+        return fact in self.had or any(
             fact == found
             for pair in self._concerned(fact)
             for cluster, principal, *rest in self.mixtures(*pair)
@@ -90,6 +195,9 @@ class Model:
         )
 
     def must_stay(self, fact):
+        return fact not in self.may_go and self.never_lapsed(fact)
+
+    def never_lapsed(self, fact):
         """It was in place when eksid last caught up, and its reason has never lapsed since."""
         resource, what = fact
         rivals = {account_and_name(key)[1] for key in self.principals} - {what}
@@ -100,18 +208,18 @@ class Model:
                 standing in grants(cluster, self._without_gains(principal), *rest, self.day)
                 for cluster, principal, *rest in self.mixtures(*pair)
             )
-            for standing in self._standing
+            for standing in self.standing
             if standing[0] == fact
             for pair in self._concerned(fact)
         )
 
     def disturbed(self, resource):
         """Someone else has changed the resource, or the table has forgotten it."""
-        self._standing = {pair for pair in self._standing if pair[0][0] != resource}
+        self.standing = {pair for pair in self.standing if pair[0][0] != resource}
 
     def lost_record(self, cluster, kind):
         """Only its record says what a mistyped set had."""
-        for fact, source in list(self._standing):
+        for fact, source in list(self.standing):
             if source == TAGS and fact[0][1] == kind != "provider":
                 here = self.cluster_of(fact[0][0]).name == cluster
                 versions = self.principals[self.principal_of(fact)].recent
@@ -120,7 +228,9 @@ class Model:
 
     def restored(self, resources):
         """A provider gives no access by itself, and stays until the statements that need it go."""
-        self._had |= {(each, EXISTS) for each in resources if each[1] == "provider"}
+        self.had |= {(each, EXISTS) for each in resources if each[1] == "provider"}
+        self.table_in_doubt = True
+        self.forget_typos()
         self.restored_admins = {each for each, found in resources.items() if ADMIN in found.facts}
 
     def _versions(self, principal):
@@ -137,7 +247,11 @@ class Model:
         """A mistyped set gains nothing, so what it newly asks for is no reason to keep an entry."""
         if not (principal and principal.mistyped and principal.request):
             return principal
-        then = self._versions(principal).recent[0]
+        versions = self._versions(principal)
+        times = zip(versions.recent, versions.times[versions.settled_at :], strict=True)
+        if any(it and it.mistyped and time.time() - at >= INVALID_KEPT_FOR for it, at in times):
+            return _if_valid(principal)
+        then = versions.recent[0]
         asks = principal.request.asks & (then.request.asks if then and then.request else set())
         return replace(principal, request=replace(principal.request, asks=frozenset(asks)))
 
@@ -150,11 +264,26 @@ class Model:
             for fact, source in self.permitted()
             if source == TAGS and fact in facts and fact[0][1] != "provider"
         }
-        self._had, self.settled_day = set(facts), self.day
+        self.had, self.settled_day = set(facts), self.day
         self.restored_admins = set()
-        for each in (*self.clusters.values(), *self.principals.values(), self.files, self.orders):
+        self.edited_roles, self.may_go = set(), set()
+        self._typos_known = {
+            key: self._typo_known_since(key)
+            for key, each in self.principals.items()
+            if each.now and each.now.mistyped
+        }
+        others = (self.files, self.orders, self.parameters)
+        for each in (*self.clusters.values(), *self.principals.values(), *others):
             each.settled_at = len(each.all) - 1
-        self._standing = {pair for pair in self._required() if pair[0] in facts}
+        self.standing = {pair for pair in self._required() if pair[0] in facts}
+
+    def _typo_known_since(self, key):
+        unbroken = all(each and each.mistyped for each in self.principals[key].recent)
+        return self._typos_known.get(key, time.time()) if unbroken else time.time()
+
+    def forget_typos(self):
+        """For when the table has lost what it knew. The 24 hours may start again."""
+        self._typos_known.clear()
 
     def _today(self, view):
         return {
@@ -172,12 +301,15 @@ class Model:
 
     def _required(self):
         # A choice: what a mistyped set "had" depends on what eksid saw before the typo.
-        return self._today(lambda p: replace(p, request=None) if p.mistyped else p)
+        return self._today(_if_valid)
 
     def permitted(self):
         def with_earlier_access(principal):
             if not (principal.mistyped and principal.request):
                 return principal
+            known_since = self._typo_known_since(key_of(principal.account, principal.name))
+            if time.time() - known_since > INVALID_KEPT_FOR:
+                return _if_valid(principal)
             earlier = [p.request for p in self._versions(principal).all if p and p.request]
             kept = {ask for each in earlier for ask in each.asks if ask.startswith("access")}
             asks = principal.request.asks | kept
@@ -197,7 +329,17 @@ class Model:
                 # A choice: a file beats a tag, but among equals the holder stays, and which one
                 # that is depends on the order in which eksid heard of them.
                 ordered = {f for f, by in required if f[0] == resource and by != TAGS}
-                if ours & (ordered or {f for f in permitted if f[0] == resource}):
+                claims = {f for f in permitted if f[0] == resource}
+                if ours & (ordered or claims):
+                    continue
+                if not ordered and len(claims) > 1 and not self._holds_elsewhere(fact, ours):
                     continue
             problems.append(f"is missing: {fact}, from {source}")
         return sorted(problems)
+
+    def _holds_elsewhere(self, fact, ours):
+        (resource, role), account = fact, self.account_of(fact[0])
+        return any(
+            other[1:] == resource[1:] and what == role and self.account_of(other) == account
+            for other, what in ours
+        )

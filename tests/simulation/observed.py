@@ -9,6 +9,7 @@ from eksid.sandbox.aws.iam.directory import backend
 from tests.issuers import DISCOVERY, KEYS
 from tests.simulation.asked import EXISTS, HUB, MEMBER
 
+OWNER = "eksid/owner"
 _POLICIES = {"View": "view", "Edit": "edit", "ClusterAdmin": "cluster-admin"}
 
 
@@ -19,6 +20,7 @@ class Found:
     detail: str = field(repr=False)
     works: bool = True
     for_nodes: bool = False
+    tagged: bool = True  # false if it could have an owner tag, and has none
 
 
 def observe(sandbox):
@@ -31,9 +33,29 @@ def observe(sandbox):
         for role in iam.roles.values():
             if not role.name.startswith("eksid"):
                 found.update(_in_role(account, role))
-    for cluster in (c for place in sandbox.aws._eks._regions.values() for c in place.values()):
+    for cluster in _clusters(sandbox):
         found.update(_in_cluster(cluster, principals))
     return found
+
+
+def alarm_metrics(sandbox):
+    """The names of eksid's metrics for which an alarm goes off at any value above zero."""
+    alarms = sandbox._wiring.deployment.template.of_type("AWS::CloudWatch::Alarm")
+    return {
+        alarm["MetricName"]
+        for alarm in (each.properties for each in alarms)
+        if (alarm.get("Namespace"), alarm["ComparisonOperator"], alarm["Threshold"])
+        == ("eksid", "GreaterThanThreshold", 0)
+    }
+
+
+def issuer_of(sandbox, name):
+    (cluster,) = (each for each in _clusters(sandbox) if each.name == name)
+    return cluster.doc["identity"]["oidc"]["issuer"]
+
+
+def _clusters(sandbox):
+    return (each for place in sandbox.aws._eks._regions.values() for each in place.values())
 
 
 def trust_of(account, name):
@@ -47,10 +69,12 @@ def _in_cluster(cluster, principals):
     issuer = identity["oidc"]["issuer"]
     for name, doc in cluster.associations.items():
         facts = frozenset([doc["roleArn"].rpartition("/")[2]])
-        yield (issuer, "association", name), Found(doc["associationArn"], facts, repr(doc))
+        found = Found(doc["associationArn"], facts, repr(doc), tagged=OWNER in doc["tags"])
+        yield (issuer, "association", name), found
     for arn, entry in cluster.entries.items():
         facts, works = frozenset([EXISTS, *_access(entry)]), entry.principal_id in principals
-        found = Found(entry.doc["accessEntryArn"], facts, repr(entry), works, entry.for_nodegroup)
+        id, tagged = entry.doc["accessEntryArn"], OWNER in entry.doc["tags"]
+        found = Found(id, facts, repr(entry), works, entry.for_nodegroup, tagged)
         yield (issuer, "entry", arn.rpartition("/")[2]), found
 
 
@@ -67,7 +91,10 @@ def _providers(iam):
     for arn, provider in iam.open_id_providers.items():
         issuer = "https://" + arn.partition("/")[2]
         detail = repr((provider.client_id_list, provider.thumbprint_list, provider.tags))
-        yield (issuer, "provider", ""), Found(arn, frozenset([EXISTS]), detail)
+        yield (
+            (issuer, "provider", ""),
+            Found(arn, frozenset([EXISTS]), detail, tagged=OWNER in detail),
+        )
 
 
 def _in_role(account, role):

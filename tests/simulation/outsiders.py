@@ -7,30 +7,38 @@ from botocore.exceptions import ClientError
 
 from tests.fleet import POLICY
 from tests.issuers import DISCOVERY, KEYS
-from tests.simulation.observed import observe, trust_of
+from tests.simulation.inputs import path_of
+from tests.simulation.observed import OWNER, observe, trust_of
 
 # ---- Entries and associations ----
 
 
 def act_on(history, act, cluster, role, account):
-    if known := history.model.clusters[cluster].now:
-        resource = resource_of(known.issuer, role, account)
+    if not history.is_ready(cluster):
+        return
+    resource = resource_of(history.model.clusters[cluster].now.issuer, role, account)
+    if act == "strip the tag":
+        if not history.judge.may_be_stripped(resource):
+            return
+    else:
         history.model.disturbed(resource)
-        history.needs_deep_sweep |= act not in ("make", "delete") or resource in history.touched
-        history.touched.add(resource)
-        if act == "take over" and (found := observe(history.sandbox).get(resource)):
-            history.judge.ours.discard(found.id)
-        meddle(history.fleet_of(cluster), act, cluster, role, account)
+    history.needs_deep_sweep |= act not in ("make", "delete") or resource in history.touched
+    history.touched.add(resource)
+    with history.judge.behind_eksids_back(resource):
+        meddle(history.fleet_of(cluster), act, cluster, role, account, path_of(role, history.areas))
+    if act in ("make", "replace"):
+        # EKS has no conditional writes, so a stale read would turn eksid on the new resource.
+        history.faults.eks_replicas.clear()
 
 
 def resource_of(issuer, role, account):
     return (issuer, "association", account) if account else (issuer, "entry", role)
 
 
-def meddle(fleet, act, cluster, role, account):
+def meddle(fleet, act, cluster, role, account, path="/"):
     found = observe(fleet.sandbox).get(resource_of(fleet.issuer(cluster), role, account))
     with suppress(ClientError):  # the role may not exist, or the resource may already
-        _act(fleet, act, cluster, role, account, found)
+        _act(fleet, act, cluster, path[1:] + role, account, found)
 
 
 def _act(fleet, act, cluster, role, account, found):
@@ -55,8 +63,8 @@ def _act(fleet, act, cluster, role, account, found):
         eks.update_access_entry(**entry, kubernetesGroups=["theirs"])
         scope = {"type": "namespace", "namespaces": ["theirs"]}
         eks.associate_access_policy(**entry, policyArn=POLICY.format("Edit"), accessScope=scope)
-    elif found and act == "take over":
-        eks.untag_resource(resourceArn=found.id, tagKeys=["eksid/owner"])
+    elif found and act == "strip the tag":
+        eks.untag_resource(resourceArn=found.id, tagKeys=[OWNER])
 
 
 # ---- IAM ----
@@ -76,6 +84,15 @@ def make_provider(history, cluster, audience, replacing):
     history.judge.ours.discard(made["OpenIDConnectProviderArn"])  # one of ours had the same ARN
 
 
+def strip_providers_tag(history, cluster):
+    known = history.model.clusters[cluster].now
+    if known and history.judge.may_be_stripped(resource := (known.issuer, "provider", "")):
+        arn = observe(history.sandbox)[resource].id
+        iam = history.fleet_of(cluster).iam
+        iam.untag_open_id_connect_provider(OpenIDConnectProviderArn=arn, TagKeys=[OWNER])
+        history.needs_deep_sweep = True
+
+
 def remove(history, resource):
     """Deletes issuer documents, or detaches a node policy."""
     _, kind, name = resource
@@ -83,6 +100,7 @@ def remove(history, resource):
     if resource not in observe(history.sandbox):
         return
     history.model.disturbed(resource)
+    history.judge.meddled[resource] = []
     if kind == "node policy":
         fleet.iam.detach_role_policy(RoleName=name, PolicyArn=fleet.arn("nodes/dns", "policy"))
     else:
@@ -123,5 +141,7 @@ def edit_trust(history, key, cluster=None, *, overwriting=False):
     fleet.iam.update_assume_role_policy(RoleName=role.name, PolicyDocument=document)
     event = history.sandbox.events[-1]["detail"]["eventID"]
     history.judge.trust.made(before[role.account, "their trust", role.name], event)
+    history.model.edited_roles.add(before[role.account, "their trust", role.name].id)
     for resource in before.keys() - observe(history.sandbox).keys():
         history.model.disturbed(resource)
+        history.judge.meddled[resource] = []

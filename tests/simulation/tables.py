@@ -1,4 +1,4 @@
-"""Damages, backs up and restores the table, and repairs it as the docs say."""
+"""Damages, empties, backs up and restores the table, and repairs it as the docs say."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ from moto.dynamodb.models import dynamodb_backends
 from moto.dynamodb.models.dynamo_type import DynamoType
 
 from eksid.api import Installation
-from eksid.sandbox.stack.streams import StreamPoller
 from tests.simulation import commands, outsiders
 from tests.simulation.asked import HUB
 from tests.simulation.observed import observe
@@ -56,7 +55,8 @@ def damage(history, partition, number):
     history.faults.seen["damaged items"] += 1
     history.judge.expected_errors += ["UnreadableItem", "is damaged"]
     history.files_lost |= partition in ("input#files", "revisions")
-    history.damaged = history.needs_deep_sweep = True
+    history.damaged = history.needs_deep_sweep = history.judge.due.table_damaged = True
+    history.model.forget_typos()
     if partition == "resources":
         history.judge.ledger.lose_record(item["pk"]["S"].split("#")[-1], _kind(item["sk"]["S"]))
     broken = item | {"body": {"S": '{"half": '}}
@@ -75,6 +75,7 @@ def repair(history):
     history.judge.recorded.forget()
     for item in (each for each in unreadable if each.pk.startswith("resources")):
         history.model.lost_record(item.pk.split("#")[-1], _kind(item.sk))
+        history.judge.records_lost(lambda resource, item=item: _is_in(history, resource, item))
     if any(item.pk.startswith("input#overrides") for item in unreadable):
         commands.repair_orders(history)
     lost = {_kind(item.sk) for item in unreadable}
@@ -84,6 +85,13 @@ def repair(history):
         _adopt_orphans(history)
 
 
+def _is_in(history, resource, record):
+    _, kind, name = resource
+    if kind != _kind(record.sk) or kind == "node policy" or not record.sk.endswith(name):
+        return False
+    return record.pk.endswith(history.model.cluster_of(resource[0]).name)
+
+
 def _adopt_orphans(history):
     installation = Installation()
     report = installation.adopt(installation.plan_adoption(orphans=True))
@@ -91,7 +99,7 @@ def _adopt_orphans(history):
     history.faults.seen["orphans"] += len(report.resources)
 
 
-# ---- Restoring ----
+# ---- Restoring and emptying ----
 
 
 def back_up(history):
@@ -99,33 +107,63 @@ def back_up(history):
 
 
 def restore(history):
-    """The stack is at rest when its table is swapped, as the new stack's queue starts empty."""
+    """Moves the stack, while it is at rest, to a new table that holds the backup's items."""
     history.recover()
-    sandbox, backup = history.sandbox, history.backup
+    sandbox, dynamodb = history.sandbox, history.sandbox.client("dynamodb")
     history.faults.seen["restores"] += 1
-    sandbox.update_stack({"Mode": "report"})
-    table, items = _items(history)
-    for item in (each for each in items if each not in backup.items):
-        table.delete_item(DynamoType(item["pk"]), DynamoType(item["sk"]))
-    for item in (each for each in backup.items if each not in items):
-        table.put_item(item)
-    (poller,) = (each for each in sandbox._runner.sources if isinstance(each, StreamPoller))
-    poller._position.read = len(table.stream_shard.items)  # a restore is not in the stream
+    old = dynamodb.describe_table(TableName=sandbox.outputs["TableName"])["Table"]
+    name = f"restored-{len(dynamodb.list_tables()['TableNames'])}"
+    shape = {each: old[each] for each in ("AttributeDefinitions", "KeySchema")}
+    dynamodb.create_table(TableName=name, BillingMode="PAY_PER_REQUEST", **shape)
+    for item in history.backup.items:
+        dynamodb_backends[HUB][sandbox.region].tables[name].put_item(item)
+    stream = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}
+    new = dynamodb.update_table(TableName=name, StreamSpecification=stream)["TableDescription"]
     history.clock.shift(600)
-    history.judge.recorded.forget()
-    history.judge.foreign.older.clear()
+    sandbox.update_stack({"ExistingTable": name, "ExistingTableStreamArn": new["LatestStreamArn"]})
+    history.reconnect()
+    _forget_since(history, history.backup)
 
-    ours, _ = history.judge.fleet()
+
+def empty(history):
+    """Deletes every item, while the functions stay warm."""
+    history.recover()
+    history.faults.seen["emptied tables"] += 1
+    table, items = _items(history)
+    for item in items:
+        key = {"pk": item["pk"], "sk": item["sk"]}
+        history.sandbox.client("dynamodb").delete_item(TableName=table.name, Key=key)
+    history.reconnect()
+    _forget_since(history, Backup([], {}))
+
+
+def _forget_since(history, backup):
+    judge, model = history.judge, history.model
+    judge.recorded.forget()
+    judge.foreign.older.clear()
+    ours, _ = judge.fleet()
     for resource, found in ours.items():
         if backup.fleet.get(resource) != found:
-            history.model.disturbed(resource)
-    history.model.restored(backup.fleet)
-    history.files_lost = True
+            model.disturbed(resource)
+    model.restored(backup.fleet)
+    judge.due.table_damaged = history.files_lost = history.needs_deep_sweep = True
+    history.unrecorded = [r for r in ours.keys() - backup.fleet.keys() if r[1] in UNTAGGED]
+
+
+def take_back(history):
+    """Follows the docs for a table that is a restored copy, or has been emptied."""
+    history.faults.choose(())
+    history.sweep("RoutineSweep")  # the first sweep comes before anyone has repaired anything
     commands.repair_files(history)
     commands.repair_orders(history)
     history.sweep()
-    _remove_by_hand(history, [r for r in ours.keys() - backup.fleet.keys() if r[1] in UNTAGGED])
-    sandbox.update_stack({"Mode": "enforce"})
+    history.judge.check()
+    held = [row for row in history.rows() if row.hold and row.hold.startswith("table-")]
+    assert len({row.hold for row in held}) == 1, f"A hold was due: table, in {history.rows()}"
+    assert history.judge.metrics["Held"], "A hold was raised, with no Held for an alarm: table"
+    _remove_by_hand(history, history.unrecorded)
+    history.model.table_in_doubt = False
+    history.approve(held)
     history.sweep()
     _adopt_orphans(history)
     history.recover()

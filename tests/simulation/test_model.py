@@ -44,6 +44,7 @@ def test_a_new_cluster_is_gained_only_until_eksid_has_seen_the_typo(model, typo_
 
 
 def test_the_model_imports_nothing_from_eksid():
-    modules = ", ".join(f"tests.simulation.{name}" for name in ("model", "holds", "foreign"))
+    names = ("model", "holds", "due_holds", "foreign", "outages", "statuses")
+    modules = ", ".join(f"tests.simulation.{name}" for name in names)
     code = f"import sys, {modules}; sys.exit('eksid' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -8,9 +8,9 @@ import pytest
 
 from tests.simulation import commands, flaws, outsiders, tables, users
 from tests.simulation.asked import File, Request, Revocation
-from tests.simulation.faults import Outage
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import OPEN, PERMISSION_SET, SSO_ROLES
+from tests.simulation.outages import MemberOutage
 
 VIEW, EDIT, ADMIN, ISTIO, IRSA = (
     Request("all", frozenset([ask]))
@@ -90,7 +90,7 @@ def a_member_asks_under_the_hubs_guardrail(history):
 def a_members_eks_goes_down(history):
     users.set_cluster(history, "green", "prod")
     given(history, providers="green", everywhere=True)
-    history.faults.outage = Outage(("eks",), refusing=False)
+    history.faults.outages.append(MemberOutage(("eks",), "broken"))
     history.sandbox.fire("DeepSweep")
     history.faults.run(12, seconds=60)
 
@@ -143,6 +143,7 @@ def an_edits_event_comes_after_the_write(history):
 def the_table_is_restored_after_a_grant(history):
     users.set_role(history, "job", VIEW)
     tables.restore(history)
+    tables.take_back(history)
 
 
 @shows(flaws.a_damaged_principal_is_a_deleted_one, STILL_DUE, "tables")

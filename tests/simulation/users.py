@@ -1,11 +1,13 @@
 """What users do to IAM and to clusters. Each change is made in AWS and in the model."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import replace
 
 from tests.fleet import arn, trusting
 from tests.simulation.asked import Cluster, Principal, Request, account_and_name
-from tests.simulation.inputs import NODE_ROLES, USER, as_tags
+from tests.simulation.inputs import NODE_ROLES, USER, as_tags, path_of
+from tests.simulation.observed import issuer_of
 from tests.simulation.outsiders import federated
 
 NODE_POLICY = {
@@ -23,24 +25,52 @@ def from_today(history, request):
 # ---- Clusters ----
 
 
-def set_cluster(history, name, env):
-    """Creates or retags it, or with no `env` deletes it."""
+def set_cluster(history, name, env, seconds=0):
+    """Creates or retags it, or with no `env` deletes it. `seconds` is how long EKS takes."""
     versions, fleet = history.model.clusters[name], history.fleet_of(name)
+    history.wait_for(name)
     if versions.now and env:
         fleet.retag(name, env=env)
         versions.add(replace(versions.now, env=env))
     elif versions.now:
         set_nodes(history, name, None)
-        fleet.eks(name).delete_cluster(name=name)
         history.frozen.discard(name)
+        old = versions.now
         versions.add(None)
+        versions.add(old)  # while it is being deleted, eksid may take it as there or as gone
+        with _taking(history, name, seconds, lambda: versions.add(None)):
+            fleet.eks(name).delete_cluster(name=name)
     elif env:
-        fleet.cluster(name, history.regions[name], env=env)
-        versions.add(Cluster(name, fleet.issuer(name), env, fleet.account))
+
+        def made():
+            issuer = issuer_of(history.sandbox, name)
+            versions.add(Cluster(name, issuer, env, fleet.account))
+
+        with _taking(history, name, seconds, made):
+            fleet.cluster(name, history.regions[name], env=env)
+
+
+@contextmanager
+def _taking(history, name, seconds, done):
+    """Calls `done` once the transition that the block starts has ended."""
+    aws = history.sandbox.aws
+
+    def listen(event):
+        if event["detail-type"].endswith("Succeeded") and event["resources"][0].endswith(name):
+            aws.listeners.remove(listen)
+            history.in_transition.remove(name)
+            done()
+
+    history.faults.seen["slow clusters"] += seconds > 0
+    history.in_transition.add(name)
+    aws.listeners.append(listen)
+    aws.create_seconds = seconds
+    yield
+    aws.create_seconds = 0
 
 
 def freeze(history, name, frozen):
-    if history.model.clusters[name].now:
+    if history.is_ready(name):
         history.fleet_of(name).retag(name, **{"eksid/ignore": str(frozen).lower()})
         (history.frozen.add if frozen else history.frozen.discard)(name)
 
@@ -56,10 +86,12 @@ def prepare_for_nodes(fleet):
 def set_nodes(history, name, role):
     """Replaces the cluster's node group with one of the same name."""
     versions, fleet = history.model.clusters[name], history.fleet_of(name)
-    if versions.now and versions.now.nodes:
+    if not history.is_ready(name):
+        return
+    if versions.now.nodes:
         fleet.eks(name).delete_nodegroup(clusterName=name, nodegroupName="main")
         versions.add(replace(versions.now, nodes=None))
-    if versions.now and role:
+    if role:
         fleet.node_group(name, "main", role)
         versions.add(replace(versions.now, nodes=role))
 
@@ -76,9 +108,9 @@ def set_role(history, key, request):
     if old is None:
         trust = json.loads(trusting())
         trust["Statement"].append(federated("Theirs", arn("ci.example.com", "oidc-provider")))
-        path = "aws-reserved/sso.amazonaws.com/" * name.startswith("AWSReservedSSO_")
-        fleet.role(path + name, json.dumps(trust), **tags)
-        versions.add(Principal(name, request, account=account))
+        path = path_of(name, history.areas)
+        fleet.role(path[1:] + name, json.dumps(trust), **tags)
+        versions.add(Principal(name, request, account=account, path=path))
         return
     if tags:
         fleet.tag(name, **tags)
