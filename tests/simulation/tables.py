@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from moto.dynamodb.models import dynamodb_backends
-from moto.dynamodb.models.dynamo_type import DynamoType
 
 from eksid.api import Installation
 from tests.simulation import commands, outsiders
