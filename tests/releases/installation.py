@@ -36,6 +36,12 @@ class Release:
     def items(self, name="table.jsonl"):
         return [with_binary(item, b64decode) for item in self.read(name)]
 
+    def output(self, command):
+        """What the release printed for this command, or None if it was not recorded."""
+        arguments = [*command.split(), "--json"]
+        ran = (each for each in self.read("commands.jsonl") if each["arguments"] == arguments)
+        return next((each["output"] for each in ran), None)
+
     def write(self, name, value):
         def dump(value, indent=None):
             return json.dumps(value, indent=indent, default=lambda b: b64encode(b).decode()) + "\n"
@@ -55,6 +61,12 @@ def body_of(item):
 
 def type_of(item):
     match item["pk"]["S"].split("#"):
+        case ["input", "files", *_] if item["sk"]["S"] == "#head":
+            return "head"
+        case ["revisions", *_, "index"]:
+            return "revision date"
+        case ["shares", _, _, "writes"]:
+            return "trust write"
         case ["input", what, *_]:
             return what.removesuffix("s")
         case ["shares", *_, what]:
@@ -62,9 +74,19 @@ def type_of(item):
         case ["history", *_, "versions"]:
             return "version"
         case ["sweeps", *_, last]:
-            return {"cursors": "cursor", "global": "account report"}.get(last, "sweep report")
+            types = {"cursors": "cursor", "turns": "turn", "global": "account report"}
+            return types.get(last, "sweep report")
         case [what, *_]:
             return "expiry" if what == "expiries" else what.removesuffix("s")
+
+
+def digests_in(items):
+    """The digests that count, each as if it were an item's body."""
+    return [
+        item | {"body": item["digest"]}
+        for item in items
+        if item.get("digest", {}).get("S") and item["digest_by"] == item["holder"]
+    ]
 
 
 def is_write(action):

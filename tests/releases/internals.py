@@ -8,6 +8,8 @@ from typer.main import get_command
 from eksid.cli.main import app
 from eksid.model.clusters import Cluster
 from eksid.model.mappings import MappingsFile
+from eksid.planning.digests import Digest
+from eksid.planning.evidence import TrustWrite
 from eksid.planning.history import HistoryEntry
 from eksid.planning.resources import Record
 from eksid.planning.trust.statements import Share
@@ -16,11 +18,19 @@ from eksid.planning.work import Work
 from eksid.store import files, table
 from eksid.store import partitions as store
 from eksid.store.codec import codec
+from eksid.store.overrides import Override
 from eksid.store.queue import job_codec
 
 SHAPES = {
     "principal": store.KnownPrincipal,
     "file": files.Pointer,
+    "head": files.Head,
+    "apply": files.Apply,
+    "revision date": str,
+    "override": Override,
+    "digest": Digest,
+    "trust write": TrustWrite,
+    "turn": store.Turns,
     "approval": store.Approval,
     "revision": MappingsFile,
     "cluster": Cluster,
@@ -61,6 +71,11 @@ def spokes_from(folder):
 def small_chunks():
     """For recording. At the real size, a file in two chunks is 200 KB of noise."""
     return patch("eksid.store.revisions._CHUNK", 600)
+
+
+def large_fleet():
+    """For recording. Any fleet is large enough to have its deep checks in turns."""
+    return patch("eksid.controller.sweep.MOST_AT_ONCE", 0)
 
 
 def out_of_time():

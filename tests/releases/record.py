@@ -3,8 +3,7 @@
 import json
 import shutil
 import time
-from contextlib import chdir
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import time_machine
 import yaml
@@ -18,9 +17,11 @@ from tests.releases.comparing import leaves
 from tests.releases.installation import (
     HERE,
     MEMBER,
+    Installation,
     Release,
     body_of,
     deploy,
+    digests_in,
     intercepting,
     is_write,
     restored,
@@ -30,7 +31,7 @@ from tests.releases.installation import (
 )
 
 # time-machine rounds any finer fraction of a second, and a replayed role would then seem older.
-START = datetime(2026, 1, 5, 9, 0, 0, 500_000, UTC)
+START = datetime(2026, 1, 4, 8, 0, 0, 500_000, UTC)
 PARAMETERS = {
     "Regions": REGION,
     "OrganizationId": ORGANIZATION,
@@ -39,6 +40,7 @@ PARAMETERS = {
     "AttachablePolicies": "arn:aws:iam::*:policy/nodes/*",
     "SelfManagedClusters": "true",
     "ManageRbac": "true",
+    "RemoveForeignAccess": "true",
 }
 EC2 = trusting("ec2.amazonaws.com", ["sts:AssumeRole"])
 READ_S3 = {
@@ -60,6 +62,23 @@ FILES = {
             {"name": "rival", "role": "ci", "clusters": "prod", "podIdentity": ["pay/api"]},
         ]
     },
+    # These three are the set `teams`.
+    "data": yaml.safe_load("""
+        guardrails:
+          - {name: brief, roles: ["brief/*"], clusters: dev, clusterAccess: [view], maxDuration: 8h}
+        mappings:
+          - {name: analyst, role: analyst, clusters: dev, access: [view]}
+          - {name: phoenix, role: phoenix, clusters: dev, access: [view]}
+          - {name: leaked, role: leaked, clusters: dev, access: [edit@pay]}
+    """),
+    "strict": yaml.safe_load("""
+        clusterSettings:
+          - {clusters: strict, foreignAccess: remove, allowForeign: [role/break-glass]}
+    """),
+    "edge": yaml.safe_load("""
+        clusterSettings: [{clusters: edge, oidcProvider: true}]
+        mappings: [{name: nodes, role: edge-nodes, clusters: edge, type: EC2_LINUX}]
+    """),
     "platform": yaml.safe_load(f"""
         accessPolicies:
           mesh:
@@ -109,21 +128,39 @@ COMMANDS = [
     "status",
     "history --limit 1000",
     "who",
+    "who --at {yesterday}",
+    "review",
+    "diff prod dev",
+    "grant --list",
+    "revoke --list",
     "files",
+    "files history",
+    "files history edge",
     "files show platform",
     "rbac",
     "issuer lab --service-account velero/velero",
     "explain api",
     "explain backups",
     "explain --cluster prod --service-account pay/api",
+    "explain analyst",
+    "explain leaked",
+    "explain typo",
     "doctor",
     "validate platform.yaml guardrails.yaml members.yaml",
     "validate --tag eksid/clusters=all --tag eksid/access=veiw",
     "role --list",
     "import --live --cluster dev",
     "plan extra.yaml",
+    "plan data.yaml --set teams --prune",
+    "plan --role newcomer --tag eksid/clusters=dev --tag eksid/access=view",
+    "grant --role ci --clusters dev --access view --for 1h --reason Drill --dry-run",
     "apply extra.yaml --yes",
     "files delete extra --yes",
+    "rollback --yes",
+    "files delete extra --yes",
+    "grant --end {grant} --yes",
+    "revoke role/analyst --reason Drill --yes",
+    "reinstate role/analyst --yes",
     "approve {hold}",
     "adopt --principal manual --yes",
     "release --principal manual --yes",
@@ -187,17 +224,79 @@ def varied(candidates, parts, known=()):
             yield each
 
 
-def use_every_feature(hub, member, clock, endpoint):
+def by_hand(hub, cluster, principal):
+    hub.eks().create_access_entry(clusterName=cluster, principalArn=principal)
+
+
+def open_holds(hub, run, later):
+    """Opens a hold of each kind but the last administrator's. Its files are a set."""
+    hub.cluster("bulk", env="bulk")
+    hub.cluster("edge")
+    hub.cluster("strict")
+    accounts = " ".join(f"pay/job-{number}" for number in range(11))
+    hub.role("jobs", clusters="env=bulk", pod_identity=accounts)
+    for name in ("teams/data/analyst", "phoenix", "edge-nodes", "leaked"):
+        hub.role(name, EC2)
+    for name in ("outsider", "break-glass"):
+        by_hand(hub, "strict", hub.role(name, EC2))
+    later()
+    run("apply", "data.yaml", "edge.yaml", "strict.yaml", "--set", "teams", "--yes")
+    by_hand(hub, "strict", hub.role("intruder", EC2))  # newer than the setting, so it is removed
+
+    provider = arn(hub.issuer("edge").removeprefix("https://"), "oidc-provider")
+    statement = {
+        "Effect": "Allow",
+        "Principal": {"Federated": provider},
+        "Action": "sts:AssumeRoleWithWebIdentity",
+    }
+    hub.role("legacy", json.dumps({"Version": "2012-10-17", "Statement": [statement]}))
+    hub.node_group("edge", "main", "edge-nodes")
+    hub.retag("bulk", env="moved")
+    hub.iam.delete_role(RoleName="phoenix")
+    later()
+    hub.role("phoenix", EC2)
+    later()
+    run("apply", "data.yaml", "strict.yaml", "--set", "teams", "--prune", "--yes")
+
+
+def freeze_revoke_and_grant(hub, run, later):
+    hub.cluster("iced")
+    hub.role("skater", clusters="iced", access="view")
+    hub.role("cleared", clusters="dev", access="view")
+    hub.tag("leaked", clusters="dev iced", access="view", pod_identity="pay/leaked")
+    hub.role("responder", EC2)
+    by_hand(hub, "dev", hub.iam.create_user(UserName="leaver")["User"]["Arn"])
+    later()
+    hub.retag("iced", **{"eksid/ignore": "true"})
+    later()
+    hub.untag("skater", "access", "clusters")  # the freeze keeps its entry
+    later()
+
+    run("revoke", "leaked", "--reason", "Leaked", "--yes")
+    run("revoke", "user/leaver", "--foreign", "--reason", "Left", "--yes")
+    run("revoke", "cleared", "--reason", "Suspected", "--yes")
+    run("reinstate", "cleared", "--yes")
+
+    common = ("--clusters", "dev", "--for", "8h", "--reason", "Outage", "--yes", "--json")
+    ended = run("grant", "--user", "visitor", "--access", "edit@pay", *common).json["id"]
+    run("grant", "--end", ended, "--yes")
+    run("grant", "--role", "responder", "--access", "view", "edit@pay", *common)
+    run("grant", "--permission-set", "OnCall", "--access", "edit@pay", *common)
+
+
+def use_every_feature(installation, endpoint):
     """Leaves every type of item in the table, and every kind of resource in AWS."""
+    hub, member, clock = installation.hub, installation.member, installation.clock
 
     def later():
         hub.settle()
         clock.shift(61)
 
     def run(*arguments):
-        ran = hub.run(*arguments)
+        ran = installation.run(arguments)
         assert ran.code == 0, ran
         later()
+        return ran
 
     hub.sweep()
     hub.cluster("prod", env="prod")
@@ -225,6 +324,8 @@ def use_every_feature(hub, member, clock, endpoint):
     for name in ("guardrails", "retired", "members", "platform"):
         run("apply", f"{name}.yaml", "--yes")
     run("files", "delete", "retired", "--yes")
+    run("rollback", "--yes")
+    run("files", "delete", "retired", "--yes")
 
     hub.role("apps/api", EC2, clusters="env=prod", pod_identity="pay/api", access="edit@pay")
     hub.tag("api", clusters__dev="dev", access__dev="view edit@shop", expires="2027-01-01T00:00Z")
@@ -247,6 +348,13 @@ def use_every_feature(hub, member, clock, endpoint):
     later()
     run("approve", hub.row(principal=arn("reborn"), state="held")["hold"])
 
+    # From here on, invalid tags alone have kept typo's entry for more than a day.
+    clock.shift(25 * 3600)
+    with internals.large_fleet():
+        hub.sweep(deep=True)
+    open_holds(hub, run, later)
+    freeze_revoke_and_grant(hub, run, later)
+
     # Passing trouble: a refusal, a cluster that cannot be read, an account that cannot be listed.
     with hub.failing("eks:CreateAccessEntry", "InvalidParameterException", 400):
         hub.role("refused", clusters="dev", access="view")
@@ -261,6 +369,7 @@ def use_every_feature(hub, member, clock, endpoint):
     hub.sandbox.fire("ExpirySweep")
     later()
     hub.sweep(deep=True)
+    hub.sweep()  # leaves digests
 
     # A deleted cluster's tombstone stays until the job has finished.
     def deletes_a_cluster(call):
@@ -290,12 +399,11 @@ def record_installation(fleet, release):
     with (
         time_machine.travel(START, tick=False) as clock,
         kubernetes.serving(objects, fleet.folder) as endpoint,
-        chdir(release.folder / "files"),
         internals.small_chunks(),
     ):
         member = deploy(fleet, release, PARAMETERS)
         with intercepting(sandbox, recorder):
-            use_every_feature(fleet, member, clock, endpoint)
+            use_every_feature(Installation(release, fleet, member, clock, objects), endpoint)
         about = {"time": time.time(), "parameters": PARAMETERS, "kubernetes": objects}
     assert (sandbox.failures, sandbox.denied, sandbox.dead_letters()) == ([], [], [])
 
@@ -313,13 +421,19 @@ def record_installation(fleet, release):
 
     # The first of each type is one whose effect the tests can see.
     messages = [json.loads(body) for body in recorder.messages]
+    (members,) = (
+        each["cause"]["event_id"]
+        for each in messages
+        if (each["job"], each.get("account")) == ("apply", MEMBER)
+        and "members" in each["cause"]["what"]
+    )
     firsts = [
         next(each for each in reversed(messages) if wanted.items() <= each.items())
         for wanted in (
             {"job": "cluster", "cluster": {"account": ACCOUNT, "region": REGION, "name": "prod"}},
             {"job": "principal", "principal": "role/typo"},
             {"job": "expire"},
-            {"job": "file", "file": "members"},
+            {"job": "apply", "account": MEMBER, "apply": members},
             {"job": "sweep", "region": None},
         )
     ]
@@ -329,9 +443,14 @@ def record_installation(fleet, release):
 def record_commands(fleet, release):
     fleet.sandbox.reset()
     with restored(fleet, release) as installation:
-        hold, results = fleet.row(state="held")["hold"], []
+        names = {
+            "hold": fleet.row(principal=arn("admin"), state="held")["hold"],
+            "grant": fleet.rows(principal=arn("responder"))[0]["source"].removeprefix("grant/"),
+            "yesterday": f"{START + timedelta(hours=12):%Y-%m-%dT%H:%MZ}",
+        }
+        results = []
         for command in COMMANDS:
-            arguments = [*command.format(hold=hold).split(), "--json"]
+            arguments = [*command.format(**names).split(), "--json"]
             ran = installation.run(arguments)
             assert ran.out, (command, ran)
             results.append({"arguments": arguments, "code": ran.code, "output": ran.json})
@@ -353,5 +472,9 @@ def test_record(fleet):
     record_installation(fleet, release)
     record_commands(fleet, release)
     table = release.items()
-    assert {*map(type_of, table)} == {*internals.SHAPES, "lease"}
+    # Only 0.1.0 stored pointers. An apply is part of a revision, and a digest of a lease.
+    assert {*map(type_of, table)} == {*internals.SHAPES, "lease"} - {"file", "apply", "digest"}
+    assert digests_in(table)
+    held = [row for row in release.output("status")["grants"] if row["state"] == "held"]
+    assert len({row["hold"] for row in held}) == 6
     assert "GONE" in [body_of(each)["status"] for each in table if type_of(each) == "cluster"]

@@ -19,6 +19,7 @@ from tests.releases.installation import (
     HERE,
     Release,
     body_of,
+    digests_in,
     is_write,
     put,
     restored,
@@ -30,11 +31,34 @@ from tests.releases.installation import (
 PROSE = {"reason", "detail"}
 # These print what is stored, so their values must stay as well as their fields.
 SAME_VALUES = {"status", "history", "files", "rbac", "approve", "wait"}
+SAME_VALUES_WITH = {"--list": ("grant", "revoke"), "--at": ("who",)}
+
+RELEASES = [Release(folder) for folder in sorted(HERE.glob("[0-9]*"))]
+# Those with revocations, temporary grants, sets, a frozen cluster and every kind of hold.
+SINCE_0_2 = [each for each in RELEASES if each.folder.name != "0.1.0"]
+
+# What approving does, by the held row's cluster and kind.
+APPROVED = {
+    ("ops", "access"): lambda hub: "admin" not in hub.entries("ops"),
+    ("bulk", "pod-identity"): lambda hub: hub.associations("bulk") == {},
+    ("edge", "oidc-provider"): lambda hub: hub.issuer("edge") not in hub.providers(),
+    ("edge", "node"): lambda hub: "edge-nodes" not in hub.entries("edge"),
+    ("dev", "access"): lambda hub: hub.entries("dev").get("phoenix") == {"View"},
+    ("strict", "entry"): lambda hub: hub.entries("strict").keys() == {"break-glass"},
+}
+ON_CALL = "aws-reserved/sso.amazonaws.com/AWSReservedSSO_OnCall_0123456789abcdef"
 
 
-@pytest.fixture(params=sorted(HERE.glob("[0-9]*")), ids=lambda folder: folder.name)
+def version_of(release):
+    return release.folder.name
+
+
+since_0_2 = pytest.mark.parametrize("release", SINCE_0_2, ids=version_of)
+
+
+@pytest.fixture(params=RELEASES, ids=version_of)
 def release(request):
-    return Release(request.param)
+    return request.param
 
 
 @pytest.fixture
@@ -55,22 +79,36 @@ def send(sandbox, *messages):
     sandbox.settle()
 
 
+def sweep_both_ways(hub):
+    hub.sweep()
+    hub.sweep(deep=True)
+
+
+def writes(sandbox):
+    return [action for action in sandbox.calls() if is_write(action)]
+
+
+def holds_in(rows):
+    return {(row["cluster"], row["kind"], row["hold"]) for row in rows if row["state"] == "held"}
+
+
 def test_every_stored_item_is_read_whole(release):
-    items, chunks = [], defaultdict(bytes)
-    for item in release.items() + release.items("passing.jsonl"):
-        if type_of(item) not in ("revision", "lease"):
-            items.append(item)
-        elif item["sk"]["S"].startswith("model#"):
-            chunks[item["pk"]["S"]] += item["body"]["B"]
-            last = item
-    items += [
-        last | {"pk": {"S": pk}, "body": {"S": zlib.decompress(packed).decode()}}
-        for pk, packed in chunks.items()
-    ]
+    recorded = release.items() + release.items("passing.jsonl")
+    items, chunks = [("digest", item) for item in digests_in(recorded)], defaultdict(list)
+    for item in recorded:
+        if type_of(item) == "revision":
+            chunks[item["pk"]["S"], item["sk"]["S"].partition("#")[0]].append(item)
+        elif type_of(item) != "lease":
+            items.append((type_of(item), item))
+    for (_, part), pieces in chunks.items():
+        text = zlib.decompress(b"".join(each["body"]["B"] for each in pieces)).decode()
+        if part != "text":
+            item_type = {"model": "revision", "apply": "apply"}[part]
+            items.append((item_type, pieces[0] | {"body": {"S": text}}))
     assert [
         loss
-        for item in items
-        for loss in losses(body_of(item), internals.reread_item(type_of(item), item), type_of(item))
+        for item_type, item in items
+        for loss in losses(body_of(item), internals.reread_item(item_type, item), item_type)
     ] == []
 
 
@@ -95,11 +133,96 @@ def test_sweeps_finish_the_releases_work_and_change_nothing(updated):
     assert [action for action in calls if is_write(action)] == []
     assert json.dumps(updated.kubernetes) == objects
     assert losses(without(grants, PROSE | {"code"}), hub.rows()) == []
-    assert hub.rows(code="unknown") == []  # the release stored no codes, and a sweep fills them in
-    # The release kept no record of others' access, so the first sweep writes one.
+    assert hub.rows(code="unknown") == []  # 0.1.0 stored no codes, and a sweep fills them in
+    # 0.1.0 kept no record of others' access, so the first sweep writes one.
     added = [body_of(item) for item in stored(sandbox, "history") if item not in history]
-    assert {entry["action"] for entry in added} == {"foreign"}
+    expected = set() if updated.release in SINCE_0_2 else {"foreign"}
+    assert {entry["action"] for entry in added} == expected
     assert hub.errors() == []
+
+
+def test_a_routine_sweep_and_then_a_deep_one_write_nothing(updated):
+    hub = updated.hub
+    sweep_both_ways(hub)
+    assert (writes(hub.sandbox), hub.errors()) == ([], [])
+
+
+@pytest.mark.parametrize("swept", [False, True], ids=["at once", "after sweeps"])
+def test_every_open_hold_keeps_its_id_and_approving_it_lets_only_that_go(updated, swept):
+    hub, holds = updated.hub, holds_in(updated.release.output("status")["grants"])
+    assert len(holds) == (len(APPROVED) if updated.release in SINCE_0_2 else 1)
+    if swept:
+        sweep_both_ways(hub)
+    for cluster, kind, hold in sorted(holds):
+        assert holds_in(hub.rows()) == holds
+        assert not APPROVED[cluster, kind](hub), hold
+        assert updated.run(["approve", hold]).code == 0, hold
+        assert APPROVED[cluster, kind](hub), hold
+        holds.remove((cluster, kind, hold))
+    assert (holds_in(hub.rows()), hub.errors()) == (set(), [])
+
+
+@since_0_2
+def test_revocations_stay_in_force_until_they_are_lifted(updated):
+    hub = updated.hub
+    hub.tag("leaked", clusters="dev prod")
+    hub.eks().create_access_entry(clusterName="prod", principalArn=arn("leaver", "user"))
+    sweep_both_ways(hub)
+    for cluster in ("dev", "prod", "iced"):
+        assert hub.entries(cluster).keys() & {"leaked", "leaver"} == set()
+        assert "pay/leaked" not in hub.associations(cluster)
+    assert hub.entries("dev")["cleared"] == {"View"}  # the release had reinstated it
+    listed = hub.run("revoke", "--list", "--json").json
+    assert losses(updated.release.output("revoke --list"), listed) == []
+
+    assert updated.run(["reinstate", "leaked", "--yes"]).code == 0
+    assert hub.entries("dev")["leaked"] == {"View", "Edit@pay"}
+    assert hub.associations("prod")["pay/leaked"] == "leaked"
+
+
+@since_0_2
+def test_temporary_grants_stay_in_force_and_end_on_time(updated):
+    hub, recorded = updated.hub, updated.release.output("grant --list")
+    ends = sorted(datetime.fromisoformat(each["expires"]) for each in recorded["grants"])
+
+    def access_at(time):
+        updated.clock.move_to(time)
+        hub.sandbox.fire("ExpirySweep")
+        hub.settle()
+        entries = hub.entries("dev")
+        return entries.get("responder"), entries[ON_CALL]
+
+    sweep_both_ways(hub)
+    assert losses(recorded, hub.run("grant", "--list", "--json").json) == []
+    assert hub.entries("dev")["visitor"] == {"View"}  # the release had ended its grant
+    assert access_at(ends[0].timestamp() - 1) == ({"View", "Edit@pay"}, {"View", "Edit@pay"})
+    assert access_at(ends[-1].timestamp() + 1) == (None, {"View"})
+    assert hub.run("grant", "--list", "--json").json["grants"] == []
+
+
+@since_0_2
+def test_invalid_tags_a_bare_name_and_a_freeze_keep_their_access(updated):
+    hub = updated.hub
+    sweep_both_ways(hub)
+    entries = hub.entries("dev")
+    assert entries["typo"] == entries["teams/data/analyst"] == {"View"}
+    assert hub.entries("iced") == {"skater": {"View"}}
+
+    hub.retag("iced", **{"eksid/ignore": "false"})
+    hub.settle()
+    assert hub.entries("iced") == {}
+
+
+@since_0_2
+def test_the_releases_apply_can_be_rolled_back_and_its_set_pruned(updated):
+    hub = updated.hub
+    assert updated.run(["rollback", "--yes"]).code == 0  # the last apply pruned `edge`
+    assert {row["state"] for row in hub.rows(cluster="edge")} == {"active"}
+
+    assert updated.run(["apply", "edge.yaml", "--set", "teams", "--prune", "--yes"]).code == 0
+    assert "teams/data/analyst" not in hub.entries("dev")
+    assert hub.rows(cluster="strict", state="held") == []
+    assert "ci" in hub.entries("prod")  # its file is in no set
 
 
 def test_a_time_before_the_update_still_shows_what_was_revoked_after_it(updated):
@@ -132,7 +255,8 @@ def test_what_the_release_granted_is_still_revoked(updated):
     assert hub.entries("prod").keys() & {"ci", "karpenter", "apps/api"} == {"apps/api"}
     assert trusted(hub, "backups") == [{"Service": "ec2.amazonaws.com"}]
     assert hub.iam.list_attached_role_policies(RoleName="workers")["AttachedPolicies"] == []
-    assert (hub.providers(), updated.kubernetes) == (set(), {})
+    held = {hub.issuer("edge")} if updated.release in SINCE_0_2 else set()
+    assert (hub.providers(), updated.kubernetes) == (held, {})
     assert not sandbox.client("s3").list_objects_v2(Bucket=sandbox.outputs["IssuerBucket"])[
         "KeyCount"
     ]
@@ -146,11 +270,12 @@ def test_each_queued_message_is_carried_out(updated):
         hub.tag("typo", access="edit@pay")
         member.role("late")
         member.untag("web", "access")
+    files_job = "apply" if updated.release in SINCE_0_2 else "file"
     effects = {
         "cluster": lambda: "ci" in hub.entries("prod"),
         "principal": lambda: hub.entries("dev")["typo"] == {"Edit@pay"},
         "expire": lambda: "visitor" not in hub.entries("dev"),
-        "file": lambda: "late" in member.entries("shop"),
+        files_job: lambda: "late" in member.entries("shop"),
         "sweep": lambda: "web" not in member.entries("shop"),
     }
 
@@ -174,14 +299,17 @@ def test_commands_and_events_keep_their_fields_and_the_hold_can_be_approved(upda
         arguments, ran = old["arguments"], updated.run(old["arguments"])
         assert ran.out, (arguments, ran.err)
         found = lost_fields(old["output"], ran.json) + losses(old["code"], ran.code, "exit code")
-        if arguments[0] in SAME_VALUES and "--yes" not in arguments:
-            found += losses(without(old["output"], PROSE), ran.json)
+        if prints_what_is_stored(arguments):
+            # The `unknown` of `who --at` says when the sandbox's stack was installed.
+            found += losses(without(old["output"], PROSE | {"unknown"}), ran.json)
         lost += [f"eksid {' '.join(arguments)}: {each}" for each in found]
     assert lost == []
     assert "admin" not in updated.hub.entries("ops")
 
     old, new = updated.release.read("events.jsonl"), updated.hub.sandbox.published
     assert lost_fields(old, new) == []
+    # A rollback's cause names the apply before it, which has a new id in each run.
+    old, new = json.loads(re.sub(r"rollback [0-9a-f]{32}", "rollback ID", json.dumps([old, new])))
     assert losses(without(old, {"id", "eventId", "reason"}), new) == []
 
 
@@ -222,6 +350,12 @@ def test_the_releases_files_fit_todays_schema(release):
     validator = jsonschema.Draft202012Validator(schema)
     assert files
     assert [error.message for each in files for error in validator.iter_errors(each)] == []
+
+
+def prints_what_is_stored(arguments):
+    if any(arguments[0] in SAME_VALUES_WITH.get(each, ()) for each in arguments):
+        return True
+    return arguments[0] in SAME_VALUES and "--yes" not in arguments
 
 
 def trusted(fleet, role):

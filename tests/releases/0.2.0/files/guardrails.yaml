@@ -1,0 +1,21 @@
+accounts: all
+guardrails:
+- access:
+  - view
+  - edit
+  clusterAccess:
+  - view
+  - cluster-admin
+  clusters: all
+  editTrust: true
+  groups:
+  - '*'
+  irsa: true
+  name: open
+  namespaces:
+  - pay*
+  podIdentity: true
+  roles:
+  - '*'
+name: guardrails
+version: 1
