@@ -102,3 +102,32 @@ def test_a_cancelled_transaction_leaves_nothing_in_the_table_or_its_stream(cloud
 def test_a_batch_takes_25_writes_to_different_items(db, writes):
     with refused("ValidationException"):
         db.batch_write_item(RequestItems={"table": writes})
+
+
+def table_id(db, name="table"):
+    return db.describe_table(TableName=name)["Table"]["TableId"]
+
+
+def test_a_table_keeps_its_id_and_a_namesake_gets_another(db):
+    first = db.describe_table(TableName="table")["Table"]
+    db.put_item(TableName="table", Item=key("d"))
+    assert table_id(db) == first["TableId"]
+
+    db.delete_table(TableName="table")
+    shape = {name: first[name] for name in ("TableName", "AttributeDefinitions", "KeySchema")}
+    made = db.create_table(BillingMode="PAY_PER_REQUEST", **shape)["TableDescription"]
+
+    assert made["TableId"] == table_id(db) != first["TableId"]
+
+
+def test_a_restored_table_has_the_items_and_another_id(db):
+    backup = db.create_backup(TableName="table", BackupName="backup")["BackupDetails"]
+    db.restore_table_from_backup(TargetTableName="copy", BackupArn=backup["BackupArn"])
+    db.restore_table_to_point_in_time(
+        SourceTableName="table", TargetTableName="recent", UseLatestRestorableTime=True
+    )
+
+    assert len({table_id(db, name) for name in ("table", "copy", "recent")}) == 3
+    for name in ("copy", "recent"):
+        db.transact_write_items(TransactItems=[{"Put": {"TableName": name, "Item": key("d")}}])
+        assert db.scan(TableName=name)["Count"] == db.scan(TableName="table")["Count"] + 1

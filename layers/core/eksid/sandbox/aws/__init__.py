@@ -3,6 +3,7 @@
 from eksid.sandbox.aws.app import FakeAws, Listener, Middleware
 from eksid.sandbox.aws.call import AwsError, Call
 from eksid.sandbox.aws.callers import DEFAULT_ACCOUNT
+from eksid.sandbox.aws.replicas import EksReplica
 from eksid.sandbox.aws.server import Server, serve
 from eksid.sandbox.aws.wire import reply
 
@@ -10,6 +11,7 @@ __all__ = [
     "DEFAULT_ACCOUNT",
     "AwsError",
     "Call",
+    "EksReplica",
     "FakeAws",
     "Listener",
     "Middleware",

@@ -18,6 +18,7 @@ from eksid.sandbox.aws.clock import Clock
 from eksid.sandbox.aws.eks import Eks
 from eksid.sandbox.aws.iam import Iam
 from eksid.sandbox.aws.quotas import Quotas
+from eksid.sandbox.aws.replicas import EksReplica
 
 Middleware = Callable[[Call, Callable[[], Response]], Response]
 Listener = Callable[[Json], None]
@@ -78,6 +79,17 @@ class FakeAws:
         """Makes DescribeCluster name a Kubernetes server of your own, and its CA, given as PEM."""
         with self._turn():
             self._eks.set_endpoint(account, region, cluster, url, certificate_authority)
+
+    def eks_replica(self) -> EksReplica:
+        """Copies EKS as it is now, to answer later reads with."""
+        with self._turn():
+            copy = self._eks.copy()
+
+        def answer(call: Call) -> Response:
+            with self.lock:
+                return copy.handle(call)
+
+        return EksReplica(answer)
 
     def skip(self, seconds: float) -> None:
         """Brings transitions nearer. Timestamps, queues and the process clock do not move."""

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+from uuid import uuid4
 
 import moto.dynamodb.models
 from moto.core.common_types import TYPE_RESPONSE
@@ -19,7 +20,7 @@ from moto.core.request import Request
 from moto.core.responses import ActionResult
 from moto.dynamodb.exceptions import MockValidationException
 from moto.dynamodb.models.dynamo_type import DynamoType, Item
-from moto.dynamodb.models.table import RESULT_SIZE_LIMIT, Table
+from moto.dynamodb.models.table import RESULT_SIZE_LIMIT, RestoredPITTable, RestoredTable, Table
 from moto.dynamodb.parsing.expressions import UpdateExpressionParser  # type: ignore[attr-defined]
 from moto.dynamodb.responses import DynamoHandler
 from sortedcontainers import SortedDict
@@ -35,8 +36,10 @@ _parsed_update = lru_cache(UpdateExpressionParser.make)
 
 
 def install() -> None:
-    """moto has no hook for its table class, and would parse each update expression twice."""
-    vars(moto.dynamodb.models)["Table"] = _SortedTable
+    """moto has no hook for its table classes, and would parse each update expression twice."""
+    vars(moto.dynamodb.models).update(
+        Table=_SortedTable, RestoredTable=_FromBackup, RestoredPITTable=_FromPointInTime
+    )
     UpdateExpressionParser.make = _parsed_update
 
 
@@ -52,7 +55,13 @@ class _SortedTable(Table):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         partition: Any = SortedDict  # a dict, which its stubs do not say
-        self.items = defaultdict(partition)
+        self.items = defaultdict(partition, self.items)
+        self.table_id = str(uuid4())
+
+    def describe(self, base_key: str = "TableDescription") -> dict[str, Any]:
+        description = super().describe(base_key)
+        description[base_key]["TableId"] = self.table_id
+        return description
 
     def __deepcopy__(self, memo: dict[int, Any]) -> _SortedTable:
         if self.in_transaction:
@@ -99,6 +108,14 @@ class _SortedTable(Table):
             holder.pop(slot, None)
         else:
             holder[slot] = item
+
+
+class _FromBackup(_SortedTable, RestoredTable):
+    pass
+
+
+class _FromPointInTime(_SortedTable, RestoredPITTable):
+    pass
 
 
 def _sorted(partition: Any) -> SortedDict[DynamoType, Item]:

@@ -106,6 +106,12 @@ class Eks:
         )
         return wire.json_reply(_once(ctx))
 
+    def copy(self) -> Eks:
+        """Returns an EKS with the same resources, which later calls to this one do not change."""
+        other = copy.copy(self)
+        other._regions = copy.deepcopy(self._regions)
+        return other
+
     def entry_works(self, account: str, region: str, cluster_name: str, principal_arn: str) -> bool:
         cluster = self._regions[account, region].get(cluster_name)
         entry = cluster.entries.get(principal_arn) if cluster else None
