@@ -167,7 +167,7 @@ Parameters:
 
 Mappings:
   Eksid:
-    Release: {Version: "0.2.0"}
+    Release: {Version: "0.3.0"}
 
 Rules:
   WholeIssuer:

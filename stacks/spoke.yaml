@@ -113,7 +113,7 @@ Parameters:
 
 Mappings:
   Eksid:
-    Release: {Version: "0.2.0"}
+    Release: {Version: "0.3.0"}
 
 Conditions:
   InHubAccount: !Equals [!Ref AWS::AccountId, !Select [4, !Split [":", !Ref HubBusArn]]]

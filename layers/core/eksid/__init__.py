@@ -1,3 +1,3 @@
 """eksid keeps IAM and EKS in step."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
