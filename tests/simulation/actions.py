@@ -159,6 +159,12 @@ def the_member_goes_down_or_comes_back(history, draw):
         history.happen(fire, "RoutineSweep")
 
 
+def _retag(history, cluster):
+    if history.is_ready(cluster):
+        env = next(each for each in ENVS if each != history.model.clusters[cluster].now.env)
+        history.happen(users.set_cluster, cluster, env)
+
+
 def access_ends(history, draw):
     """Takes the reason from some access, in one of the ways that eksid learns of differently."""
     how = draw.one_of("untag", "untag", "file", "midnight", "retag", "delete")
@@ -167,9 +173,8 @@ def access_ends(history, draw):
         history.happen(commands.apply, platform=draw.one_of(None, draw.file()))
     elif how == "midnight":
         history.happen(midnight, overlapping=False)
-    elif how == "retag" and history.is_ready(cluster):
-        env = next(each for each in ENVS if each != history.model.clusters[cluster].now.env)
-        history.happen(users.set_cluster, cluster, env)
+    elif how == "retag":
+        _retag(history, cluster)
     elif how == "delete":
         history.happen(users.delete_principal, key)
     else:
@@ -206,6 +211,15 @@ def a_role_comes_after_its_mapping(history, draw):
         history.happen(commands.apply, team=File((("job", draw.request()),)))
         history.recover()
     history.happen(users.set_role, "job", None)
+
+
+def a_cluster_is_retagged(history, draw):
+    """Some access depends on the tag beforehand, so that the cluster gains or loses it."""
+    asks = frozenset(draw.dice.sample(draw.asks, 3))
+    history.happen(users.set_role, "api", Request(f"env={draw.one_of(*ENVS)}", asks))
+    history.recover()
+    for _ in range(draw.one_of(1, 1, 2)):
+        _retag(history, draw.one_of("blue", *REGIONS))
 
 
 def two_roles_ask_for_one_service_account(history, draw):
@@ -341,7 +355,7 @@ AREAS = {
     "members": (the_member_goes_down_or_comes_back, the_member_leaves_or_comes_back),
     "failing calls": (a_call_fails_for_hours, a_call_fails_for_hours, access_ends, hours_pass),
     "parameters": (change_a_parameter,),
-    "holds": (change_who_administers, access_ends, two_roles_ask_for_one_service_account),
+    "holds": (change_who_administers, a_cluster_is_retagged, two_roles_ask_for_one_service_account),
     "paths": (a_role_comes_after_its_mapping, delete_a_principal),
     "permission sets": (provision_or_remove_a_permission_set,),
     "node policies": (*[replace_a_node_group] * 2, an_outsider_detaches_a_node_policy),
@@ -355,7 +369,12 @@ AREAS = {
     "foreign access": (*[an_outsider_acts] * 2, change_foreign_access),
 }
 # Each with its share of histories.
-MODES = {"as if large": 1 / 3, "routine sweeps": 1 / 2, "old clusters": 1 / 2}
+MODES = {
+    "as if large": 1 / 3,
+    "routine sweeps": 1 / 2,
+    "old clusters": 1 / 2,
+    "trusted cluster tags": 1 / 6,
+}
 
 
 def areas_of(seed):

@@ -54,6 +54,7 @@ class History:
         self.judge = Judge(sandbox, self.model, self.faults, self.tell)
         if "as if large" in areas:
             self.judge.due.most_lost = 1
+        self.judge.due.holds_gains = "trusted cluster tags" not in areas
         self.reconnect()
         self.frozen = set()
         self.in_transition = set()  # the clusters that EKS is still creating or deleting

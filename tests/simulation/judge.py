@@ -134,7 +134,7 @@ class Judge:
     def check(self):
         assert not self.broken, self.broken
         assert not self.faults.collisions, self.faults.collisions
-        assert not self.sandbox.denied
+        assert not self.sandbox.denied, self.sandbox.denied
         logs = self.sandbox.logs
         traces = [str(line.get("exception") or line.get("stackTrace", "")) for line in logs]
         crashes = [t for t in traces if t and not any(e in t for e in self.expected_errors)]

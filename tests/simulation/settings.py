@@ -16,6 +16,7 @@ _OF_AREA = {
         "AttachablePolicies": arn("nodes/*", "policy", "*"),
     },
     "self-managed": {"SelfManagedClusters": "true"},
+    "trusted cluster tags": {"HoldRetaggedClusters": "false"},
     "foreign access": {"RemoveForeignAccess": "true"},
 }
 
