@@ -199,11 +199,39 @@ def change_a_parameter(history, draw):
     draw.one_of(access_ends, hours_pass)(history, draw)
 
 
+def an_owner_writes_the_trust_for_irsa(history, draw):
+    role, request = draw.one_of(*ROLES), Request("all", frozenset(["irsa pay/old"]))
+    history.happen(settings.change, edits_trust=False, overlapping=False)
+    history.happen(users.set_role, role, request)
+    history.happen(outsiders.admit_pods, role, "blue")
+    history.watch()
+    if draw.chance(0.5):
+        history.happen(users.set_role, role, None)
+    else:
+        access_ends(history, draw)
+
+
 def the_member_leaves_or_comes_back(history, draw):
     away = "left" if "organization" in history.areas else "excluded"
     member = away if history.model.parameters.now.member == "in" else "in"
     history.happen(settings.change, member=member, overlapping=False)
     access_ends(history, draw)
+
+
+def release_a_roles_access(history, draw):
+    commands.release(history, "blue", draw.one_of("api", *ROLES))
+    access_ends(history, draw)
+
+
+def an_outsider_strips_a_tag(history, draw):
+    resource = (
+        draw.one_of(*REGIONS),
+        draw.one_of("api", *ROLES),
+        draw.one_of(None, *SERVICE_ACCOUNTS),
+    )
+    history.happen(outsiders.act_on, "strip the tag", *resource, overlapping=False)
+    if draw.chance(0.5):
+        access_ends(history, draw)
 
 
 def a_role_comes_after_its_mapping(history, draw):
@@ -354,8 +382,9 @@ COMMON = (
 AREAS = {
     "members": (the_member_goes_down_or_comes_back, the_member_leaves_or_comes_back),
     "failing calls": (a_call_fails_for_hours, a_call_fails_for_hours, access_ends, hours_pass),
-    "parameters": (change_a_parameter,),
+    "parameters": (*[change_a_parameter] * 3, an_owner_writes_the_trust_for_irsa),
     "holds": (change_who_administers, a_cluster_is_retagged, two_roles_ask_for_one_service_account),
+    "owner tags": (*[an_outsider_strips_a_tag] * 3, release_a_roles_access),
     "paths": (a_role_comes_after_its_mapping, delete_a_principal),
     "permission sets": (provision_or_remove_a_permission_set,),
     "node policies": (*[replace_a_node_group] * 2, an_outsider_detaches_a_node_policy),

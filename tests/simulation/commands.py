@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from eksid.api import proposals
+from eksid.api import Installation, proposals
 from eksid.api.containing import granting, revoking
 from eksid.api.reading.mappings import read_mappings
 from eksid.model.revocations import parse_target
@@ -163,3 +163,22 @@ def repair_orders(history):
         granting.end(connection, id)
     kept = tuple(each for each in orders.now.grants if each.id in {g.id for g in stored.grants})
     orders.add(replace(orders.now, grants=kept))
+
+
+# ---- Letting go ----
+
+
+def release(history, cluster, role):
+    """Releases the role's entry and associations on the cluster, once eksid has caught up."""
+    history.recover()
+    if not (history.is_ready(cluster) and history.model.principals[role].now):
+        return
+    history.tell(f"  release {role} on {cluster}")
+    installation, before = Installation(), history.judge.fleet()[0]
+    report = installation.release(installation.plan_release(cluster=cluster, principal=role))
+    assert not report.failures, report.failures
+    for resource, found in history.judge.fleet()[0].items():
+        if before[resource].tagged and not found.tagged:
+            history.faults.seen["released resources"] += 1
+            history.judge.ours.discard(found.id)
+            history.model.disturbed(resource)

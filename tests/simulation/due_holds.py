@@ -33,7 +33,6 @@ class DueHolds:
     def __init__(self, model):
         self.model = model
         self.most_lost = 10
-        self.holds_gains = True
         self.settled({}, {})
 
     def settled(self, ours, theirs):
@@ -158,9 +157,8 @@ class DueHolds:
                 continue
             if after := next((each for each in later if each.env != first.env), None):
                 yield Due("retag", name, self._lost(first, after))
-                born = versions.first_time(lambda it, at=first.issuer: it and it.issuer == at)
                 retagged = versions.times[versions.settled_at + 1 + later.index(after)]
-                if self.holds_gains and retagged - born > NEW_FOR:
+                if model.holds_gains and retagged - model.born(first.issuer) > NEW_FOR:
                     yield Due("gain", name, self._gained(first, after))
 
     def _lost(self, before, after):
@@ -247,9 +245,8 @@ class DueHolds:
             return False
         lives, key = self._lives(resource[0]), model.principal_of(fact)
         account = model.account_of(resource)
-        if {source for found, source in model.ever_with_sources(key, *lives) if found == fact} != {
-            TAGS
-        } or len(set(model.parameters.recent)) > 1:
+        sources = {by for found, by in model.ever_with_sources(key, *lives) if found == fact}
+        if sources != {TAGS} or len(set(model.parameters.recent)) > 1:
             return False
         rivals = {f for f, _ in model.always(*lives) if f[0] == resource and f != fact}
         return any(

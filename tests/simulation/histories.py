@@ -10,7 +10,7 @@ from moto.moto_api._internal import mock_random
 from eksid.api import status, syncing
 from eksid.api.connection import connect
 from tests.fleet import Fleet
-from tests.simulation import bench, commands, settings, tables, users
+from tests.simulation import bench, commands, outsiders, settings, tables, users
 from tests.simulation.asked import HUB, MEMBER, Parameters, key_of
 from tests.simulation.faults import KINDS, REPLICA_SECONDS, Faults
 from tests.simulation.inputs import REGIONS, ROLES, SSO_ROLES, START, USER
@@ -54,7 +54,7 @@ class History:
         self.judge = Judge(sandbox, self.model, self.faults, self.tell)
         if "as if large" in areas:
             self.judge.due.most_lost = 1
-        self.judge.due.holds_gains = "trusted cluster tags" not in areas
+        self.model.holds_gains = "trusted cluster tags" not in areas
         self.reconnect()
         self.frozen = set()
         self.in_transition = set()  # the clusters that EKS is still creating or deleting
@@ -201,6 +201,7 @@ class History:
         self.tell("  recovery")
         self.faults.choose(())
         self.faults.outages.clear()
+        outsiders.stop_admitting_pods(self)
         if self.model.parameters.now != Parameters():
             settings.change(self, **vars(Parameters()))
         if self.damaged:

@@ -1,59 +1,88 @@
 """Whether a hold had one of the documented reasons. It imports nothing from eksid."""
 
+import time
 from itertools import product
 
-from tests.simulation.asked import ADMIN, grants, key_of, removes_foreign
+from tests.simulation.asked import ADMIN, Orders, grants, key_of, removes_foreign
+from tests.simulation.due_holds import NEW_FOR
+from tests.simulation.statuses import name_in
+
+# A line of history has its reason's code, where a row of `status` has the hold's id.
+_KINDS = {
+    "retag": "retag",
+    "last-admin": "admin",
+    "in-use": "in-use",
+    "maybe-in-use": "maybe-in-use",
+    "principal-recreated": "recreated",
+    "foreign-older": "foreign",
+}
 
 
 def was_due(model, line, trusted):
     """For a line of history. `trusted` has each issuer that someone else's statement has named."""
-    cluster = model.clusters[line.cluster]
-    lives = [each for each in cluster.recent if each]
-    name = line.principal.rpartition("/")[2]
-    principal = model.principals.get(key_of(line.account, name))
-    match line.code:
+    return _had_reason(model, _KINDS[line.code], line, trusted)
+
+
+def is_due(model, row, fleet, trusted):
+    """For a row of `status`, when nothing is stale or failing any more."""
+    kind = row.hold.rpartition("-")[0]
+    if row.code == "maybe-in-use" or not _had_reason(model, kind, row, trusted):
+        return False
+    if kind not in ("admin", "in-use"):
+        return True
+    issuer = model.clusters[row.cluster].now.issuer
+    if kind == "in-use":
+        theirs = [each for (_, what, _), each in fleet.items() if what == "their trust"]
+        return any(issuer.removeprefix("https://") in each.detail for each in theirs)
+    admins = {r for r, it in fleet.items() if r[0] == issuer and ADMIN in it.facts and it.works}
+    held = (issuer, "entry", name_in(row))
+    return held in admins and not any(model.lasts((each, ADMIN)) for each in admins - {held})
+
+
+def _had_reason(model, kind, held, trusted):
+    # A principal's hold is raised even while its mapping matches no cluster.
+    clusters = model.clusters.get(held.cluster)
+    lives = [each for each in clusters.recent if each] if clusters else []
+    principal = model.principals.get(key_of(held.account, name_in(held)))
+    retagged = {
+        a.issuer for a, b in product(lives, lives) if a.issuer == b.issuer and a.env != b.env
+    }
+    match kind:
         case "retag":
-            return any(a.issuer == b.issuer and a.env != b.env for a, b in product(lives, lives))
-        case "last-admin":
-            restored = any((each.issuer, "entry", name) in model.restored_admins for each in lives)
-            return line.subject == ADMIN and (
-                restored or _lost_admin_by_surprise(model, cluster, principal)
-            )
+            return bool(retagged)
+        case "gain":
+            is_old = any(time.time() - model.born(issuer) > NEW_FOR for issuer in retagged)
+            return model.holds_gains and is_old and held.cluster != "lab"
+        case "admin":
+            return held.subject == ADMIN and _lost_admin(model, lives, principal)
         case "in-use":
             return any(each.issuer in trusted for each in lives)
         case "maybe-in-use":
-            return line.kind == "oidc-provider"  # `is_due` refuses it once AWS answers again
-        case "principal-recreated":
+            return held.kind == "oidc-provider"
+        case "recreated":
             first = next(number for number, each in enumerate(principal.all) if each)
-            return not line.source.startswith("tags") and None in principal.all[first:-1]
-        case "foreign-older":
+            return held.source.startswith("file") and None in principal.all[first:-1]
+        case "path":
+            at_path = any(each and each.path != "/" for each in principal.all)
+            return held.source.startswith("file") and at_path
+        case "unpassable":
+            return any(each.unpassable == name_in(held) for each in model.parameters.recent)
+        case "foreign":
             return any(removes_foreign(*pair) for pair in product(lives, model.files.recent))
+        case "table":
+            return model.table_was_lost
     return False
 
 
-def _lost_admin_by_surprise(model, cluster, principal):
-    """A change of the principal or the cluster took it, and not an apply, an order or expiry."""
+def _lost_admin(model, lives, principal):
+    """Something took it other than expiry, the end of a temporary grant or a revocation."""
 
-    def is_admin(*inputs):
-        return any(what == ADMIN for (_, what), _ in grants(*inputs, model.settled_day))
+    def is_admin(cluster, version, files):
+        given = grants(cluster, version, files, Orders(), model.settled_day)
+        return any(what == ADMIN for (_, what), _ in given)
 
-    # A mistyped set keeps what an earlier version asked for.
-    versions = principal.all if principal.recent[0] and principal.recent[0].mistyped else ()
-    pairs = list(product(set(cluster.recent), {*principal.recent, *versions}))
-    return any(
-        {is_admin(*pair, *rest) for pair in pairs if all(pair)} == {True, False}
-        for rest in product(set(model.files.recent), set(model.orders.recent))
-    )
-
-
-def is_due(model, row, issuer, fleet):
-    """For a row of `status`, when nothing is stale or failing any more."""
-    match row.code:
-        case "last-admin":
-            held = (issuer, "entry", row.principal.rpartition("/")[2])
-            others = [v for k, v in fleet.items() if k[:2] == held[:2] and k != held]
-            return not any(ADMIN in each.facts and each.works for each in others)
-        case "in-use":
-            theirs = [each for (_, kind, _), each in fleet.items() if kind == "their trust"]
-            return any(issuer.removeprefix("https://") in each.detail for each in theirs)
-    return row.code != "maybe-in-use"
+    # A mistyped set keeps what an earlier version asked for, and then loses it.
+    mistyped = any(each and each.mistyped for each in principal.recent)
+    versions = {each for each in (principal.all if mistyped else principal.recent) if each}
+    answers = {is_admin(*each) for each in product(set(lives), versions, set(model.files.recent))}
+    return True in answers and (mistyped or False in answers)

@@ -9,7 +9,7 @@ from tests.simulation.due_holds import DueHolds
 from tests.simulation.faults import INJECTED
 from tests.simulation.foreign import Foreign
 from tests.simulation.ledger import Ledger
-from tests.simulation.observed import alarm_metrics, observe
+from tests.simulation.observed import admitted_by_owners, alarm_metrics, observe
 from tests.simulation.recorded import Recorded
 from tests.simulation.trust_edits import TrustEdits
 
@@ -19,6 +19,7 @@ class Judge:
         self.sandbox, self.model, self.faults, self.tell = sandbox, model, faults, tell
         self.ours = set()  # the ids of what the stack made, unless it has been released
         self.given = set()  # the facts that the stack's writes have put in place
+        self.relied_on = set()  # those from an owner's statement that `status` has called active
         self.unsure = {}  # the worker that made each resource since eksid last caught up, by id
         self.meddled = {}  # the ids of the events of outsiders' last change to each resource
         self.metrics = Counter()  # of those that an alarm watches, since the last sweep began
@@ -134,7 +135,11 @@ class Judge:
     def check(self):
         assert not self.broken, self.broken
         assert not self.faults.collisions, self.faults.collisions
-        assert not self.sandbox.denied, self.sandbox.denied
+        # Until a sweep lists the organization, eksid cannot know that an account has left it.
+        has_left = any(each.member == "left" for each in self.model.parameters.recent)
+        denied = [it for it in self.sandbox.denied if not has_left or it.action != "sts:AssumeRole"]
+        assert not denied, denied
+        self.sandbox.denied.clear()
         logs = self.sandbox.logs
         traces = [str(line.get("exception") or line.get("stackTrace", "")) for line in logs]
         crashes = [t for t in traces if t and not any(e in t for e in self.expected_errors)]
@@ -156,11 +161,22 @@ class Judge:
             if swept and not (self.hidden(account) and row.stale):
                 # A listing shows that a resource is gone, but not that it has been edited.
                 return resource in fleet and not self.faults.heard.issuperset(events or ())
-            return events is not None or statuses.was_deleted(self.model, row)
+            is_owners = resource[1] == "trust" and self.model.edited_roles
+            return events is not None or is_owners or statuses.was_deleted(self.model, row)
 
         fleet = observe(self.sandbox)
-        problems = statuses.falsely_active(self.model, rows, fleet, may_be_unseen)
+        admitted = admitted_by_owners()
+        there = facts_in({r: found for r, found in fleet.items() if found.works}) | admitted
+        problems = statuses.falsely_active(self.model, rows, there, may_be_unseen)
         assert not problems, problems
+        active = [row for row in rows if row.state == "active"]
+        self.relied_on &= admitted
+        self.relied_on |= {
+            fact
+            for fact in admitted
+            for row in active
+            if statuses.speaks_for(self.model, row, fact)
+        }
 
     # ---- While faults last ----
 
@@ -172,7 +188,10 @@ class Judge:
 
     def lingering(self):
         """What eksid gave, is still in place, and has no reason."""
-        return self.model.unallowed(self.given & facts_in(self.fleet()[0]))
+        ours, theirs = self.fleet()
+        providers = {resource[0] for resource in ours | theirs if resource[1] == "provider"}
+        admitted = {f for f in self.relied_on & admitted_by_owners() if f[0][0] in providers}
+        return self.model.unallowed((self.given & facts_in(ours)) | admitted)
 
     def check_lingering(self, facts, rows):
         """The facts had lost their reason by a sweep that began over 15 minutes before the last."""
@@ -202,9 +221,8 @@ class Judge:
     def check_holds(self, rows):
         fleet = observe(self.sandbox)
         for row in rows:
-            # A recreated principal is held even while its mapping matches no cluster.
-            issuer = row.cluster and self.model.clusters[row.cluster].now.issuer
-            assert holds.is_due(self.model, row, issuer, fleet), f"A hold is not due: {row}"
+            is_due = holds.is_due(self.model, row, fleet, self.trust.trusted)
+            assert is_due, f"A hold is not due: {row}"
 
     def check_history(self, lines):
         held = [line for line in lines if line.state == "held"]

@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import product
 
 from tests.simulation.asked import (
-    ADMIN,
-    EXISTS,
     MEMBER,
     TAGS,
     Orders,
@@ -25,6 +23,10 @@ def _if_valid(principal):
     return replace(principal, request=None) if principal and principal.mistyped else principal
 
 
+def _gives(fact, *inputs):
+    return any(fact == found for found, _ in grants(*inputs))
+
+
 class Versions:
     """Every value that one input has had."""
 
@@ -36,11 +38,6 @@ class Versions:
     def add(self, value):
         self.all.append(value)
         self.times.append(time.time())
-
-    def first_time(self, fits):
-        return next(
-            (at for value, at in zip(self.all, self.times, strict=True) if fits(value)), None
-        )
 
     @property
     def now(self):
@@ -73,7 +70,8 @@ class Model:
         self.had = set()
         self._reached = set()  # where each role's tags had something, as (issuer, name)
         self.standing = set()
-        self.restored_admins = set()  # the entries that a restored table takes for administrators
+        self.table_was_lost = False  # since eksid last caught up
+        self.holds_gains = True
 
     # ---- Finding the inputs of a resource ----
 
@@ -81,6 +79,11 @@ class Model:
         """Its last version."""
         versions = (cluster for each in self.clusters.values() for cluster in each.all[::-1])
         return next(each for each in versions if each and each.issuer == issuer)
+
+    def born(self, issuer):
+        versions = self.clusters[self.cluster_of(issuer).name]
+        pairs = zip(versions.all, versions.times, strict=True)
+        return next(at for cluster, at in pairs if cluster and cluster.issuer == issuer)
 
     def account_of(self, resource):
         place = resource[0]
@@ -142,17 +145,21 @@ class Model:
     def only_expires(self, fact):
         """In every recent mixture it has a reason, and none that lasts."""
         return all(
-            [any(fact == found for found, _ in grants(*inputs, day)) for day in days]
-            == [True, False]
-            for days in [(self.settled_day, _FAR_OFF)]
+            _gives(fact, *inputs, self.settled_day) and not _gives(fact, *inputs, _FAR_OFF)
             for pair in self._concerned(fact)
             for inputs in self.mixtures(*pair)
         )
 
+    def lasts(self, fact):
+        """It has a reason now that does not expire."""
+        return any(
+            _gives(fact, c.now, _if_valid(p.now), self.files.now, self.orders.now, _FAR_OFF)
+            for c, p in self._concerned(fact)
+        )
+
     def may_be_pinned(self, key):
         """Whether a file's grants to the principal may be held, as recreated or for its path."""
-        versions = self.principals[key]
-        return None in versions.recent
+        return None in self.principals[key].recent
 
     def has_left(self, account):
         return account == MEMBER and self.parameters.now.member != "in"
@@ -174,13 +181,10 @@ class Model:
             return set(versions.recent) if what in hidden else {versions.now}
 
         return not self.is_unpassable(fact) and any(
-            fact == found
+            _gives(fact, cluster, _if_valid(principal), self.files.now, self.orders.now, self.day)
             for clusters, principals in self._concerned(fact)
             for cluster in views(clusters, "clusters")
             for principal in views(principals, "principals")
-            for found, _ in grants(
-                cluster, _if_valid(principal), self.files.now, self.orders.now, self.day
-            )
         )
 
     # ---- While eksid catches up ----
@@ -226,12 +230,10 @@ class Model:
                 if here and any(each and each.mistyped for each in versions):
                     self.disturbed(fact[0])
 
-    def restored(self, resources):
-        """A provider gives no access by itself, and stays until the statements that need it go."""
-        self.had |= {(each, EXISTS) for each in resources if each[1] == "provider"}
-        self.table_in_doubt = True
+    def lost_table(self):
+        """It has been emptied, or replaced by a restored copy."""
+        self.table_in_doubt = self.table_was_lost = True
         self.forget_typos()
-        self.restored_admins = {each for each, found in resources.items() if ADMIN in found.facts}
 
     def _versions(self, principal):
         return self.principals[key_of(principal.account, principal.name)]
@@ -265,7 +267,7 @@ class Model:
             if source == TAGS and fact in facts and fact[0][1] != "provider"
         }
         self.had, self.settled_day = set(facts), self.day
-        self.restored_admins = set()
+        self.table_was_lost = False
         self.edited_roles, self.may_go = set(), set()
         self._typos_known = {
             key: self._typo_known_since(key)

@@ -10,6 +10,7 @@ from tests.issuers import DISCOVERY, KEYS
 from tests.simulation.asked import EXISTS, HUB, MEMBER
 
 OWNER = "eksid/owner"
+OWNERS_SID = "AdmitsPayOld"  # of the statement that a role's owner writes for IRSA
 _POLICIES = {"View": "view", "Edit": "edit", "ClusterAdmin": "cluster-admin"}
 
 
@@ -56,6 +57,21 @@ def issuer_of(sandbox, name):
 
 def _clusters(sandbox):
     return (each for place in sandbox.aws._eks._regions.values() for each in place.values())
+
+
+def admitted_by_owners():
+    """The IRSA facts that statements of the roles' owners give."""
+    return {
+        (
+            (f"https://{each['Principal']['Federated'].partition('/')[2]}", "trust", role.name),
+            "pay/old",
+        )
+        for account in (HUB, MEMBER)
+        for role in backend(account, "aws").roles.values()
+        if OWNERS_SID in role.assume_role_policy_document
+        for each in json.loads(role.assume_role_policy_document)["Statement"]
+        if each.get("Sid") == OWNERS_SID
+    }
 
 
 def trust_of(account, name):

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from botocore.exceptions import ClientError
 
-from tests.fleet import POLICY
+from tests.fleet import POLICY, arn
 from tests.issuers import DISCOVERY, KEYS
-from tests.simulation.inputs import path_of
-from tests.simulation.observed import OWNER, observe, trust_of
+from tests.simulation.inputs import ROLES, path_of
+from tests.simulation.observed import OWNER, OWNERS_SID, observe, trust_of
 
 # ---- Entries and associations ----
 
@@ -87,9 +87,9 @@ def make_provider(history, cluster, audience, replacing):
 def strip_providers_tag(history, cluster):
     known = history.model.clusters[cluster].now
     if known and history.judge.may_be_stripped(resource := (known.issuer, "provider", "")):
-        arn = observe(history.sandbox)[resource].id
+        id = observe(history.sandbox)[resource].id
         iam = history.fleet_of(cluster).iam
-        iam.untag_open_id_connect_provider(OpenIDConnectProviderArn=arn, TagKeys=[OWNER])
+        iam.untag_open_id_connect_provider(OpenIDConnectProviderArn=id, TagKeys=[OWNER])
         history.needs_deep_sweep = True
 
 
@@ -109,13 +109,13 @@ def remove(history, resource):
             history.sandbox.client("s3").delete_object(Bucket=bucket, Key=key)
 
 
-def federated(sid, provider):
+def federated(sid, provider, subject="deploy"):
     return {
         "Sid": sid,
         "Effect": "Allow",
         "Principal": {"Federated": provider},
         "Action": "sts:AssumeRoleWithWebIdentity",
-        "Condition": {"StringEquals": {f"{provider.partition('/')[2]}:sub": "deploy"}},
+        "Condition": {"StringEquals": {f"{provider.partition('/')[2]}:sub": subject}},
     }
 
 
@@ -126,7 +126,7 @@ def edit_trust(history, key, cluster=None, *, overwriting=False):
     """
     if not (role := history.model.principals[key].now):
         return
-    fleet, before = history.fleets[role.account], observe(history.sandbox)
+    fleet = history.fleets[role.account]
     host = "ci.example.com"
     if known := cluster and history.model.clusters[cluster].now:
         host = known.issuer.removeprefix("https://")
@@ -137,7 +137,38 @@ def edit_trust(history, key, cluster=None, *, overwriting=False):
     new = kept if kept != old else [*old, statement]
     if overwriting:
         new = [each for each in new if not each.get("Sid", "").startswith("eksid")]
-    document = json.dumps({"Version": "2012-10-17", "Statement": new})
+    _write_trust(history, role, new)
+
+
+def admit_pods(history, key, cluster):
+    """The role's owner writes the statement that `irsa pay/old` needs on the cluster."""
+    role, known = history.model.principals[key].now, history.model.clusters[cluster].now
+    if not (role and known and role.account == known.account):
+        return
+    provider = arn(known.issuer.removeprefix("https://"), "oidc-provider", role.account)
+    statement = federated(OWNERS_SID, provider, "system:serviceaccount:pay:old")
+    history.judge.trust.trusted.add(known.issuer)
+    history.model.disturbed((known.issuer, "trust", role.name))
+    _write_trust(history, role, [*_without_owners(role), statement])
+
+
+def stop_admitting_pods(history):
+    for role in (each.now for each in history.model.principals.values()):
+        if (
+            role
+            and role.name in ROLES
+            and _without_owners(role) != trust_of(role.account, role.name)
+        ):
+            _write_trust(history, role, _without_owners(role))
+
+
+def _without_owners(role):
+    return [each for each in trust_of(role.account, role.name) if each.get("Sid") != OWNERS_SID]
+
+
+def _write_trust(history, role, statements):
+    fleet, before = history.fleets[role.account], observe(history.sandbox)
+    document = json.dumps({"Version": "2012-10-17", "Statement": statements})
     fleet.iam.update_assume_role_policy(RoleName=role.name, PolicyDocument=document)
     event = history.sandbox.events[-1]["detail"]["eventID"]
     history.judge.trust.made(before[role.account, "their trust", role.name], event)

@@ -1,6 +1,6 @@
 """Checks what `status` and the metrics say against what is so. It imports nothing from eksid."""
 
-from tests.simulation.asked import EXISTS, facts_in, key_of
+from tests.simulation.asked import EXISTS, key_of
 
 # The kinds of row that speak for each kind of resource.
 _KINDS = {
@@ -55,9 +55,8 @@ def unreported(model, lingering, rows, metrics, hidden):
     return problems
 
 
-def falsely_active(model, rows, fleet, may_be_unseen):
+def falsely_active(model, rows, there, may_be_unseen):
     """Returns the rows that say `active` of what AWS lacks, though eksid could know."""
-    there = facts_in({resource: found for resource, found in fleet.items() if found.works})
     problems = []
     for row in (row for row in rows if row.state == "active"):
         lives = [cluster for cluster in model.clusters[row.cluster].recent if cluster]

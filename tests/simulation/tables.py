@@ -140,11 +140,11 @@ def _forget_since(history, backup):
     judge, model = history.judge, history.model
     judge.recorded.forget()
     judge.foreign.older.clear()
-    ours, _ = judge.fleet()
+    ours, _ = judge.fleet()  # all have their owner tags, since eksid had caught up
     for resource, found in ours.items():
         if backup.fleet.get(resource) != found:
             model.disturbed(resource)
-    model.restored(backup.fleet)
+    model.lost_table()
     judge.due.table_damaged = history.files_lost = history.needs_deep_sweep = True
     history.unrecorded = [r for r in ours.keys() - backup.fleet.keys() if r[1] in UNTAGGED]
 
