@@ -6,22 +6,23 @@ from dataclasses import replace
 
 import pytest
 
-from tests.simulation import commands, flaws, outsiders, tables, users
+from tests.simulation import actions, commands, flaws, outsiders, settings, tables, users
 from tests.simulation.asked import File, Request, Revocation
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import OPEN, PERMISSION_SET, SSO_ROLES
-from tests.simulation.outages import MemberOutage
+from tests.simulation.outages import FailingCall, MemberOutage
 
-VIEW, EDIT, ADMIN, ISTIO, IRSA = (
+VIEW, EDIT, ADMIN, ISTIO, IRSA, PODS = (
     Request("all", frozenset([ask]))
     for ask in (
         *("access view", "access edit@pay", "access cluster-admin", "access istio@pay"),
-        "irsa pay/old",
+        *("irsa pay/old", "pod-identity pay/api"),
     )
 )
 PLATFORM = File(guardrails=OPEN)
 NOT_OURS, UNALLOWED = "changed what is not ours", "granted what nothing allowed"
 STILL_DUE, NO_REASON = "revoked what never lost its reason", "has no reason"
+LINGERS, SKIPPED = "neither held nor overdue", "went past a hold that was due"
 CASES = []
 
 
@@ -195,6 +196,153 @@ def one_of_two_admins_is_untagged(history):
 def a_role_is_untagged(history):
     history.clock.shift(1)
     users.set_role(history, "api", None)
+
+
+# ---- While faults last ----
+
+
+def fail(history, action):
+    history.faults.outages.append(FailingCall(action, "broken"))
+
+
+def unheard(history):
+    history.sandbox.events.clear()
+
+
+@shows(flaws.only_an_expiry_is_overdue, LINGERS)
+def a_deletion_keeps_failing(history):
+    fail(history, "eks:DeleteAccessEntry")
+    users.set_role(history, "api", None)
+
+
+@shows(flaws.the_sweep_counts_nothing_overdue, "no NotRevoked for an alarm")
+def a_role_is_untagged_on_a_frozen_cluster(history):
+    users.freeze(history, "blue", True)
+    history.faults.settle()
+    users.set_role(history, "api", None)
+
+
+@shows(flaws.no_row_is_stale, LINGERS)
+def a_role_is_untagged_while_iam_cannot_be_listed(history):
+    fail(history, "iam:GetAccountAuthorizationDetails")
+    users.set_role(history, "api", None)
+    unheard(history)
+
+
+@shows(flaws.an_account_that_left_is_not_shown, LINGERS, "members")
+def a_members_mapping_goes_after_it_is_excluded(history):
+    users.set_cluster(history, "green", "prod")
+    users.set_role(history, "member/api", None)
+    given(history, mappings=(("api", VIEW),), everywhere=True)
+    settings.change(history, member="excluded")
+    commands.apply(history, platform=PLATFORM)
+
+
+@shows(flaws.an_owners_statement_is_not_watched, LINGERS)
+def a_role_is_untagged_while_its_own_trust_admits_pods(history):
+    given(history, providers="all")
+    settings.change(history, edits_trust=False)
+    outsiders.admit_pods(history, "api", "blue")
+    users.set_role(history, "api", IRSA)
+    history.watch()
+    users.set_role(history, "api", None)
+
+
+@shows(flaws.a_frozen_grant_stays_active, "is active, and is not in AWS")
+def an_entry_is_deleted_on_a_frozen_cluster(history):
+    users.freeze(history, "blue", True)
+    history.faults.settle()
+    outsiders.act_on(history, "delete", "blue", "api", None)
+
+
+@shows(flaws.one_read_shows_that_access_is_gone, LINGERS)
+def a_policy_is_taken_back_before_eks_shows_it(history):
+    earlier = history.sandbox.aws.eks_replica()
+    commands.apply(history, team=File((("api", EDIT),)))
+    history.faults.run(12)
+    history.sandbox.aws.middleware.append(earlier.serving("ListAssociatedAccessPolicies"))
+    commands.apply(history, team=None)
+    history.watch()
+
+
+@shows(flaws.losing_the_tag_lets_go, "lacks its owner tag")
+def an_owner_tag_is_stripped(history):
+    outsiders.act_on(history, "strip the tag", "blue", "api", None)
+
+
+@shows(flaws.invalid_tags_keep_access_for_ever, NO_REASON)
+def a_typo_stays_for_two_days(history):
+    users.toggle_typo(history, "api")
+    history.recover()
+    for _ in range(2):
+        actions.midnight(history)
+
+
+# ---- Holds that are due ----
+
+
+@shows(flaws.never_holding("retag"), f"{SKIPPED}: retag", "as if large")
+def a_retag_takes_two_resources(history):
+    users.set_role(history, "api", Request("env=prod", VIEW.asks | PODS.asks))
+    history.recover()
+    users.set_cluster(history, "blue", "dev")
+
+
+@shows(flaws.never_holding("gain"), f"{SKIPPED}: gain", "old clusters")
+def an_old_cluster_is_retagged(history):
+    given(history, mappings=(("api", replace(EDIT, clusters="env=dev")),))
+    users.set_cluster(history, "blue", "dev")
+
+
+@shows(flaws.never_holding("admin"), f"{SKIPPED}: admin")
+def an_apply_leaves_only_an_administrator_that_expires(history):
+    users.set_role(history, "job", replace(ADMIN, last_day=0))
+    given(history, mappings=(("api", ADMIN),))
+    commands.apply(history, platform=PLATFORM)
+
+
+@shows(flaws.never_holding("in-use"), f"{SKIPPED}: in-use")
+def a_provider_that_another_role_trusts_loses_its_setting(history):
+    outsiders.edit_trust(history, "api", "blue")
+    given(history, providers="all")
+    commands.apply(history, platform=PLATFORM)
+
+
+@shows(flaws.never_holding("recreated"), "not in status: Due.kind='recreated'")
+def a_recreated_roles_mapping_moves_to_another_file(history):
+    given(history, mappings=(("api", EDIT),))
+    users.delete_principal(history, "api")
+    history.clock.shift(1)
+    users.set_role(history, "api", None)
+    history.faults.settle()
+    commands.apply(history, platform=PLATFORM, team=File((("api", EDIT),)))
+
+
+@shows(flaws.never_holding("path"), "not in status: Due.kind='path'", "paths")
+def a_role_comes_at_a_path_after_its_mapping(history):
+    given(history, mappings=(("job", EDIT),))
+    users.set_role(history, "job", None)
+
+
+@shows(flaws.never_holding("unpassable"), STILL_DUE)
+def a_role_leaves_passable_roles(history):
+    given(history, mappings=(("api", PODS),))
+    settings.change(history, unpassable="api")
+
+
+@shows(flaws.never_holding("table"), "was due: table", "tables")
+def the_table_is_emptied(history):
+    tables.empty(history)
+    users.set_role(history, "job", VIEW)
+    tables.take_back(history)
+
+
+@shows(flaws.the_first_arn_wins, "by chance")
+def a_cluster_comes_after_one_role_has_won(history):
+    for role in ("job", "api"):
+        users.set_role(history, role, PODS)
+        history.recover()
+    users.set_cluster(history, "green", "prod")
 
 
 @contextmanager
