@@ -11,7 +11,7 @@ from eksid.model.causes import Cause
 from eksid.model.clusters import ClusterId
 from eksid.planning.work import Scope, Work
 
-REVOKE, APPLY = Cause("revoke api"), Cause("apply platform")
+REVOKE, APPLY = Cause("revoke api", kind="revoke"), Cause("apply platform")
 CREATING, REVOKING = Work(APPLY, whole=True), Work(REVOKE, revoking=True)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from eksid.model.causes import Cause
 from eksid.model.text import Invalid
-from eksid.planning.work import WAIT, Priority, Work
+from eksid.planning.work import Priority, Work
 from eksid.readiness.rows import Row
 from eksid.readiness.verdict import Selection
 from tests.fleet import arn
@@ -63,4 +63,4 @@ def test_a_namespace_must_be_one(namespace):
     ],
 )
 def test_a_wait_goes_last_unless_it_has_found_a_change(fields, priority):
-    assert Work(Cause(WAIT), **fields).priority == priority
+    assert Work(Cause("wait", kind="wait"), **fields).priority == priority

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
 
-from eksid.model.causes import Cause
+from eksid.model.causes import CLUSTER_DELETIONS, Cause, CauseKind
 
 
 class Envelope(BaseModel):
@@ -38,7 +38,8 @@ class Envelope(BaseModel):
     @property
     def cause(self) -> Cause:
         caller = self.text("userIdentity", "arn") or self.text("userIdentity", "invokedBy")
-        return Cause(self.name, caller, self.text("eventID") or self.id[:2048], self.time)
+        kind: CauseKind = "cluster-deletion" if self.name in CLUSTER_DELETIONS else "call"
+        return Cause(self.name, caller, self.text("eventID") or self.id[:2048], self.time, kind)
 
     def text(self, *path: str) -> str:
         """The string at `path` in the detail, or nothing. CloudTrail's shapes vary."""

@@ -11,7 +11,7 @@ from botocore.exceptions import ClientError
 
 from eksid.adapters.aws import Aws
 from eksid.api.errors import Failed, StackNotFound
-from eksid.model.causes import Cause
+from eksid.model.causes import Cause, CauseKind
 from eksid.model.settings import Settings
 from eksid.stack import Stack
 
@@ -32,8 +32,8 @@ class Connection:
     def caller(self) -> str:
         return str(self.stack.home.client("sts").get_caller_identity()["Arn"])
 
-    def cause(self, what: str, id: str = "") -> Cause:
-        return Cause(what, self.caller, id, datetime.now(UTC))
+    def cause(self, what: str, id: str = "", kind: CauseKind = "other") -> Cause:
+        return Cause(what, self.caller, id, datetime.now(UTC), kind)
 
 
 def users_session() -> boto3.Session:

@@ -13,7 +13,7 @@ from eksid.api.connection import Connection
 from eksid.api.differences import differences
 from eksid.api.errors import Failed, StalePlan
 from eksid.api.reading.paths import located
-from eksid.model.causes import Cause
+from eksid.model.causes import Cause, CauseKind
 from eksid.model.mappings import MappingsFile, clashes
 from eksid.model.names import count, some
 from eksid.model.text import Invalid
@@ -22,7 +22,6 @@ from eksid.stack import Stack
 from eksid.store.files import APPLIES_KEPT, HEAD, Catalog, Content, Pointer
 from eksid.store.table import FORMAT, UnreadableItem
 
-SELFTEST = "selftest"  # the cause of its two applies, which cancel out
 _MOST_HISTORY_LINES = 50  # they share a transaction with the head
 _LONGEST_DETAIL = 4_000  # characters in each, since a transaction holds 4 MB
 
@@ -140,7 +139,7 @@ def to_roll_back(stack: Stack, id: str | None) -> Proposal:
 
 def _by_selftest(stack: Stack, id: str) -> bool:
     with suppress(UnreadableItem):
-        return stack.store.files.applies([id])[id].cause.what == SELFTEST
+        return stack.store.files.applies([id])[id].cause.kind == "selftest"
     return False
 
 
@@ -189,10 +188,10 @@ def check_format(connection: Connection) -> None:
         )
 
 
-def store(connection: Connection, proposal: Proposal) -> Cause:
+def store(connection: Connection, proposal: Proposal, kind: CauseKind = "other") -> Cause:
     """Returns the cause, whose `event_id` is the apply's id."""
     stack, catalog = connection.stack, proposal.catalog
-    cause = connection.cause(proposal.what, uuid.uuid4().hex)
+    cause = connection.cause(proposal.what, uuid.uuid4().hex, kind)
     history = stack.store.history_items(_history(proposal, cause, stack.settings.account))
     busy_table = StalePlan(f"Other applies keep getting in first. {_AGAIN}")
     for number, _ in enumerate(attempts(busy_table)):

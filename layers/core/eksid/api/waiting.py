@@ -13,7 +13,6 @@ from eksid.adapters.progress import busy
 from eksid.api.connection import Connection, connect, users_session
 from eksid.api.errors import Failed, InvalidInput, StackNotFound
 from eksid.model.causes import Cause
-from eksid.planning.work import WAIT
 from eksid.readiness import waiting
 from eksid.readiness.messages import Answer
 from eksid.readiness.verdict import Readiness, Selection
@@ -54,7 +53,7 @@ def refresh_principals(stack: Stack, account: str, cause: Cause, seconds: float)
 def _wait_here(
     connection: Connection, selection: Selection, deadline: waiting.Deadline
 ) -> Readiness:
-    stack, cause = connection.stack, connection.cause(WAIT, uuid.uuid4().hex)
+    stack, cause = connection.stack, connection.cause("wait", uuid.uuid4().hex, "wait")
     return waiting.Waiter(stack, cause, selection, deadline, stack.accounts()).readiness()
 
 

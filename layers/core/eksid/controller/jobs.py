@@ -18,7 +18,7 @@ from eksid.planning.foreign import removal_start
 from eksid.planning.history import HistoryEntry, call_entry
 from eksid.planning.holds import holds_an_admin
 from eksid.planning.rules import Rules
-from eksid.planning.work import EXPIRY, PASS_SIZE, Priority, Scope, Work
+from eksid.planning.work import PASS_SIZE, Priority, Scope, Work
 from eksid.stack import Stack
 from eksid.store.leases import Lease
 from eksid.store.partitions import cluster_sort_key
@@ -304,7 +304,7 @@ class _Job:
 
     def _unread(self, notes: dict[str, Work], error: AwsFailure) -> None:
         """The notes stay, for when the cluster can be read. Revoking needs no news of it."""
-        due = tuple(note for note in notes.values() if note.revoking or note.cause.what == EXPIRY)
+        due = tuple(note for note in notes.values() if note.revoking or note.cause.kind == "expiry")
         if due and self.cluster is not None:
             paused = replace(self.cluster, status=UNREADABLE)
             run_pass(self.context, paused, Scope(due), is_current=lambda: True)

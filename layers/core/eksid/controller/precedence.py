@@ -6,7 +6,7 @@ from time import monotonic
 
 from eksid.model.causes import Cause
 from eksid.model.clusters import ClusterId
-from eksid.planning.work import REVOKE, Scope
+from eksid.planning.work import Scope
 from eksid.store.partitions import Store
 
 STEP_ASIDE = 20  # seconds, in which the worker takes up other clusters' revocations
@@ -18,7 +18,7 @@ _LONGEST, _MOST_DELIVERIES = timedelta(minutes=10), 30
 class Precedence:
     def __init__(self, store: Store, cluster: ClusterId, woken_by: Cause, delivery: int) -> None:
         self._store, self._cluster, self._delivery = store, cluster, delivery
-        self._under_way = delivery == 1 and woken_by.what.startswith(REVOKE)
+        self._under_way = delivery == 1 and woken_by.kind == "revoke"
         self._may_wait = self._interrupted = False
         self._looked = monotonic()
 
@@ -26,7 +26,7 @@ class Precedence:
         """Asked before each pass. A worker that has met a revocation only takes access away."""
         self._under_way |= scope.revoking
         self._may_wait = not any(
-            note.revoking or note.urgent or (note.whole and note.cause.what.startswith(REVOKE))
+            note.revoking or note.urgent or (note.whole and note.cause.kind == "revoke")
             for note in scope.notes
         )
         self._interrupted, self._looked = False, monotonic()

@@ -14,7 +14,6 @@ from eksid.model.principals import Principal, is_collection, is_foreign
 from eksid.planning.self_managed import declared_ids
 from eksid.planning.trust.statements import signed_by_eksid
 from eksid.planning.work import (
-    DEEP_SWEEP,
     Requesters,
     Work,
     changed_collections,
@@ -61,7 +60,7 @@ class Router:
             if (work := work_for_principals(cluster, [key], before, after, cause))
         ]
         # It may hold an orphan, and the sweep's own search may have come before this news.
-        if old is None and cause.what == DEEP_SWEEP and signed_by_eksid(principal.trust):
+        if old is None and cause.kind == "deep-sweep" and signed_by_eksid(principal.trust):
             self._to_search |= {cluster.id: cause for cluster in clusters}
 
     def finish(self) -> None:

@@ -19,7 +19,7 @@ from eksid.planning.digests import fingerprint
 from eksid.planning.principals import Reading, observed
 from eksid.planning.self_managed import declared_ids
 from eksid.planning.turns import MOST_AT_ONCE, turn_has_come
-from eksid.planning.work import DEEP_SWEEP, EXPIRY, Work, in_passes
+from eksid.planning.work import Work, in_passes
 from eksid.stack import Stack
 from eksid.store.partitions import AccountReport, Cursor, SweepReport, Turns, sortable
 from eksid.store.queue import ExpireGrants, RefreshPrincipal, SweepAccount, WakeCluster
@@ -119,7 +119,7 @@ def _wake(stack: Stack, job: SweepAccount, ids: list[ClusterId]) -> None:
     # One that cannot be read still has its earlier notes, and more would only pile up.
     known = stack.store.clusters(job.account).values() if {*ids} - deep else ()
     stuck = {cluster.id for cluster in known if cluster.read_failure} - deep
-    describing = Work(replace(job.cause, what=DEEP_SWEEP), whole=True, depth="describe")
+    describing = Work(replace(job.cause, what="deep sweep", kind="deep-sweep"), whole=True, depth="describe")
     listing = Work(job.cause, whole=True, depth="list", swept_principals=job.principals)
     work = [(id, describing if id in deep else listing) for id in ids if id not in stuck]
     stack.request(work, routine=True)
@@ -221,7 +221,7 @@ def expire(stack: Stack, *, look_ahead: bool) -> None:
         overdue[due.cluster].append(due.key)
         if due.time < now - INSIST_FOR:
             abandoned.append(sort_key)
-    work = Work(Cause(EXPIRY, time=now), urgent=True)
+    work = Work(Cause("expiry", time=now, kind="expiry"), urgent=True)
     stack.request(
         (cluster, part) for cluster, keys in overdue.items() for part in in_passes(work, keys)
     )

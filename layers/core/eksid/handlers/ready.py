@@ -19,7 +19,6 @@ from eksid.adapters.callers import signer
 from eksid.handlers.runtime import Runtime
 from eksid.model.causes import Cause
 from eksid.model.text import Invalid
-from eksid.planning.work import WAIT
 from eksid.readiness.messages import Answer, Request
 from eksid.readiness.verdict import Readiness, Selection
 from eksid.readiness.waiting import Deadline, OutOfTime, Unanswered, Waiter
@@ -127,7 +126,7 @@ def _wait(request: Request, deadline: Deadline, proof: object, context: LambdaCo
     selection = Selection(request.cluster, request.role, request.namespace)
     with translated():
         caller, accounts = _caller_and_accounts(proof, context.invoked_function_arn)
-        cause = Cause(WAIT, caller, context.aws_request_id, datetime.now(UTC))
+        cause = Cause("wait", caller, context.aws_request_id, datetime.now(UTC), "wait")
         entered = stack.pool.map(_can_enter, accounts)
         closed = [id for id, opens in zip(accounts, entered, strict=True) if not opens]
         for_member = context.invoked_function_arn.endswith(_MEMBERS)

@@ -11,7 +11,6 @@ from eksid.model.clusters import ClusterId
 from eksid.model.reasons import NOT_REVOKED
 from eksid.planning.history import HistoryEntry
 from eksid.planning.revocations import REVOKED
-from eksid.planning.work import REVOKE
 
 
 class Reporter:
@@ -34,7 +33,7 @@ class Reporter:
             for each in entries
             if each.action == "changed"
             and each.cause.time
-            and not each.cause.what.endswith("sweep")
+            and not each.cause.by_sweep
         }
         self._runtime.seconds("EventToApplied", list(delays.values()))
         grants = [grant_changed(e) for e in entries if e.action not in ("changed", "foreign")]
@@ -49,7 +48,7 @@ class Reporter:
             return True
         # Until its removal, a grant's code does not say what denied it.
         overrides = self._runtime.stack.store.files.overrides
-        by_revoke = entry.cause.what.startswith(REVOKE)
+        by_revoke = entry.cause.kind == "revoke"
         return not (by_revoke or overrides.current().revocation_of(entry.principal))
 
     def holding(self, grants: int) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from eksid.controller import sweep
 from eksid.handlers.runtime import Runtime, has_time
-from eksid.model.causes import Cause
+from eksid.model.causes import Cause, CauseKind
 from eksid.store.codec import codec
 from eksid.store.partitions import SweepReport
 
@@ -32,7 +32,8 @@ def handler(event: object, context: LambdaContext) -> Any:
     if (depth := order.sweep) == "expiry":
         sweep.expire(runtime.stack, look_ahead=True)
         return None
-    cause = Cause(f"{depth} sweep", event_id=context.aws_request_id, time=datetime.now(UTC))
+    kind: CauseKind = "deep-sweep" if depth == "deep" else "sweep"
+    cause = Cause(f"{depth} sweep", "", context.aws_request_id, datetime.now(UTC), kind)
     with runtime.correlated(cause):
         report = sweep.sweep(
             runtime.stack,

@@ -16,7 +16,6 @@ from eksid.planning.work import Scope
 
 # A line with one of these actions always has a version beside it, unless release 0.1.0 wrote it.
 VERSIONED = ("granted", "revoked", "changed")
-_DELETIONS = ("DeleteCluster", "EKS Cluster Deletion Succeeded")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def replaced_version(
     events = [
         note.cause
         for note in (scope.notes if by_others else ())
-        if note.cause.what in _DELETIONS or (note.is_call and note.covers(old.key) and not lost)
+        if note.cause.kind == "cluster-deletion" or (note.is_call and note.covers(old.key) and not lost)
     ]
     edited = min((each.time for each in events if each.time), default=None)
     issuer = None if lost else cluster.issuer

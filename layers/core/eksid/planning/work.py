@@ -18,11 +18,6 @@ from eksid.planning.rules import RuleBook
 # How many resources a pass takes on before it looks for more urgent work.
 PASS_SIZE = 100
 
-EXPIRY = "expiry"  # the cause of work that nothing may hold back
-REVOKE = "revoke "  # starts the cause of a revocation
-DEEP_SWEEP = "deep sweep"
-WAIT = "wait"  # the cause of work that a pipeline asks for
-
 # What to check in AWS besides differences from memory: nothing, what exists, that and the owner of
 # all that is not claimed, or every detail.
 CheckDepth = Literal["nothing", "list", "search", "describe"]
@@ -55,7 +50,7 @@ class Work:
     def priority(self) -> Priority:
         if self.revoking:
             return Priority.REVOCATION
-        if self.cause.what == WAIT and self.depth == "describe" and not self.urgent:
+        if self.cause.kind == "wait" and self.depth == "describe" and not self.urgent:
             return Priority.CHECK
         if self.whole:
             return Priority.WHOLE
@@ -66,8 +61,7 @@ class Work:
     @property
     def is_call(self) -> bool:
         """Whether it stands for someone's call on one resource."""
-        # AWS's calls have capitals, and eksid's commands have none.
-        by_aws = self.cause.what[:1].isupper()
+        by_aws = self.cause.kind == "call"
         return by_aws and self.depth == "describe" and not self.backlog and len(self.keys) == 1
 
     def covers(self, key: ResourceKey) -> bool:

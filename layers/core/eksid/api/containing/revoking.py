@@ -21,7 +21,7 @@ from eksid.model.clusters import ClusterId
 from eksid.model.names import near_names
 from eksid.model.revocations import Revocation
 from eksid.model.text import Invalid
-from eksid.planning.work import REVOKE, work_for_revocation
+from eksid.planning.work import work_for_revocation
 from eksid.stack import Stack
 
 DEFAULT_WAIT = 300.0  # seconds
@@ -113,7 +113,8 @@ def revoke(connection: Connection, planned: RevocationPlan, timeout: float) -> R
 
 def _store(connection: Connection, revocation: Revocation) -> Revocation:
     stack, written = connection.stack, revocation.written
-    revocation = replace(revocation, cause=connection.cause(REVOKE + written, uuid.uuid4().hex))
+    cause = connection.cause(f"revoke {written}", uuid.uuid4().hex, "revoke")
+    revocation = replace(revocation, cause=cause)
     with suppress(*READ_ERRORS):  # revoking again must not take --foreign back
         earlier = stack.store.files.overrides.current().revocations
         if any(each.foreign and each.target == revocation.target for each in earlier):

@@ -94,8 +94,8 @@ class Trial:
         stack = connection.stack
         catalog = proposals.readable_catalog(stack)
         if content or self.name in catalog.pointers:
-            proposal = proposals.propose(stack, proposals.SELFTEST, {self.name: content}, catalog)
-            proposals.store(connection, proposal)
+            proposal = proposals.propose(stack, "selftest", {self.name: content}, catalog)
+            proposals.store(connection, proposal, "selftest")
 
     def create_role(self, aws: Aws, boundary: str | None) -> datetime:
         created: datetime = aws.client("iam").create_role(

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from eksid.model import asks
-from eksid.model.causes import Cause
+from eksid.model.causes import CLUSTER_DELETIONS, Cause, CauseKind
 from eksid.model.clusters import ClusterId
 from eksid.model.policies import AccessPolicy
 from eksid.model.selectors import Selector, Term
@@ -17,6 +17,22 @@ class StoredCause(Stored, of=Cause):
     caller: str = ""
     event_id: str = ""
     time: datetime | None = None
+    kind: CauseKind | None = None
+
+    @staticmethod
+    def upgrade(values: dict[str, Any]) -> dict[str, Any]:
+        """Works out the kind from the text, which is all that releases before 0.3.0 stored."""
+        what = values["what"]
+        kinds = {
+            "cluster-deletion": what in CLUSTER_DELETIONS,
+            "call": what[:1].isupper(),
+            "deep-sweep": what == "deep sweep",
+            "sweep": what == "routine sweep",
+            "revoke": what.startswith("revoke "),
+            what: what in ("expiry", "wait", "selftest"),
+            "other": True,
+        }
+        return values | {"kind": values["kind"] or next(k for k, fits in kinds.items() if fits)}
 
 
 class StoredClusterId(Stored, of=ClusterId):
