@@ -829,9 +829,13 @@ Resources:
                   - sqs:ChangeMessageVisibility
                   - sqs:SendMessage
                 Resource: !GetAtt Queue.Arn
+              - Sid: RememberInstallation  # outside the table, so that an emptied one is noticed
+                Effect: Allow
+                Action: [sqs:ListQueueTags, sqs:TagQueue]
+                Resource: !GetAtt Queue.Arn
               - Sid: ReadTable
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:DescribeTable]
                 Resource: *table
               - Sid: Record  # everything but files and approvals, which only administrators write
                 Effect: Allow
@@ -1343,11 +1347,11 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
-  # Each sweep tries these again, and counts those that AWS still refuses.
+  # Each sweep counts these again, from the table if no pass gets through.
   NotRevokedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: AWS refused a revocation, so the access is still in place. See `eksid status --attention`.
+      AlarmDescription: Access that should have gone 15 minutes ago is still in place. See `eksid status --attention`.
       Namespace: eksid
       MetricName: NotRevoked
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]

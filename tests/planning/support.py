@@ -20,10 +20,11 @@ from eksid.model.revocations import parse_target
 from eksid.model.settings import Settings
 from eksid.planning.foreign import removal_start
 from eksid.planning.history import HistoryEntry, history_of, with_causes
-from eksid.planning.outcome import Failure, Result, after_steps
+from eksid.planning.outcome import after_steps
 from eksid.planning.principals import Reading, claimants, observed
 from eksid.planning.questions import Answers
 from eksid.planning.resources import Live
+from eksid.planning.results import Failure, Result
 from eksid.planning.stages import (
     Inputs,
     Observation,
@@ -212,7 +213,7 @@ class MemoryFleet:
                 new = after_steps(change, planned.record_before(world), result, world)
             new = with_causes(old, new, work.cause)
             self.steps += done
-            self.history += history_of(base, old, new, [step.text for step in done])
+            self.history += history_of(base, old, new, world, [step.text for step in done])
             if not new.empty:
                 records[change.key] = new
             if done and change.want:

@@ -39,6 +39,11 @@ class Stack:
             others |= self.store.members.sort_keys()
         return [home, *sorted(others - {home, *self.settings.excluded_accounts})]
 
+    def former_accounts(self) -> list[str]:
+        """Those that have left or been excluded. What eksid gave there is still in place."""
+        ever = self.store.ever_managed.sort_keys() | {*self.settings.excluded_accounts}
+        return sorted(ever - {*self.accounts()}) if ever else []
+
     def admits(self, account: str) -> bool:
         if account == self.settings.account:
             return True

@@ -1,7 +1,6 @@
 """Carries out `adopt` and `release` on one cluster."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from eksid.adapters.aws import AwsFailure
@@ -25,7 +24,8 @@ _PER_LEASE = 25  # few enough to finish well before the lease ends, even when th
 def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: Cause) -> list[str]:
     """Returns a line for each resource that had to be left as it was."""
     cluster = world.cluster.id
-    world = replace(world, installation=stack.store.installation(create=True))
+    if not world.installation:
+        raise Failed("The stack has not done any work yet. Run `eksid sync`, then retry.")
     busy = Failed(
         f"The stack is busy with {cluster}. Run `eksid wait --cluster {cluster}`, then retry."
     )

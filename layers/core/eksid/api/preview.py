@@ -64,9 +64,7 @@ def _preview(
         clusters = preview_clusters(stack, ids, applied, principals, depth, result.failures)
         result.clusters += clusters
         after = [(each.cluster, each.records) for each in clusters]
-        account_after = Account(
-            applied, principals, stack.store.approvals(account).sort_keys(), after
-        )
+        account_after = Account(applied, principals, after)
         result.rows += [
             *account_after.rows(stack.settings.partition),
             *account_after.foreign_rows(),

@@ -11,7 +11,7 @@ from eksid.model.names import (
     no_such_principal,
     some,
 )
-from eksid.readiness.rows import Account, Row, item_row, recorded_account, recorded_accounts
+from eksid.readiness.rows import Account, Row, item_row, recorded_accounts, rows_of
 from eksid.stack import Stack
 from eksid.store.table import UnreadableItem
 
@@ -32,16 +32,18 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
         try:
             accounts = recorded_accounts(stack)
         except UnreadableItem:
-            accounts = [recorded_account(stack, id, grants_only=True) for id in stack.accounts()]
-    every = [row for account in accounts for row in account.rows(stack.settings.partition)]
-    every += (row for account in accounts for row in account.foreign_rows())
+            accounts = recorded_accounts(stack, grants_only=True)
+    every = rows_of(stack, accounts)
     if cluster:
         every += (row for account in accounts for row in account.awaiting_members(cluster))
     named = [
         row
         for row in every
-        if names_cluster(cluster, row.cluster_id)
-        and names_principal(principal, row.principal, row.via)
+        if row.kind == "table"  # its hold bears on every cluster and principal
+        or (
+            names_cluster(cluster, row.cluster_id)
+            and names_principal(principal, row.principal, row.via)
+        )
     ]
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.
@@ -69,7 +71,8 @@ def _why_nothing(
     yield from unknown
     if cluster and principal and not unknown:
         yield f"{principal} has grants, but none on {cluster}."
-    unread = [a.applied.account for a in accounts if a.freshness.stale or not a.freshness.listed]
+    managed = [each for each in accounts if not each.left]
+    unread = [a.applied.account for a in managed if a.freshness.stale or not a.freshness.listed]
     if unread:
         yield (
             f"No recent sweep has read all of {some(unread, 'account')}, so grants may be "

@@ -11,6 +11,7 @@ from eksid.model.clusters import ClusterId
 from eksid.model.names import count
 from eksid.model.text import Invalid
 from eksid.planning.history import HistoryEntry
+from eksid.planning.holds.hold import APPROVED_FOR_GOOD
 from eksid.readiness.rows import Row, recorded_rows
 from eksid.store.partitions import Approval
 
@@ -52,9 +53,12 @@ def approve(connection: Connection, hold: str) -> Approved:
     account, now = rows[0].account, datetime.now(UTC)
     cause = connection.cause(f"approve {hold}", hold)
     clusters = tuple(sorted({row.cluster_id for row in rows if row.cluster_id}))
+    if rows[0].kind == "table":
+        clusters = tuple(
+            id for each in connection.stack.accounts() for id in store.cluster_ids(each)
+        )
     detail = f"{count(len(rows), 'grant')}: {rows[0].reason}"
     store.remember([HistoryEntry(now, "approved", cause, account, subject=hold, detail=detail)])
-    # A recreated principal's approval is what the file's grants rest on from now on.
-    keep_until = None if hold.startswith("recreated") else now + timedelta(days=30)
+    keep_until = None if hold.startswith(APPROVED_FOR_GOOD) else now + timedelta(days=30)
     store.approvals(account).put(hold, Approval(hold, clusters, cause), keep_until)
     return Approved(hold, rows)

@@ -24,9 +24,10 @@ def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
         what = " ".join(filter(None, (who and f"{who}:", row.kind, row.subject)))
         source = f"{row.source}, stale" if row.stale else row.source
         reason = row.reason
-        if row.overdue and row.state == "active":
+        if row.ending_since and row.state == "active":
             reason = "It has expired, and has not been revoked yet. Run `eksid sync`."
-        group = groups[row.needs_attention, row.state, what, source, reason, row.hold or ""]
+        state = "overdue" if row.overdue else row.state
+        group = groups[row.needs_attention, state, what, source, reason, row.hold or ""]
         if row.cluster_id:
             group.append(labels[row.cluster_id])
     for (_, state, what, source, reason, hold), clusters in sorted(groups.items()):

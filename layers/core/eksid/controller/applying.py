@@ -12,8 +12,8 @@ from eksid.model.principals import is_foreign
 from eksid.model.reasons import Reason
 from eksid.planning.changes import Change
 from eksid.planning.desired import DesiredResource
-from eksid.planning.outcome import NOT_STARTED, Failure, Result
 from eksid.planning.resources import Step
+from eksid.planning.results import NOT_STARTED, Failure, Result
 from eksid.planning.stages import Inputs, Plan
 from eksid.store.queue import RefreshPrincipal
 
@@ -74,7 +74,9 @@ def _take_steps(change: Change, driver: Driver[Any], *, confirmed: bool, patient
             if step.binds and not confirmed:
                 failure = _UNCONFIRMED
             else:
-                live = driver.apply(step, name, change.want, live)
+                # A read that missed the resource does not stop its deletion.
+                known = live or (change.desired.record.seen if step.action == "delete" else None)
+                live = driver.apply(step, name, change.want, known)
                 done.append(step)
                 continue
         except Later as error:

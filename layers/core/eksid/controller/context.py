@@ -8,7 +8,8 @@ from eksid.adapters.roster import Roster
 from eksid.model.reasons import Reason
 from eksid.planning.changes import Listing
 from eksid.planning.history import HistoryEntry
-from eksid.planning.outcome import Failure, aws_refused
+from eksid.planning.outcome import aws_refused
+from eksid.planning.results import Failure
 from eksid.stack import Stack
 
 

@@ -22,7 +22,6 @@ from eksid.store.queue import RefreshPrincipal
 REFRESH_AGAIN_AFTER = (10, 60)  # seconds
 LAST_ROUTINE = len(REFRESH_AGAIN_AFTER)  # a look with this number books another only if it has news
 MOST_REFRESHES = 8
-RECHECK = "recheck"  # the cause of a change that a later look found, and that no event announced
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -36,7 +35,7 @@ def refresh_principal(
     stand_in = None
     if admin_grant:
         identity = Identity(admin_grant.arn, admin_grant.principal_id, _LONG_AGO)
-        stand_in = Principal(job.account, job.principal, identity, asked_for_admin=True)
+        stand_in = Principal(job.account, job.principal, identity)
     known = stack.store.principals(job.account)
     for _ in attempts(Later(f"{job.principal} keeps being rewritten by other workers."), tries=4):
         stored, version = known.get_versioned(job.principal)
@@ -92,7 +91,7 @@ def _weighed(
     changed = evidence.changes(old, reading, installation) if new != old else {}
     lost = TRUST in confirmed and _record_lost_edit(stack, job, log, reading)
     log = evidence.with_read(log, changed | confirmed, installation, now)
-    unannounced = Cause(RECHECK) if job.facts and job.number else job.cause
+    unannounced = Cause("recheck") if job.facts and job.number else job.cause
     # A principal that a file has just named is new to the table, whenever it was last changed.
     announced = evidence.cause_of(log, changed, now) if old or job.facts else None
     cause = before.cause if new == old else announced or unannounced

@@ -1,12 +1,13 @@
 """Works through one cluster's notes, under its lease."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
 from eksid.adapters.aws import AwsFailure, Refused, Unreachable
 from eksid.adapters.roster import Roster
+from eksid.controller.aftermath import alarming, cluster_after
 from eksid.controller.context import Context
 from eksid.controller.passes import Pass, run_pass
 from eksid.controller.precedence import STEP_ASIDE, Precedence
@@ -14,9 +15,7 @@ from eksid.controller.reading import read_cluster
 from eksid.controller.unchanged import is_unchanged
 from eksid.model.causes import Cause
 from eksid.model.clusters import UNREADABLE, Cluster, ClusterId, unread_cluster
-from eksid.planning.foreign import removal_start
 from eksid.planning.history import HistoryEntry, call_entry
-from eksid.planning.holds import holds_an_admin
 from eksid.planning.rules import Rules
 from eksid.planning.work import PASS_SIZE, Priority, Scope, Work
 from eksid.stack import Stack
@@ -45,17 +44,8 @@ class Delivery:
 class Listener(Protocol):
     def happened(self, entries: Sequence[HistoryEntry]) -> None: ...
 
-    def holding(self, grants: int) -> None:
-        """Told by every pass that meets held grants, and so by every sweep while any remain."""
-
-    def orphaned(self, resources: int) -> None:
-        """Told likewise, of resources that have our owner tag and no claim."""
-
-    def not_revoked(self, resources: int) -> None:
-        """Told likewise, of resources from which AWS refuses to remove access."""
-
-    def found_foreign(self, resources: int) -> None:
-        """Told likewise, of foreign access that is reported, held or about to be removed."""
+    def found(self, counts: Mapping[str, int]) -> None:
+        """Told by every pass, and so by every sweep, how much there is of what alarms watch."""
 
     def settled(self, cluster: ClusterId, cause: Cause) -> None:
         """The cluster has no work left, and some of the work changed something."""
@@ -122,6 +112,7 @@ class _Job:
         self.may_record = True
         self.given_up = False  # until the next sweep
         self.set_aside: dict[str, datetime] = {}
+        self.retried = False  # the last pass was one of work that has failed before
         self.credited: set[Cause] = set()  # those that this job has put in the history
 
     def _may_go_on(self) -> bool:
@@ -135,15 +126,19 @@ class _Job:
             self.listener.happened(entries)
 
     def drain(self) -> int | None:
-        self.stack.store.installation(create=True)
+        self.stack.store.identity.establish(self.stack.queue)
         try:
             self.cluster, _ = self.registry.get_versioned(cluster_sort_key(self.id))
         except UnreadableItem:
             self.may_record = False  # EKS can say the same, and the item is left for its repair
         while True:
-            notes, waiting = self._next_notes()
+            # Retries take turns with other work, so that no number of them can starve it.
+            notes, waiting = self._next_notes(retries=not self.retried)
+            if self.retried and not notes:
+                notes, waiting = self._next_notes(retries=True)
             if not notes:
                 break
+            self.retried = any(note.tried for note in notes.values())
             if not self.delivery.has_time():
                 return 1
             if self.precedence.defers(Scope(tuple(notes.values()))):
@@ -157,12 +152,12 @@ class _Job:
         slow = self.cluster is not None and self.cluster.in_transition
         return backoff(self.delivery.number, CLUSTER_READY_AFTER if slow else RETRY_AFTER)
 
-    def _next_notes(self) -> tuple[dict[str, Work], bool]:
+    def _next_notes(self, *, retries: bool) -> tuple[dict[str, Work], bool]:
         """A pass's worth, most urgent first, and whether any were passed over to wait."""
         notes: dict[str, Work] = {}
         size, waiting, now = 0, False, datetime.now(UTC)
         for sort_key, note in self.notes.items(page=PASS_SIZE // 2):
-            if self.set_aside.get(sort_key, now) > now:
+            if self.set_aside.get(sort_key, now) > now or (note.tried and not retries):
                 waiting = True
                 continue
             size += len(note.keys) or 1
@@ -198,15 +193,7 @@ class _Job:
             self._follow_up(done, list(notes))
 
     def _follow_up(self, done: Pass, notes: list[str]) -> None:
-        records, remaining = done.records.values(), done.remaining
-        if held := sum(grant.state == "held" for record in records for grant in record.grants):
-            self.listener.holding(held)
-        if foreign := sum(bool(r.foreign and r.foreign.state != "quiet") for r in records):
-            self.listener.found_foreign(foreign)
-        if orphans := sum(record.orphan for record in records):
-            self.listener.orphaned(orphans)
-        if done.refused_removals:
-            self.listener.not_revoked(done.refused_removals)
+        remaining = done.remaining
         self._credit_calls(done)
         backlog = list(remaining.backlog)
         if remaining.whole_pass or any(
@@ -247,27 +234,18 @@ class _Job:
         return not any(kind.uses_shared(record, done.inputs.world) for record in records)
 
     def _update_cluster(self, done: Pass) -> None:
-        """Keeps on the cluster's item what later passes must know without reading every record."""
-        cluster, whole = done.inputs.world.cluster, done.inputs.scope.whole
-        records, saw_all = done.records.values(), whole and not done.remaining.repeat
-        saw_all &= not done.inputs.world.unreadable.records
-        if saw_all and cluster.gone and not records:
+        cluster = done.inputs.world.cluster
+        updated = cluster_after(done, patient=self.context.patient)
+        if updated is None:
             self.registry.delete(cluster_sort_key(self.id))
             self.cluster = None
-            return
-        admin_held = any(map(holds_an_admin, records)) or (cluster.admin_held and not whole)
-        outdated = any(
-            grant.in_force and not grant.basis.items() <= cluster.tags.items()
-            for record in records
-            for grant in record.grants
-        )
-        updated = replace(
-            cluster, admin_held=admin_held, retagged=outdated if saw_all else cluster.retagged
-        )
-        if whole:
-            updated = replace(updated, removing_foreign_since=removal_start(done.inputs.world))
-        if updated != cluster:
+        elif updated != cluster:
             self._record(updated)
+        if done.inputs.scope.whole and self.id.account != self.stack.settings.account:
+            self.stack.store.ever_managed.put(self.id.account, self.id.account)
+        counts = alarming(done.records.values(), done.inputs.world.now)
+        counts["Held"] = counts["Held"] or int(bool(done.inputs.world.table_hold))
+        self.listener.found(counts | {"SweepFailures": len(updated.unread) if updated else 0})
 
     def _is_current(self, scope: Scope) -> bool:
         fresh = self.read_at is not None and datetime.now(UTC) - self.read_at < _STAYS_FRESH

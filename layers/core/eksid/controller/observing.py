@@ -1,19 +1,20 @@
 """The stages of a pass that read AWS."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Set
 from contextlib import suppress
-from itertools import compress
+from dataclasses import replace
 
-from eksid.adapters.aws import AwsFailure, Later, Refused
+from eksid.adapters.aws import AwsFailure, Later
 from eksid.controller.context import Context, failure_of
 from eksid.kinds import RULES, driver_for, kind_named
 from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.planning.changes import Listing, is_plainly_new, matters
 from eksid.planning.desired import DesiredResource
-from eksid.planning.outcome import NOT_STARTED
 from eksid.planning.questions import Answers, Questions
 from eksid.planning.resources import Record
+from eksid.planning.results import NOT_STARTED, Failure
 from eksid.planning.stages import (
     Decision,
     Inputs,
@@ -29,29 +30,41 @@ from eksid.stack import Stack
 _LIST_FROM = 10  # new resources of one kind; from here on a listing is cheaper than describing each
 
 
-def decide(context: Context, inputs: Inputs) -> Decision:
-    """Planning decides. Only if a removal may need a hold does it have questions for AWS."""
+def decide(context: Context, inputs: Inputs, *, admin_foreseen: bool = False) -> Decision:
+    """Planning decides. It has questions only if a removal may need a hold, or roles are tied."""
     decision = decide_with(inputs, Answers())
     if not decision.questions:
         return decision
-    return decide_with(inputs, answers_to(context.stack, inputs, decision.questions))
+    answers = answers_to(context.stack, inputs, decision.questions)
+    return decide_with(inputs, replace(answers, another_admin=True) if admin_foreseen else answers)
 
 
 def answers_to(stack: Stack, inputs: Inputs, questions: Questions) -> Answers:
     another_admin = False
     dependents: dict[ResourceKey, list[str] | str] = {}
-    if questions.admin_besides is not None:
+    if questions.admin_besides:
         with suppress(AwsFailure):
             driver = driver_for(RULES.serving(ADMIN).name, stack, inputs.world)
             another_admin = driver.has_admin_besides(questions.admin_besides)
-    for key in questions.dependents_of:
+    for key in sorted(questions.dependents_of):
         if seen := inputs.records[key].seen:
             try:
                 driver = driver_for(key.kind, stack, inputs.world)
                 dependents[key] = driver.dependents(key.name, seen.spec)
             except AwsFailure as error:
                 dependents[key] = str(error)
-    return Answers(another_admin, dependents)
+    return Answers(another_admin, dependents, _holders(stack, inputs, questions.holders_of))
+
+
+def _holders(stack: Stack, inputs: Inputs, keys: Set[ResourceKey]) -> dict[ResourceKey, set[str]]:
+    here, holders = inputs.world.cluster.id, defaultdict[ResourceKey, set[str]](set)
+    others = [id for id in stack.store.cluster_ids(here.account) if id != here] if keys else []
+    for records, _ in stack.pool.map(lambda id: stack.store.records(id).read(keys), others):
+        for record in records.values():
+            holders[record.key] |= {
+                grant.arn for grant in record.grants if grant.in_force or grant.state == "external"
+            }
+    return holders
 
 
 def observe(
@@ -61,10 +74,11 @@ def observe(
     world, scope = actual or decision.inputs.world, decision.inputs.scope
     searched = _kinds_to_search(world) if scope.searches() else []
     watched = [kind for kind in _kinds_to_search(world) if kind_named(kind).rules.gives_access]
-    kinds = {each.key.kind for each in decision.resources if matters(each)}
+    kinds = {each.key.kind for each in decision.resources if matters(each, world)}
     kinds = set() if scope.depth == "nothing" else kinds | {*searched, *watched}
-    answered = context.stack.pool.map(lambda kind: _list(context, kind, world), sorted(kinds))
-    listed = set(compress(sorted(kinds), answered))
+    failures = context.stack.pool.map(lambda kind: _list(context, kind, world), sorted(kinds))
+    unlisted = {kind: why for kind, why in zip(sorted(kinds), failures, strict=True) if why}
+    listed = kinds - {kind for kind, failure in unlisted.items() if failure.state == "pending"}
     due = to_describe(decision, {kind: context.listings[kind] for kind in listed})
 
     found = {key for kind in searched for key in _candidates(context, kind, world)}
@@ -87,7 +101,7 @@ def observe(
 
     sightings = context.stack.pool.map(sight, now)
     by_key = {desired.key: sighting for desired, sighting in zip(now, sightings, strict=True)}
-    return Observation(decision, by_key, tuple(postponed), complete=listed == kinds)
+    return Observation(decision, by_key, tuple(postponed), unlisted)
 
 
 def describe(context: Context, desired: DesiredResource, world: World) -> Sighting:
@@ -96,7 +110,8 @@ def describe(context: Context, desired: DesiredResource, world: World) -> Sighti
         return Sighting(record.seen)
     listing = context.listings.get(key.kind)
     # An event about foreign access may be newer than the listing.
-    if listing is not None and key not in listing and _never_seen(record) and matters(desired):
+    unlisted = listing is not None and key not in listing
+    if unlisted and _never_seen(record) and matters(desired, world):
         return Sighting(None)
     if not context.has_time():
         return Sighting(record.seen, NOT_STARTED)
@@ -104,20 +119,24 @@ def describe(context: Context, desired: DesiredResource, world: World) -> Sighti
     try:
         driver = driver_for(key.kind, context.stack, world)
         known = desired.want or desired.unwritable or record.claim
-        return Sighting((driver.observe if known else driver.find_orphan)(key.name, ref))
+        look = driver.observe if known else driver.find_orphan
+        live = (driver.find_leftover if desired.lingers else look)(key.name, ref)
+        if live and record.is_newer_than(live):
+            raise Later(f"AWS still shows an earlier {desired.rules.title} of that name.")
+        return Sighting(live)
     except AwsFailure as error:
         return Sighting(record.seen, failure_of(error, patient=context.patient))
 
 
-def _list(context: Context, kind: str, world: World) -> bool:
-    """Returns False if the listing should be tried again later."""
+def _list(context: Context, kind: str, world: World) -> Failure | None:
     try:
         context.listings[kind] = listing_of(context.stack, kind, world)
-    except Later:
-        return False
-    except Refused:
-        context.listings[kind] = None  # describing each resource puts the refusal on its grants
-    return True
+    except AwsFailure as error:
+        failure = failure_of(error, patient=False)
+        if failure.state == "blocked":
+            context.listings[kind] = None  # so each resource that is known is described instead
+        return failure
+    return None
 
 
 def listing_of(stack: Stack, kind: str, world: World) -> Listing | None:

@@ -1,6 +1,6 @@
 """One pass over one cluster. docs/architecture.md describes the stages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from eksid.controller.applying import apply, confirm
@@ -11,7 +11,8 @@ from eksid.controller.recording import record_plan, record_results
 from eksid.model.clusters import Cluster
 from eksid.planning.changes import is_plainly_new
 from eksid.planning.digests import Digest, digest_of
-from eksid.planning.remaining import RemainingWork, refused_removals, remaining_work
+from eksid.planning.remaining import RemainingWork, remaining_work
+from eksid.planning.results import Failure
 from eksid.planning.rules import Records
 from eksid.planning.stages import Inputs, make_plan, to_describe
 from eksid.planning.work import PASS_SIZE, Scope
@@ -25,7 +26,7 @@ class Pass:
     records: Records  # as it left them
     remaining: RemainingWork
     digest: Digest | None  # if it found the whole cluster settled
-    refused_removals: int
+    failed_reads: Mapping[str, Failure]  # by kind
 
 
 def run_pass(
@@ -51,4 +52,4 @@ def run_pass(
     records = record_results(context, plan, claimed, results)
     remaining = remaining_work(plan, results, records)
     digest = None if results or remaining else digest_of(observation, context.listings, records)
-    return Pass(inputs, records, remaining, digest, refused_removals(plan, results))
+    return Pass(inputs, records, remaining, digest, observation.failed_reads)

@@ -1,12 +1,13 @@
 """Clusters share EKS's rate limit and the workers, so other work steps aside for a revocation."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
 from time import monotonic
 
 from eksid.model.causes import Cause
 from eksid.model.clusters import ClusterId
-from eksid.planning.work import Scope
+from eksid.planning.work import Scope, Work
 from eksid.store.partitions import Store
 
 STEP_ASIDE = 20  # seconds, in which the worker takes up other clusters' revocations
@@ -23,8 +24,8 @@ class Precedence:
         self._looked = monotonic()
 
     def defers(self, scope: Scope) -> bool:
-        """Asked before each pass. A worker that has met a revocation only takes access away."""
-        self._under_way |= scope.revoking
+        """Asked before each pass. A worker that has met a new revocation only takes access away."""
+        self._under_way |= self._delivery == 1 and _is_untried(scope.notes)
         self._may_wait = not any(
             note.revoking or note.urgent or (note.whole and note.cause.kind == "revoke")
             for note in scope.notes
@@ -43,7 +44,9 @@ class Precedence:
             return False
         left = _not_seen_to_finish(store, here.account, here.region, latest, monotonic() // 60)
         for id in sorted(left):
-            if id in left and store.revoking(id):  # other jobs shrink the set meanwhile
+            if id in left and _is_untried(
+                store.revoking(id)
+            ):  # other jobs shrink the set meanwhile
                 return True
             left.discard(id)
         return False
@@ -54,6 +57,11 @@ class Precedence:
             self._looked = monotonic()
             self._interrupted = any(not n.keys for n in self._store.revoking(self._cluster))
         return self._interrupted
+
+
+def _is_untried(notes: Iterable[Work]) -> bool:
+    """Whether a revocation is waiting for its first try. One that AWS fails stops nothing else."""
+    return any(note.revoking and not note.tried for note in notes)
 
 
 @lru_cache(maxsize=64)

@@ -7,12 +7,12 @@ from datetime import datetime
 from eksid.controller.context import Context
 from eksid.controller.observing import answers_to, decide, observe
 from eksid.controller.reading import Principals, read, read_cluster
-from eksid.model.asks import ADMIN
 from eksid.model.causes import Cause
 from eksid.model.clusters import Cluster, ClusterId
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import Principal
+from eksid.planning.admins import admins, has_news_of_an_admin, keeps_an_admin
 from eksid.planning.changes import Change, missing_permission
 from eksid.planning.questions import Questions
 from eksid.planning.resources import Record
@@ -60,8 +60,11 @@ def preview_cluster(
     inputs = first = read(stack, cluster, scope, lambda *_: Principals(principals), applied)
     world, failures = inputs.world, []
     changes: dict[ResourceKey, Change] = {}
+    old_admins = _admins(first.records, lasting=True)
     for _ in range(_PASSES):
-        plan = make_plan(_observe_after(context, decide(context, inputs), changes, world))
+        new_admin = _admins(inputs.records, lasting=True).keys() - old_admins.keys()
+        decision = decide(context, inputs, admin_foreseen=bool(new_admin))
+        plan = make_plan(_observe_after(context, decision, changes, world))
         failures += sorted(each.unread.reason.text for each in plan.changes if each.unread)
         failures += [] if plan.complete else ["A listing failed."]
         for each in plan.changes:
@@ -75,8 +78,8 @@ def preview_cluster(
 
 
 def _admin_lost(stack: Stack, first: Inputs, after: Records) -> datetime | None:
-    """Holds let an apply and an expiry through, so only a plan can warn of those."""
-    had, has = _admins(first.records, first.world), _admins(after, first.world)
+    """Returns when the cluster would be left with no working administrator, holds aside."""
+    had, has = _admins(first.records), _admins(after)
     ended, ends = ({end for each in side.values() for end in each} for side in (had, has))
     if None in ends or not first.world.cluster.usable:
         return None
@@ -88,14 +91,13 @@ def _admin_lost(stack: Stack, first: Inputs, after: Records) -> datetime | None:
     return last or first.world.now
 
 
-def _admins(records: Records, world: World) -> dict[ResourceKey, set[datetime | None]]:
+def _admins(records: Records, *, lasting: bool = False) -> dict[ResourceKey, set[datetime | None]]:
     """When each of eksid's own grants of cluster-admin expires, by resource."""
-    nobody = world.settings.rbac_role_in(world.cluster.id.account)  # no person has this role
     found = {
-        key: {g.expires for g in record.grants if g.ask == ADMIN and g.in_force and g.arn != nobody}
+        key: {g.expires for g in admins(record.grants) if g.in_force and not g.ending}
         for key, record in records.items()
     }
-    return {key: ends for key, ends in found.items() if ends}
+    return {key: ends for key, ends in found.items() if (None in ends if lasting else ends)}
 
 
 def _observe_after(
@@ -103,17 +105,28 @@ def _observe_after(
 ) -> Observation:
     """Takes what the earlier passes would write as written, and asks AWS about the rest."""
     stepped = {key: change for key, change in earlier.items() if change.steps}
+    made = {k for k, change in stepped.items() if not missing_permission(change, actual)}
+    deleted = {key for key in made if stepped[key].want is None}
+    # Someone else's trust gives nothing once the provider that it names has been deleted.
+    ended = {
+        each.key: Sighting(None)
+        for each in decision.resources
+        if each.lingers
+        and any(
+            deleted & actual.rules.keys_for(g, actual.applied, actual.cluster) for g in each.leaving
+        )
+    }
     rest = tuple(each for each in decision.resources if each.key not in stepped)
     observed = observe(context, replace(decision, resources=rest), actual=actual)
-    written = tuple(
-        each
-        for each in decision.resources
-        if each.key in stepped and not missing_permission(stepped[each.key], actual)
-    )
+    written = tuple(each for each in decision.resources if each.key in made)
     return replace(
         observed,
         decision=replace(decision, resources=observed.decision.resources + written),
-        sightings={**observed.sightings, **{e.key: Sighting(e.record.seen) for e in written}},
+        sightings={
+            **observed.sightings,
+            **{e.key: Sighting(e.record.seen) for e in written},
+            **ended,
+        },
     )
 
 
@@ -134,13 +147,17 @@ def _add(changes: dict[ResourceKey, Change], change: Change) -> None:
 def _afterwards(plan: Plan) -> tuple[Inputs, bool]:
     """The inputs of the next pass if AWS accepted every step, and whether it could do more."""
     world, records, has_sequel = plan.inputs.world, dict(plan.inputs.records), False
+    new_admin = False
     for each in plan.changes:
         key, kind, old = each.change.key, each.change.desired.rules, each.change.desired.record
         new = records[key] = each.record_predicted(plan.inputs.world)
         has_sequel |= each.finds_removal(new)
+        has_sequel |= each.change.desired.lingers and kind.stops_sharing(old, new)
+        new_admin |= has_news_of_an_admin(old, new)
         if each.described and each.change.steps:
             world = kind.foresee(key.name, world, exists=each.change.want is not None)
             has_sequel |= kind.needs_whole_pass(old, new) or kind.stops_sharing(old, new)
+    has_sequel |= new_admin and any(map(keeps_an_admin, records.values()))
     scope = Scope((Work(plan.inputs.scope.cause(), whole=True),))
     records = {key: record for key, record in records.items() if not record.empty}
     following = replace(plan.inputs, world=world, records=records, scope=scope)

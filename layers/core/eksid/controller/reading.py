@@ -10,7 +10,7 @@ from eksid.controller import ingest
 from eksid.controller.context import Context
 from eksid.kinds import RULES
 from eksid.model.asks import ADMIN
-from eksid.model.clusters import Cluster, ClusterId
+from eksid.model.clusters import NODE_GROUPS, Cluster, ClusterId
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import Principal, is_local
@@ -48,12 +48,8 @@ def read(
     applied: AppliedFiles | None = None,
 ) -> Inputs:
     """`applied` stands in for the applied files, to preview a change of them."""
-    store, account, no_files = stack.store, cluster.id.account, NO_REASON
-    try:
-        applied = applied or store.files.applied(account)
-    except UnreadableItem as item:
-        overrides = replace(store.files.overrides.current(), grants=())
-        applied, no_files = AppliedFiles(account, (), overrides), item.reason
+    store, account = stack.store, cluster.id.account
+    applied, no_files = (applied, NO_REASON) if applied else readable_files(stack, account)
     if any(note.revoking and not note.keys for note in scope.notes):
         scope = _with_withdrawn(scope, store.read_records(cluster.id), applied)
     needed = {key for kind in RULES for key in kind.prerequisites(cluster)}
@@ -69,18 +65,41 @@ def read(
     # What other resources rest on is left alone while one of those is unknown.
     unknown = {ResourceKey(item.sk) for item in skipped} | (needed if skipped else set())
     unknown |= {key for key in map(ResourceKey, (*scope.keys, *stored)) if not RULES.knows(key)}
-    world = World(
+    unreadable = Unreadable(no_files, principals.unreadable, unknown)
+    world = world_of(stack, cluster, applied, principals.found, unreadable, store.identity.hold())
+    return Inputs(world, scope, records, asking, principals.complete)
+
+
+def readable_files(stack: Stack, account: str) -> tuple[AppliedFiles, Reason]:
+    """Returns the applied files. If they are unreadable, returns only the revocations, and why."""
+    try:
+        return stack.store.files.applied(account), NO_REASON
+    except UnreadableItem as item:
+        overrides = replace(stack.store.files.overrides.current(), grants=())
+        return AppliedFiles(account, (), overrides), item.reason
+
+
+def world_of(
+    stack: Stack,
+    cluster: Cluster,
+    applied: AppliedFiles,
+    principals: Mapping[str, Principal],
+    unreadable: Unreadable,
+    table_hold: str,
+) -> World:
+    store = stack.store
+    return World(
         RULES,
         stack.settings,
         store.installation(),
         applied,
         cluster,
-        principals.found,
-        store.approvals(account).sort_keys(),
+        principals,
+        store.approvals(cluster.id.account).sort_keys(),
         datetime.now(UTC),
-        Unreadable(no_files, principals.unreadable, unknown),
+        unreadable,
+        table_hold,
     )
-    return Inputs(world, scope, records, asking, principals.complete)
 
 
 def _with_withdrawn(scope: Scope, records: Records, applied: AppliedFiles) -> Scope:
@@ -141,22 +160,27 @@ def read_cluster(
         return None
     same = known if known and known.created == live.created else None
     if same is not None:
-        retagged = same.retagged or same.tags != live.tags
         live = replace(
             live,
-            retagged=retagged,
+            tags=same.tags,
+            retagged=same.retagged,
+            accepted_tags=same.accepted_tags,
             admin_held=same.admin_held,
             removing_foreign_since=same.removing_foreign_since,
-        )
+            unread=same.unread,
+        ).with_tags(live.tags, datetime.now(UTC))
     if id.self_managed:
         return live
     groups = {name: role for name, role in same.node_roles.items() if name} if same else {}
     is_news = same is None or same.status != live.status
+    unread = dict(live.unread)
     if live.usable and (depth != "nothing" or is_news):
         try:
             groups = stack.eks(id.account, id.region).node_roles(id.name)
-        except AwsFailure:
+            unread.pop(NODE_GROUPS, None)
+        except AwsFailure as error:
             # The groups from the last look will do: revocations must not wait for this one.
             if is_news:
                 raise
-    return replace(live, node_roles=live.node_roles | groups)
+            unread.setdefault(NODE_GROUPS, str(error))
+    return replace(live, node_roles=live.node_roles | groups, unread=unread)

@@ -9,8 +9,8 @@ from eksid.model.keys import ResourceKey
 from eksid.planning import outcome
 from eksid.planning.changes import Change
 from eksid.planning.history import HistoryEntry, history_of, with_causes
-from eksid.planning.outcome import Result
 from eksid.planning.resources import Record
+from eksid.planning.results import Result
 from eksid.planning.rules import Records
 from eksid.planning.stages import Inputs, Plan
 from eksid.planning.versions import Version, replaced_version
@@ -67,7 +67,7 @@ def _save(
             continue
         changed.append((old, new))
         base = HistoryEntry(now, "changed", cause, cluster.account, cluster.region, cluster.name)
-        lines = list(history_of(base, old, new, writes))
+        lines = list(history_of(base, old, new, inputs.world, writes))
         history += lines
         versions += replaced_version(inputs.world.cluster, old, new, now, inputs.scope, lines)
     context.stack.store.save(cluster, changed, history, versions)

@@ -59,6 +59,10 @@ class Router:
             for cluster in clusters
             if (work := work_for_principals(cluster, [key], before, after, cause))
         ]
+        # An IRSA grant that is ending lasts for as long as someone else's statement admits it.
+        if old and old.trust != (new.trust if new else "") and not signed_by_eksid(old.trust):
+            trusted = (each for each in clusters if each.issuer and each.provider_arn in old.trust)
+            self._work += [(cluster.id, Work(cause, whole=True)) for cluster in trusted]
         # It may hold an orphan, and the sweep's own search may have come before this news.
         if old is None and cause.kind == "deep-sweep" and signed_by_eksid(principal.trust):
             self._to_search |= {cluster.id: cause for cluster in clusters}
@@ -131,7 +135,7 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
         if was.self_managed.get(id.name) != now.self_managed.get(id.name)
     )
     # This pins or unpins even those whose mappings reach no cluster yet.
-    stale = [key for key in changed if was.files_naming(key) != now.files_naming(key)]
+    stale = [key for key in changed if (key in was.mappings) != (key in now.mappings)]
     stale += [key for key in collections if key not in was.collections]
     stale += [
         key

@@ -119,7 +119,9 @@ def _wake(stack: Stack, job: SweepAccount, ids: list[ClusterId]) -> None:
     # One that cannot be read still has its earlier notes, and more would only pile up.
     known = stack.store.clusters(job.account).values() if {*ids} - deep else ()
     stuck = {cluster.id for cluster in known if cluster.read_failure} - deep
-    describing = Work(replace(job.cause, what="deep sweep", kind="deep-sweep"), whole=True, depth="describe")
+    describing = Work(
+        replace(job.cause, what="deep sweep", kind="deep-sweep"), whole=True, depth="describe"
+    )
     listing = Work(job.cause, whole=True, depth="list", swept_principals=job.principals)
     work = [(id, describing if id in deep else listing) for id in ids if id not in stuck]
     stack.request(work, routine=True)

@@ -2,17 +2,16 @@
 
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from eksid.adapters.aws import AwsFailure
 from eksid.controller.observing import listing_of
-from eksid.controller.reading import read_cluster
-from eksid.kinds import RULES, driver_for
+from eksid.controller.reading import read_cluster, world_of
+from eksid.kinds import driver_for
 from eksid.model.clusters import Cluster
 from eksid.planning.digests import Digest
 from eksid.planning.work import CheckDepth, Scope
-from eksid.planning.world import World
+from eksid.planning.world import Unreadable, World
 from eksid.stack import Stack
 
 
@@ -20,17 +19,11 @@ def is_unchanged(stack: Stack, cluster: Cluster, scope: Scope, digest: Digest) -
     """Whether a pass would find nothing to do. If anything fails, the pass deals with it."""
     if all(note.swept_principals == digest.principals for note in scope.notes):
         with suppress(AwsFailure):
-            store, account = stack.store, cluster.id.account
-            world = World(
-                RULES,
-                stack.settings,
-                store.installation(),
-                store.files.applied(account),
-                cluster,
-                principals={},
-                approvals=store.approvals(account).sort_keys(),
-                now=datetime.now(UTC),
+            applied, hold = (
+                stack.store.files.applied(cluster.id.account),
+                stack.store.identity.hold(),
             )
+            world = world_of(stack, cluster, applied, {}, Unreadable(), hold)
             return digest.stands_for(world) and _same_in_aws(stack, world, digest)
     return False
 

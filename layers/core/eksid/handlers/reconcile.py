@@ -1,15 +1,17 @@
 """Runs the queue's jobs."""
 
 import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from eksid.adapters.aws import Unreachable
+from eksid.adapters.aws import AwsFailure, Unreachable
 from eksid.adapters.roster import Roster
 from eksid.controller import ingest, routing, sweep
 from eksid.controller.jobs import PATIENCE, Delivery, backoff, reconcile
@@ -83,9 +85,11 @@ def run_in_account(job: Job, delivery: Delivery) -> int | None:
                 count_if_unread(job.cluster)
             return delay
         case RefreshPrincipal() if is_collection(job.principal):
-            ingest.refresh_members(stack, job)
+            with reporting_failure(job, delivery):
+                ingest.refresh_members(stack, job)
         case RefreshPrincipal():
-            ingest.refresh_principal(stack, job)
+            with reporting_failure(job, delivery):
+                ingest.refresh_principal(stack, job)
         case RouteApply() | RouteFile():
             routing.route(stack, job)
         case SweepAccount():
@@ -93,6 +97,22 @@ def run_in_account(job: Job, delivery: Delivery) -> int | None:
                 logger.error("A sweep failed", job=asdict(job), reason=failure)
                 runtime.count({"SweepFailures": 1})
     return None
+
+
+@contextmanager
+def reporting_failure(job: RefreshPrincipal, delivery: Delivery) -> Iterator[None]:
+    """A principal that cannot be read may have lost its access, so the account's rows are stale."""
+    reports = stack.store.account_reports(job.account)
+    try:
+        yield
+    except AwsFailure as error:
+        if delivery.number >= PATIENCE and not isinstance(error, UnreadableItem | Unreachable):
+            now = datetime.now(UTC)
+            reports.put(job.principal, AccountReport(now, str(error)), now + timedelta(days=1))
+            runtime.count({"SweepFailures": 1})
+        raise
+    if delivery.number > PATIENCE:
+        reports.delete(job.principal)
 
 
 def count_if_unread(id: ClusterId) -> None:

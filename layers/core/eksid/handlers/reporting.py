@@ -1,6 +1,6 @@
 """Tells the world what reconciling did: in logs, in metrics and on the bus."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -26,14 +26,12 @@ class Reporter:
             "Revoked": sum(each.action == "revoked" for each in entries),
             "Denied": sum(map(self._is_guardrails_refusal, entries)),
         }
-        self._runtime.count({name: count for name, count in counts.items() if count})
+        self.found(counts)
         # A sweep cannot know when the change that it found was made.
         delays = {
             each.cause: max((each.time - each.cause.time).total_seconds(), 0)
             for each in entries
-            if each.action == "changed"
-            and each.cause.time
-            and not each.cause.by_sweep
+            if each.action == "changed" and each.cause.time and not each.cause.by_sweep
         }
         self._runtime.seconds("EventToApplied", list(delays.values()))
         grants = [grant_changed(e) for e in entries if e.action not in ("changed", "foreign")]
@@ -51,17 +49,8 @@ class Reporter:
         by_revoke = entry.cause.kind == "revoke"
         return not (by_revoke or overrides.current().revocation_of(entry.principal))
 
-    def holding(self, grants: int) -> None:
-        self._runtime.count({"Held": grants})
-
-    def orphaned(self, resources: int) -> None:
-        self._runtime.count({"Orphans": resources})
-
-    def not_revoked(self, resources: int) -> None:
-        self._runtime.count({"NotRevoked": resources})
-
-    def found_foreign(self, resources: int) -> None:
-        self._runtime.count({"ForeignAccess": resources})
+    def found(self, counts: Mapping[str, int]) -> None:
+        self._runtime.count({name: count for name, count in counts.items() if count})
 
     def settled(self, cluster: ClusterId, cause: Cause) -> None:
         self._publish([cluster_settled(cluster, cause, datetime.now(UTC))])

@@ -8,6 +8,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import BaseModel
 
 from eksid.controller import sweep
+from eksid.controller.unworked import alarming_where_unworked
 from eksid.handlers.runtime import Runtime, has_time
 from eksid.model.causes import Cause, CauseKind
 from eksid.store.codec import codec
@@ -35,6 +36,9 @@ def handler(event: object, context: LambdaContext) -> Any:
     kind: CauseKind = "deep-sweep" if depth == "deep" else "sweep"
     cause = Cause(f"{depth} sweep", "", context.aws_request_id, datetime.now(UTC), kind)
     with runtime.correlated(cause):
+        # First, so that overdue access alarms even if the sweep then fails.
+        for counts in alarming_where_unworked(runtime.stack):
+            runtime.count({name: count for name, count in counts.items() if count})
         report = sweep.sweep(
             runtime.stack,
             cause,

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Set
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from eksid.adapters.aws import Aws, Missing, translated
@@ -95,6 +96,10 @@ class Driver(Reader, Generic[S]):
         """Like `observe`, for a resource that nothing asks for and that has no claim."""
         return self.observe(name, ref)
 
+    def find_leftover(self, name: str, ref: str = "") -> Live | None:
+        """Like `observe`, for someone else's resource that an ending grant rests on."""
+        return self.observe(name, ref)
+
     def apply(self, step: Step, name: str, want: S | None, live: Live | None) -> Live | None:
         """Takes one step, and returns the resource as that leaves it."""
         if step.action == "delete":
@@ -102,6 +107,10 @@ class Driver(Reader, Generic[S]):
             with suppress(Missing), translated():
                 self._delete(name, live)
             return None
+        if step.action == "tag":
+            assert live is not None
+            self.mark(live, ours=True)
+            return replace(live, owner=self.installation)
         assert want is not None
         with translated():
             return (

@@ -1,12 +1,15 @@
 """Clusters, as eksid last saw them."""
 
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Self
 
 CLUSTER_NAME = r"[0-9A-Za-z][\w-]{0,99}"  # EKS's rule; match it with re.ASCII
 FREEZE_TAG = "eksid/ignore"
 UNREADABLE = "UNREADABLE"  # in the place of a status
 SELF_MANAGED = "self-managed"  # in the place of a region
+NODE_GROUPS = "node groups"  # in `Cluster.unread`
+_NEW_FOR = timedelta(hours=1)  # whoever creates a cluster may tag it a little later
 
 
 @dataclass(frozen=True, order=True)
@@ -39,11 +42,24 @@ class Cluster:
     node_roles: dict[str, str] = field(default_factory=dict)
     # It may still hold grants whose selectors no longer match it.
     retagged: bool = False
+    # The tags that it had before a retag, until nothing that the retag does is held any more.
+    accepted_tags: dict[str, str] | None = None
     # A cluster-admin entry may be held there, so a new one is worth a whole pass.
     admin_held: bool = False
     # When `foreignAccess: remove` took effect. What is older waits for an approval.
     removing_foreign_since: datetime | None = None
     read_failure: str = ""  # why it could not be read last time
+    # Why some of it could not be read, by kind of resource. Sweeps read those kinds in full.
+    unread: dict[str, str] = field(default_factory=dict)
+
+    def with_tags(self, tags: dict[str, str], now: datetime) -> Self:
+        """Returns the cluster with these tags, and with a note of any that they replace."""
+        if tags == self.tags:
+            return self
+        accepted = self.tags if self.accepted_tags is None else self.accepted_tags
+        # A self-managed cluster's tags come from a file, whose plan showed what they give.
+        foreseen = self.id.self_managed or now - self.created < _NEW_FOR or accepted == tags
+        return replace(self, tags=tags, retagged=True, accepted_tags=None if foreseen else accepted)
 
     @property
     def partition(self) -> str:

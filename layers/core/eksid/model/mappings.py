@@ -114,6 +114,7 @@ class AppliedFiles:
     account: str
     files: tuple[MappingsFile, ...]  # those of the temporary grants too
     overrides: Overrides = Overrides()
+    applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
 
     @cached_property
     def _by_key(self) -> dict[str, list[tuple[str, Mapping]]]:
@@ -208,6 +209,14 @@ class AppliedFiles:
 
     def files_naming(self, principal: str) -> set[str]:
         return {file for file, _ in self.mappings.get(principal, ())}
+
+    def sources_by_bare_name(self, principal: str) -> dict[str, str]:
+        """The files, by their grants' source, whose mappings name the principal with no ARN."""
+        return {
+            f"file/{file}/{mapping.name}": file
+            for file, mapping in self.mappings.get(principal, ())
+            if mapping.principal.arn(self.account) is None
+        }
 
 
 def clashes(

@@ -117,7 +117,28 @@ class Identity:
 
 
 @dataclass(frozen=True)
+class Pin:
+    """Which principal the files mean by a name, whichever of them names it."""
+
+    id: str = ""  # the one that it had when first seen, or nothing until it exists
+    file: str = ""  # the first that named it, which is part of the id of any hold on it
+    late: bool = False  # a bare name, which first resolved after its apply, and to a path
+
+    def __bool__(self) -> bool:
+        return bool(self.file)
+
+    @property
+    def by_file(self) -> dict[str, str]:
+        return {self.file: self.id} if self else {}
+
+
+NO_PIN = Pin()
+
+
+@dataclass(frozen=True)
 class Principal:
+    """A role or user that asks for access, or once did. The table keeps it until it is deleted."""
+
     account: str
     key: str
     identity: Identity | None = None  # None: it does not exist
@@ -125,11 +146,7 @@ class Principal:
     tag_sets: tuple[TagSet, ...] = ()
     trust: str = ""  # a role's trust policy, as canonical JSON
     node_role: bool = False
-    # For each file that names it: the id that it had when first seen, or "" until it exists.
-    pins: dict[str, str] = field(default_factory=dict)
-    # Its tags or groups have asked for cluster-admin. It is remembered without them, since the
-    # hold on a last admin must tell an untagged role, or a user who left, from a deleted one.
-    asked_for_admin: bool = False
+    pin: Pin = NO_PIN
     # The keys of all its groups, named by a file or not, or of its permission set.
     member_of: tuple[str, ...] = ()
     # Each time at which its tags expire, with when eksid first saw that value.

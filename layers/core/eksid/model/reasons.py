@@ -21,4 +21,6 @@ class Reason:
 NO_REASON = Reason("", "")
 UNREADABLE_ITEM = "unreadable-item"
 NOT_REVOKED = "not-revoked"
+INVALID_TAGS = "invalid-tags"
+NOT_PASSABLE = "not-passable"
 QUEUED = Reason("queued", "Queued.")

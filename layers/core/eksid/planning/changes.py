@@ -33,9 +33,9 @@ class Change:
 
 
 def is_ours(record: Record, live: Live | None, world: World) -> bool:
-    if live is None or record.claim is None or record.claim.comes_too_late_for(live):
+    if live is None or record.claim is None:
         return False
-    return live.is_tagged_by(world.installation) or not world.rules.of(record.key).takes_tags
+    return record.owns(live, world.installation) or not world.rules.of(record.key).takes_tags
 
 
 def is_orphan(record: Record, live: Live | None, world: World) -> bool:
@@ -51,30 +51,65 @@ def is_dead(desired: DesiredResource, live: Live, grant: Grant, world: World) ->
 
 
 def compare(desired: DesiredResource, live: Live | None, world: World) -> Change:
-    """The steps from `live` to what is desired. Someone else's can only be evicted."""
-    kind, name, want = desired.rules, desired.key.name, desired.want
-    nothing = Change(desired, live, want)
-    if live is not None and not is_ours(desired.record, live, world):
+    """Returns the steps from `live` to what is desired. Someone else's can only be evicted."""
+    kind, name, record = desired.rules, desired.key.name, desired.record
+    nothing = Change(desired, live, desired.want)
+    if live is not None and not is_ours(record, live, world):
         eviction = eviction_of(desired, live)
         return Change(desired, live, None, (eviction,)) if eviction else nothing
-    if desired.paused:
-        if live is None or not desired.leaving:
-            return nothing
-        # Only what is still there counts, so that an expiry repairs nothing on the side.
-        remaining = [grant for grant in desired.wanted if kind.satisfies(live.spec, grant)]
-        want = kind.merge(remaining) if remaining else None
-    elif world.cluster.gone and want is not None:
+    if desired.paused and (not desired.leaving or (live is None and desired.wanted)):
+        return nothing
+    if world.cluster.gone and desired.want is not None:
         return nothing  # it only waits for its turn to go, so it is not made again
 
-    if want is None:
-        return Change(
-            desired, live, None, (kind.deletion(name),) if live and not kind.permanent else ()
-        )
+    wanted = [grant for grant in desired.wanted if _may_be_written(grant, desired, live, world)]
+    if not wanted:
+        # What the record says that eksid placed is removed, even if the read does not show it.
+        there = live or (record.claim and record.seen and desired.leaving)
+        steps = [kind.deletion(name)] if there and not kind.permanent else []
+        return Change(desired, live, None, tuple(steps))
+    want = desired.want if desired.want and wanted == desired.wanted else kind.merge(wanted)
     if live is not None and _principal_was_recreated(desired):
         steps = [kind.deletion(name), *kind.steps(name, None, want, desired.entitled)]
     else:
         steps = kind.steps(name, live.spec if live else None, want, desired.entitled)
+    if live is not None and all(step.action != "delete" for step in steps):
+        steps = _hidden_steps(desired, live, want, steps) + steps
+        if kind.takes_tags and live.owner != world.installation:
+            steps.append(Step("tag", f"put eksid's owner tag back on {kind.named(name)}"))
     return Change(desired, live, want, tuple(steps))
+
+
+def _may_be_written(
+    grant: Grant, desired: DesiredResource, live: Live | None, world: World
+) -> bool:
+    """A grant that is only kept, by a pause or without a reason, is not made again once gone."""
+    if desired.paused:
+        return live is not None and desired.rules.satisfies(live.spec, grant)
+    there = live is not None and desired.rules.gives(live.spec, grant)
+    return there or not grant.ending or grant.placement.may_not_show(world.now)
+
+
+def _hidden_steps(
+    desired: DesiredResource, live: Live, want: Spec, planned: list[Step]
+) -> list[Step]:
+    """Returns the further steps that the record calls for, in case `live` is a stale read."""
+    kind, record, leaving = desired.rules, desired.record, desired.leaving
+    seen = record.seen.spec if record.seen and not record.doing and kind.gives_access else None
+    if any(not kind.gives(live.spec, grant) for grant in leaving):
+        have = kind.merge(
+            [g for g in record.grants if g.placement.state == "there" or g in leaving]
+        )
+    elif seen and any(
+        kind.satisfies(live.spec, g) and not kind.satisfies(seen, g) for g in desired.wanted
+    ):
+        have = seen
+    else:
+        return []
+    steps = kind.steps(desired.key.name, have, want, desired.entitled)
+    if any(step.action == "delete" for step in steps):
+        return []  # the read shows a later resource than the record's
+    return [s for s in steps if (s.action, s.policy) not in {(p.action, p.policy) for p in planned}]
 
 
 def _principal_was_recreated(desired: DesiredResource) -> bool:
@@ -113,13 +148,14 @@ def next_try(refusal: Refusal) -> datetime:
     return refusal.tried + min(max(refusal.tried - refusal.since, SOONEST_RETRY), LATEST_RETRY)
 
 
-def matters(desired: DesiredResource) -> bool:
+def matters(desired: DesiredResource, world: World) -> bool:
     """Whether what is in AWS could change anything about this resource's record."""
-    if desired.record.foreign and desired.record.seen:
+    record = desired.record
+    if (record.foreign and record.seen) or record.orphan or desired.leaving:
         return True
     if desired.paused:
-        return bool(desired.leaving) or desired.record.orphan
-    return bool(desired.want or desired.unwritable or desired.record.claim or desired.record.orphan)
+        return bool(record.claim) and world.cluster.usable
+    return bool(desired.want or desired.unwritable or record.claim)
 
 
 def is_plainly_new(desired: DesiredResource, scope: Scope, world: World) -> bool:
@@ -140,6 +176,8 @@ def needs_describe(desired: DesiredResource, listing: Listing | None, world: Wor
     record = desired.record
     seen = record.seen
     if record.doing or (record.claim and seen is None and not record.refusal):
+        return True
+    if desired.lingers or (desired.leaving and seen is None):
         return True
     recorded = {grant.id for grant in record.grants if grant.needs_permission}
     if any(grant.id not in recorded for grant in desired.unwritable):

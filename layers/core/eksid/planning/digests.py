@@ -49,6 +49,8 @@ def digest_of(
     inputs, world = observation.decision.inputs, observation.decision.inputs.world
     if inputs.scope.depth != "list" or records != inputs.records or world.unreadable:
         return None
+    if observation.failed_reads or world.cluster.unread or world.table_hold:
+        return None
     if observation.decision.questions or any(map(_needs_every_sweep, records.values())):
         return None
     sightings = observation.sightings
@@ -71,12 +73,18 @@ def digest_of(
 def _needs_every_sweep(record: Record) -> bool:
     """Whether the record is in doubt, or sweeps count it for an alarm, or time alone changes it."""
     foreign = record.foreign and (record.foreign.state != "quiet" or record.foreign.removals)
-    held = any(grant.state == "held" for grant in record.grants)
-    return bool(record.doing or record.orphan or foreign or held)
+    unsettled = any(
+        grant.state == "held"
+        or grant.ending
+        or grant.placement.state == "perhaps"
+        or (grant.expires and grant.placed and not grant.wanted)  # its trust may end sooner
+        for grant in record.grants
+    )
+    return bool(record.doing or record.orphan or record.ending_since or foreign or unsettled)
 
 
 def _fingerprint_of_inputs(world: World) -> str:
-    about_the_stack = [__version__, world.settings, world.installation]
+    about_the_stack = [__version__, world.settings, world.installation, world.table_hold]
     return fingerprint([*about_the_stack, world.applied, world.cluster, world.approvals])
 
 

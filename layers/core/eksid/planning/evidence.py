@@ -14,10 +14,10 @@ from datetime import UTC, datetime, timedelta
 from eksid.model.causes import Cause
 from eksid.model.principals import Identity, Principal
 from eksid.model.tags import NAMES, PREFIX, our_tags
+from eksid.planning.grants import STALE_FOR
 from eksid.planning.principals import Reading
 from eksid.planning.trust import statements as trust
 
-STALE_FOR = timedelta(minutes=5)  # after this long, any read is taken to include a change
 _KEPT_EVENTS = 10  # outdated ones, so that a repeat is recognised
 _WRITE_TAKES = timedelta(seconds=30)  # at most, with the SDK's retries
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)

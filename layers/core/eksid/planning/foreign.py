@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import count
 
-from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import ClusterSetting
 from eksid.model.principals import key_of_arn
 from eksid.model.reasons import Reason
 from eksid.model.text import matches_any
+from eksid.planning.admins import passing_admins
 from eksid.planning.desired import DesiredResource
-from eksid.planning.grants import Grant, hold_id
+from eksid.planning.holds.hold import unapproved_id
 from eksid.planning.questions import Answers
 from eksid.planning.resources import Foreign, ForeignState, Live, Record, Step
 from eksid.planning.world import World
@@ -56,7 +55,8 @@ def judge(desired: DesiredResource, record: Record, world: World) -> Foreign | N
     if state == "held" and old.hold in world.approvals:
         (state, reason), hold = _DUE, old.hold
     elif state == "held":
-        hold = _open_hold(world)
+        # EKS and the table give the same time in different zones.
+        hold = unapproved_id("foreign", world, world.cluster.id, world.cluster.created.timestamp())
     if state == "due" and len(removals) >= MOST_REMOVALS:
         state, reason = "reported", _RETURNS
     elif state == "due" and desired.eviction == "last-admin":
@@ -64,14 +64,6 @@ def judge(desired: DesiredResource, record: Record, world: World) -> Foreign | N
     what = f"The {kind.named(desired.key.name)} is not eksid's: {kind.describe(live.spec)}."
     reason = replace(reason, text=f"{what} {reason.text}".strip())
     return Foreign(state, kind.principal_of(desired.key.name, live.spec), reason, hold, removals)
-
-
-def _open_hold(world: World) -> str:
-    """An id that nobody has approved, so that an approval covers only what was held before it."""
-    # EKS and the table give the same time in different zones.
-    cluster, created = world.cluster.id, world.cluster.created.timestamp()
-    ids = (hold_id(FOREIGN, cluster, created, number) for number in count())
-    return next(id for id in ids if id not in world.approvals)
 
 
 def _verdict(desired: DesiredResource, live: Live, world: World) -> _Verdict:
@@ -172,7 +164,7 @@ def with_evictions(
             due.add(each.key)
         if not revoked and complete and each.rules.is_admin(live.spec):
             admins.add(each.key)
-    going = due | {each.key for each in resources if _is_passing_admin(each)}
+    going = due | passing_admins(resources)
     # One that has no record yet may be foreign too, and must not displace the last.
     another = answers.another_admin and any(
         each.record.seen and each.rules.is_admin(each.record.seen.spec)
@@ -187,16 +179,6 @@ def with_evictions(
         for each in resources
     ]
     return marked, frozenset(going if admins else ())
-
-
-def _is_passing_admin(desired: DesiredResource) -> bool:
-    """Whether a resource of ours gives cluster-admin only until it is revoked or expires."""
-
-    def admin(grants: Sequence[Grant]) -> list[Grant]:
-        return [grant for grant in grants if grant.ask == ADMIN]
-
-    ends = all(grant.expires for grant in admin(desired.wanted))
-    return bool(desired.record.claim and admin(desired.record.grants)) and ends
 
 
 def eviction_of(desired: DesiredResource, live: Live) -> Step | None:

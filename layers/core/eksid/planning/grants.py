@@ -2,16 +2,40 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from eksid.model.asks import Ask
 from eksid.model.causes import Cause
 from eksid.model.mappings import TEMPORARY
-from eksid.model.reasons import NO_REASON, NOT_REVOKED, Reason
+from eksid.model.reasons import INVALID_TAGS, NO_REASON, NOT_REVOKED, Reason
 
 State = Literal["active", "pending", "invalid", "denied", "blocked", "conflict", "external", "held"]
 NEEDS_ATTENTION: tuple[State, ...] = ("invalid", "denied", "blocked", "conflict", "held")
+
+OVERDUE_AFTER = timedelta(minutes=15)
+INVALID_TAGS_KEEP = timedelta(hours=24)
+STALE_FOR = timedelta(minutes=5)  # after this long, any read is taken to include a change
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Whether a grant is in AWS, whatever has been decided about it."""
+
+    state: Literal["absent", "perhaps", "there"] = "absent"
+    written: datetime | None = None  # when eksid last tried to put it there
+    ending_since: datetime | None = None  # when it lost its reason
+
+    @property
+    def placed(self) -> bool:
+        return self.state != "absent"
+
+    def may_not_show(self, now: datetime) -> bool:
+        """Whether a read could still be older than the write that placed the grant."""
+        return self.written is not None and now - self.written < STALE_FOR
+
+
+ABSENT = Placement()
 
 
 @dataclass(frozen=True)
@@ -31,7 +55,7 @@ class Grant:
     basis: dict[str, str] = field(default_factory=dict)
     hold: str = ""
     wanted: bool = True  # it counts towards the desired state
-    placed: bool = False  # it is, or may be, part of a resource of ours
+    placement: Placement = ABSENT
     # It is blocked only because the stack may not write it, so someone else's resource would do.
     needs_permission: bool = False
     serves: tuple[str, ...] = ()  # for IRSA's provider: the keys of the roles that it was kept for
@@ -51,13 +75,34 @@ class Grant:
         return self.from_tags or self.source.startswith(("file/", TEMPORARY))
 
     @property
+    def access(self) -> tuple[str, str, Ask]:
+        """What it gives, whichever source asks for it."""
+        return self.arn, self.principal_id, self.ask
+
+    @property
+    def placed(self) -> bool:
+        """It is in AWS, or may be."""
+        return self.placement.placed
+
+    @property
+    def ending(self) -> bool:
+        """It has lost its reason, and has not been seen to be gone."""
+        return self.placement.ending_since is not None
+
+    @property
     def in_force(self) -> bool:
         return self.wanted and self.placed
 
     @property
     def going(self) -> bool:
-        """Its revocation is due, and has not happened."""
-        return (self.placed and not self.wanted) or self.reason.code == NOT_REVOKED
+        """It is ending, and waits for no approval."""
+        return self.ending and self.state != "held"
+
+    @property
+    def ends(self) -> datetime | None:
+        """Its expiry, or the time at which invalid tags stop keeping it."""
+        since = self.placement.ending_since if self.reason.code == INVALID_TAGS else None
+        return _earliest(self.expires, since and since + INVALID_TAGS_KEEP)
 
     @property
     def coming(self) -> bool:
@@ -68,8 +113,23 @@ class Grant:
     def expired(self, now: datetime) -> bool:
         return self.expires is not None and self.expires <= now
 
+    def ending_since(self, now: datetime) -> datetime | None:
+        """Since when it has been ending. An expiry counts even if no pass has recorded it."""
+        expiry = self.expires if self.placed and self.expired(now) else None
+        return _earliest(self.placement.ending_since, expiry)
+
+    def is_overdue(self, now: datetime) -> bool:
+        """Whether it should have been gone by now. A hold excuses anything but an expiry."""
+        excused = self.state == "held" and not self.expired(now)
+        return not excused and is_late(self.ending_since(now), now)
+
+    def left_from(self, old: "Grant", now: datetime) -> Self:
+        """Returns the grant as access that `old` placed, and that has no reason any more."""
+        since = _earliest(old.ending_by(self.expires).ending_since(now), now)
+        return replace(self, placement=replace(old.placement, ending_since=since))
+
     def ending_by(self, limit: datetime | None) -> Self:
-        return replace(self, expires=min(filter(None, (self.expires, limit)), default=None))
+        return replace(self, expires=_earliest(self.expires, limit))
 
     def not_permitted(self, reason: Reason) -> Self:
         return replace(self.marked("blocked", reason), needs_permission=True)
@@ -78,7 +138,15 @@ class Grant:
         return replace(self, state=state, reason=reason)
 
     def refused(self, state: State, reason: Reason) -> Self:
-        return replace(self, state=state, reason=reason, wanted=False)
+        return replace(self, state=state, reason=reason, wanted=False, placement=ABSENT)
+
+
+def _earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def is_late(ending_since: datetime | None, now: datetime) -> bool:
+    return ending_since is not None and now - ending_since >= OVERDUE_AFTER
 
 
 def hold_id(kind: str, *parts: object) -> str:

@@ -8,8 +8,10 @@ from typing import Literal
 from eksid.model.causes import Cause
 from eksid.model.keys import ResourceKey
 from eksid.model.reasons import Reason
+from eksid.planning.endings import why_ending
 from eksid.planning.grants import Grant
 from eksid.planning.resources import Record
+from eksid.planning.world import World
 
 Action = Literal[
     "granted",
@@ -67,7 +69,7 @@ def _waited_for(was: Grant | None, now: Grant | None) -> Cause | None:
 
 
 def history_of(
-    base: HistoryEntry, old: Record | None, new: Record, writes: Sequence[str] = ()
+    base: HistoryEntry, old: Record | None, new: Record, world: World, writes: Sequence[str] = ()
 ) -> Iterator[HistoryEntry]:
     """One for each write to AWS, then one for each grant that came, went or was refused."""
     before = {grant.id: grant for grant in old.grants} if old else {}
@@ -91,12 +93,13 @@ def history_of(
     for id, was in before.items():
         now = after.get(id)
         if was.placed and not (now and (now.placed or now.wanted)):
-            line = _about(base, "revoked", replace(now, rule=was.rule) if now else was, bool(now))
-            yield replace(line, cause=causes.get(id, base.cause))
+            line = _about(base, "revoked", now or was, why_ending(was, now, world))
+            state = now.state if now else ""
+            yield replace(line, state=state, rule=was.rule, cause=causes.get(id, base.cause))
     for id, now in after.items():
         then = before.get(id)
         if now.state != "pending" and (then is None or then.state != now.state):
-            line = _about(base, _ACTIONS.get(now.state, "refused"), now, True)
+            line = _about(base, _ACTIONS.get(now.state, "refused"), now, now.reason)
             yield replace(line, cause=causes.get(id, base.cause))
 
 
@@ -140,12 +143,10 @@ def call_entry(
     )
 
 
-_NOT_ASKED = Reason("not-asked", "Nothing asks for it here any more.")
 _ACTIONS: dict[str, Action] = {"active": "granted", "held": "held", "external": "external"}
 
 
-def _about(base: HistoryEntry, action: Action, grant: Grant, still_asked: bool) -> HistoryEntry:
-    reason = grant.reason if still_asked else _NOT_ASKED
+def _about(base: HistoryEntry, action: Action, grant: Grant, reason: Reason) -> HistoryEntry:
     return replace(
         base,
         action=action,
@@ -153,7 +154,7 @@ def _about(base: HistoryEntry, action: Action, grant: Grant, still_asked: bool) 
         kind=grant.ask.kind,
         subject=grant.ask.subject,
         source=grant.source,
-        state=grant.state if still_asked else "",
+        state=grant.state,
         rule=grant.rule,
         via=grant.via,
         detail=str(reason),

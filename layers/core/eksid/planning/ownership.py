@@ -6,7 +6,7 @@ from eksid.model.keys import ResourceKey
 from eksid.model.reasons import NO_REASON, Reason
 from eksid.model.text import show_time
 from eksid.planning.changes import Change, compare, is_dead, is_orphan, is_ours
-from eksid.planning.grants import Grant
+from eksid.planning.grants import ABSENT, Grant
 from eksid.planning.resources import Claim, Live, Record, Step
 from eksid.planning.world import World
 
@@ -24,7 +24,7 @@ class Handover:
     obstacle: Reason = NO_REASON  # why it is left as it is
 
     def applied_to(self, record: Record, installation: str) -> Record:
-        grants = tuple(replace(grant, placed=False, hold="") for grant in record.grants)
+        grants = tuple(replace(grant, placement=ABSENT, hold="") for grant in record.grants)
         # What was seen says whether others may rely on it, before anything is removed.
         seen = replace(self.live, owner=installation) if self.claim else None
         return Record(record.key, record.cluster_created, grants, self.claim, seen)

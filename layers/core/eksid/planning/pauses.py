@@ -1,21 +1,29 @@
-"""On a cluster that is frozen or not ready, only expiry acts."""
+"""On a cluster that is frozen, not ready or held as a whole, only expiry and revocations act."""
 
 from dataclasses import replace
 
 from eksid.model.clusters import FREEZE_TAG
 from eksid.model.reasons import UNREADABLE_ITEM, Reason
-from eksid.planning.grants import Grant, State, not_revoked
+from eksid.planning.endings import has_reason, why_ending
+from eksid.planning.grants import Grant, Placement, State, not_revoked
 from eksid.planning.requests import expire
 from eksid.planning.resources import Record
 from eksid.planning.revocations import withdrawn
 from eksid.planning.world import World
 
 Pause = tuple[State, Reason]
+TABLE_REPLACED = Reason(
+    "table-replaced",
+    "eksid's table is a restored copy, or has been emptied, so it may lack later changes.",
+    "Bring the files and revocations up to date, run `eksid sync --deep`, and then approve.",
+)
 
 
 def pause_of(world: World) -> Pause | None:
     """Why nothing but expiry may act on the cluster, and the state that this gives its grants."""
     cluster = world.cluster
+    if world.table_hold:
+        return "held", TABLE_REPLACED
     if world.unreadable.files and not cluster.gone:
         return "blocked", world.unreadable.files
     if cluster.gone:
@@ -49,7 +57,7 @@ def with_unrecorded(record: Record, asked: list[Grant], world: World) -> Record:
     kind, placed = world.rules.of(record.key), [grant for grant in record.grants if grant.placed]
     known = kind.merge(placed) if placed else None
     found = {
-        grant.id: replace(grant, placed=True, hold="")
+        grant.id: replace(grant, placement=Placement("there"), hold="")
         for grant in asked
         if kind.satisfies(record.seen.spec, grant)
         and not (known and kind.satisfies(known, grant))
@@ -66,42 +74,48 @@ def while_paused(
     """A resource's grants: what is in place stays until it expires, and nothing new comes."""
     today = {grant.id: grant for grant in asked}
     grants = {id: grant.refused(*pause) if grant.wanted else grant for id, grant in today.items()}
-    grants |= {
-        old.id: _kept(old, today.get(old.id), pause, world) for old in record.grants if old.placed
-    }
-    return tuple(grants[id] for id in sorted(grants))
+    for old in (grant for grant in record.grants if grant.placed):
+        if record.claim:
+            grants[old.id] = _kept(old, today.get(old.id), pause, world)
+        elif has_reason(today.get(old.id)) or (_is_blind(pause) and not old.ending):
+            grants[old.id] = _kept(old, today.get(old.id), pause, world)
+            grants[old.id] = replace(grants[old.id], wanted=False)  # it is not eksid's to make
+    return tuple(under_pause(grants[id], world) for id in sorted(grants))
+
+
+def under_pause(grant: Grant, world: World) -> Grant:
+    """Gives a grant that the table's hold stops the id of that hold."""
+    waits = grant.state == "held" and not grant.hold
+    return replace(grant, hold=world.table_hold) if waits else grant
+
+
+def _is_blind(pause: Pause) -> bool:
+    """Whether eksid cannot read what is asked for, and so cannot tell what has lost its reason."""
+    return pause[1].code == UNREADABLE_ITEM
 
 
 def _kept(old: Grant, today: Grant | None, pause: Pause, world: World) -> Grant:
     state, reason = pause
     if taken_away := withdrawn(old, world.applied.overrides, world.rules):
         return taken_away
-    if today and today.wanted:
-        today = world.rules.serving(today.ask).obstacle(today, world) or today
-    allowed = today if today and today.wanted and today.ask == old.ask else None
-    if allowed and allowed.state != "invalid":
-        kept = replace(old, expires=allowed.expires)
-    else:  # a request that is denied, invalid or for something else can only bring the end nearer
-        kept = old.ending_by(today.expires if today else None)
+    allowed = today if today and has_reason(today) and today.ask == old.ask else None
+    if allowed:
+        allowed = world.rules.serving(allowed.ask).obstacle(allowed, world) or allowed
+        allowed = allowed if allowed.wanted or allowed.placed else None
+    # A request that is denied, invalid or for something else can only bring the end nearer.
+    limit = today.expires if today else None
+    kept = replace(old, expires=limit) if allowed else old.ending_by(limit)
     if kept.expired(world.now):
         return expire(kept)
-    if kept.state == "held":
-        return kept
+    if kept.state == "held" and kept.hold != world.table_hold:
+        return kept.left_from(old, world.now)
     kept = replace(kept, wanted=True, hold="")
-    if reason.code == UNREADABLE_ITEM:
-        return kept.marked(state, reason)
-    if allowed and allowed.state == "blocked":
-        return kept.marked("blocked", allowed.reason)
-    if allowed or not kept.from_mapping:
+    if allowed or (not old.ending and (_is_blind(pause) or not kept.from_mapping)):
+        kept = replace(kept, placement=replace(kept.placement, ending_since=None))
+        if _is_blind(pause):
+            return kept.marked(state, reason)
+        if allowed and allowed.state == "blocked":
+            return kept.marked("blocked", allowed.reason)
         return kept.marked("active", replace(reason, fix=""))
-    return kept.marked(state, not_revoked(_why_due(kept, today, world), reason))
-
-
-def _why_due(grant: Grant, today: Grant | None, world: World) -> str:
-    """Why a grant would be revoked, were the cluster not paused."""
-    if world.principal_is_gone(grant.principal, grant.principal_id):
-        return "It was made for a principal that has been deleted."
-    if today and today.wanted:
-        return "The request has changed."
-    # The table forgets a principal that asks for nothing, whether or not it still exists.
-    return str(today.reason) if today else "Its reason has gone, or its principal has."
+    why = "" if _is_blind(pause) else why_ending(kept, today, world).text
+    return kept.marked(state, not_revoked(why, reason)).left_from(old, world.now)

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import AppliedFiles
-from eksid.model.principals import Identity, Principal, is_foreign
+from eksid.model.principals import NO_PIN, Identity, Pin, Principal, is_foreign
 from eksid.model.tags import our_tags
 from eksid.planning.resources import Record
 from eksid.planning.trust.statements import signed_by_eksid
+
+# A name that is first looked up later than this, as in an account that has since joined, is one
+# that the apply's plan did not resolve.
+_FIRST_LOOK_WITHIN = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,16 @@ def observed(
     if reading and before and reading.identity.created < before.created:
         return old  # a stale read, of an incarnation that has already been replaced
     tags = our_tags(reading.tags) if reading and key.startswith("role/") else {}
-    current = reading.identity.id if reading else ""
-    earlier_pins = old.pins if old else {}
-    pins = {file: earlier_pins.get(file) or current for file in sorted(applied.files_naming(key))}
-    same = old if old and before and before.id == current else None
-    was_admin = same is not None and same.asked_for_admin
-    indirect = [mapping for _, mapping in applied.through(reading.member_of if reading else ())]
+    same = old if old and reading and old.has_id(reading.identity.id) else None
+    pin = _pin(key, old.pin if old else NO_PIN, reading, applied, is_known=same is not None)
+    indirect = applied.through(reading.member_of if reading else ())
     has_our_trust = reading is not None and signed_by_eksid(reading.trust)  # perhaps an orphan
-    if not (tags or pins or indirect or was_admin or has_our_trust):
+    # One that has stopped asking is remembered, so that holds can tell it from a deleted one.
+    if not (tags or pin or indirect or same or has_our_trust):
         return None
     if reading is None:
-        return Principal(applied.account, key, pins=pins)
+        return Principal(applied.account, key, pin=pin)
     tag_sets = applied.tag_sets(tags, same.tag_sets if same else ())
-    asks = [each.asks for each in tag_sets] + [mapping.asks for mapping in indirect]
     ends = sorted({each.expires for each in tag_sets if each.expires})
     seen = dict(same.expiries_seen if same else ())
     return Principal(
@@ -59,17 +59,33 @@ def observed(
         tag_sets,
         reading.trust,
         node_role=bool(tags) and (reading.has_node_policy or reading.identity.arn in node_roles),
-        pins=pins,
-        asked_for_admin=was_admin or any(ADMIN in each for each in asks),
+        pin=pin,
         member_of=reading.member_of,
         expiries_seen=tuple((end, when) for end in ends if (when := seen.get(end, reading.time))),
     )
 
 
+def _pin(
+    key: str, old: Pin, reading: Reading | None, applied: AppliedFiles, *, is_known: bool
+) -> Pin:
+    files = sorted(applied.files_naming(key))
+    if not files:
+        # A doubt outlives the mapping, so that taking that out and putting it back ends no hold.
+        doubted = reading and is_known and (old.late or old.id != reading.identity.id)
+        return old if doubted else NO_PIN
+    if reading is None or old.id:
+        return old or Pin("", files[0])
+    identity, times = reading.identity, dict(applied.applied_at)
+    bare = set(applied.sources_by_bare_name(key).values())
+    named = max((times[file] for file in bare), default=None) if bare <= times.keys() else None
+    unseen = named and reading.time and reading.time - named > _FIRST_LOOK_WITHIN
+    late = bool(bare and (old or unseen or identity.is_newer_than(named)))
+    return Pin(identity.id, files[0], late and "/" in identity.path_and_name)
+
+
 def is_unread(key: str, principal: Principal | None, applied: AppliedFiles) -> bool:
-    """Whether a file names a principal that has not been read and pinned for it."""
-    pinned = principal.pins.keys() if principal else set()
-    return not is_foreign(key) and not applied.files_naming(key) <= pinned
+    """Whether a file names a principal that has not been read and pinned."""
+    return not is_foreign(key) and key in applied.mappings and not (principal and principal.pin)
 
 
 def claimants(

@@ -1,19 +1,26 @@
-"""What only AWS can say about a removal. Planning asks, and holds the removal until it is told."""
+"""What planning cannot tell from its inputs. It asks, and takes no risk until it is told."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import Self
 
 from eksid.model.keys import ResourceKey
 
 
 @dataclass(frozen=True)
 class Questions:
-    # If not None: has the cluster a working administrator besides these resources?
-    admin_besides: frozenset[ResourceKey] | None = None
-    dependents_of: tuple[ResourceKey, ...] = ()  # what, outside eksid, relies on each of these?
+    # Has the cluster a working administrator besides these resources?
+    admin_besides: frozenset[ResourceKey] = frozenset()
+    # What, outside eksid, relies on each of these?
+    dependents_of: frozenset[ResourceKey] = frozenset()
+    # Which principals hold each of these on the account's other clusters?
+    holders_of: frozenset[ResourceKey] = frozenset()
 
     def __bool__(self) -> bool:
-        return self.admin_besides is not None or bool(self.dependents_of)
+        return any(vars(self).values())
+
+    def __or__(self, other: Self) -> Self:
+        return type(self)(**{name: keys | vars(other)[name] for name, keys in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -23,3 +30,4 @@ class Answers:
     another_admin: bool = False
     # Or, as text, why AWS would not list them.
     dependents: Mapping[ResourceKey, list[str] | str] = field(default_factory=dict)
+    holders: Mapping[ResourceKey, Set[str]] = field(default_factory=dict)  # ARNs

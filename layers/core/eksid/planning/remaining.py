@@ -8,12 +8,12 @@ from typing import Any
 from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.planning import outcome
+from eksid.planning.admins import has_news_of_an_admin, keeps_an_admin
 from eksid.planning.changes import needs_describe
 from eksid.planning.desired import DesiredResource
 from eksid.planning.foreign import is_due
-from eksid.planning.holds import gains_an_admin, holds_an_admin
-from eksid.planning.outcome import Result
 from eksid.planning.resources import Record
+from eksid.planning.results import Result
 from eksid.planning.rules import Records, Rules
 from eksid.planning.stages import Plan, PlannedChange
 from eksid.planning.work import Scope, Work, in_passes
@@ -33,21 +33,6 @@ class RemainingWork:
         return any(vars(self).values())
 
 
-def refused_removals(plan: Plan, results: Mapping[ResourceKey, Result]) -> int:
-    """How many resources keep access that should be gone, because AWS refused a call.
-
-    Every sweep tries these again, with no pause, and so counts them again.
-    """
-
-    def is_refused(each: PlannedChange) -> bool:
-        change, result = each.change, results.get(each.change.key)
-        failure = result.failure if result else each.unread
-        removes = change.desired.leaving or (change.steps and change.want is None)
-        return bool(removes and failure and failure.state == "blocked")
-
-    return sum(map(is_refused, plan.changes))
-
-
 def remaining_work(
     plan: Plan, results: Mapping[ResourceKey, Result], records: Records
 ) -> RemainingWork:
@@ -65,7 +50,7 @@ def remaining_work(
             return True
         return not needs_describe(replace(desired, record=record), None, world)
 
-    retries = _notes(unfinished, scope, lambda _: True)
+    retries = tuple(replace(n, tried=True) for n in _notes(unfinished, scope, lambda _: True))
     if scope.whole and world.cluster.in_transition:
         retries += (Work(scope.cause(), whole=True, depth="list", backlog=True),)
     moves = [
@@ -83,9 +68,9 @@ def remaining_work(
         for each in plan.changes
     )
     unblocked |= _has_foreign_to_remove(plan, results, records)
-    admin_held = world.cluster.admin_held or any(map(holds_an_admin, records.values()))
+    admin_held = world.cluster.admin_held or any(map(keeps_an_admin, records.values()))
     new_admin = admin_held and (
-        _has_news_of_admins(scope, world) or any(gains_an_admin(old, new) for _, old, new in moves)
+        _has_news_of_admins(scope, world) or any(has_news_of_an_admin(*move[1:]) for move in moves)
     )
     return RemainingWork(
         backlog=_notes(plan.postponed, scope, must_describe),

@@ -7,13 +7,15 @@ from eksid.model.asks import Access, Ask, Group, PodIdentity, Username
 from eksid.model.clusters import Cluster
 from eksid.model.mappings import TEMPORARY, AppliedFiles, ClusterSetting, Mapping
 from eksid.model.principals import Principal, is_collection, is_foreign
-from eksid.model.reasons import NO_REASON, Reason
+from eksid.model.reasons import INVALID_TAGS, Reason
 from eksid.model.selectors import Selector
 from eksid.model.text import show_time
-from eksid.planning.grants import Grant, hold_id
+from eksid.planning.grants import Grant
 from eksid.planning.revocations import unless_withdrawn, withdrawn
 from eksid.planning.rules import RuleBook
 from eksid.planning.world import World
+
+_WRITE_THE_PATH = " If it will have a path, write its ARN: otherwise its grants will be held."
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def requests_of(
 
 
 def invalid_tags(errors: Iterable[str]) -> Reason:
-    return Reason("invalid-tags", " ".join(errors))
+    return Reason(INVALID_TAGS, " ".join(errors))
 
 
 def _temporary(request: Request, source: str, applied: AppliedFiles) -> Request:
@@ -87,7 +89,7 @@ def _from_file(
                 Reason(
                     "no-such-principal",
                     f"The {ref.kind} {ref.written} does not exist.",
-                    "Create it, or correct the file.",
+                    "Create it, or correct the file." + ("" if written else _WRITE_THE_PATH),
                 ),
             )
         if written and written.rpartition("/")[0] != arn.rpartition("/")[0]:
@@ -99,11 +101,6 @@ def _from_file(
                     "If that is the one, write its ARN with the path.",
                 ),
             )
-        pinned = principal.pins.get(file) or identity.id
-        if pinned != identity.id:
-            text = f"The {ref.kind} was deleted and recreated (id {pinned}, now {identity.id})."
-            hold = hold_id("recreated", account, file, key, identity.id)
-            return replace(made.refused("held", Reason("principal-recreated", text)), hold=hold)
         return made
 
     return Request(source, arn, mapping.selector, tuple(map(grant, mapping.asks)))
@@ -146,8 +143,6 @@ def _judged(grant: Grant, world: World) -> Grant:
         return expire(grant)
     if taken_away := withdrawn(grant, world.applied.overrides, world.rules):
         return taken_away
-    if grant.hold in world.approvals:
-        grant = replace(grant, state="pending", reason=NO_REASON, hold="", wanted=True)
     return guarded(grant, world) if grant.from_tags else grant
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from eksid.model.keys import ResourceKey
 from eksid.model.reasons import NO_REASON, Reason
-from eksid.planning.grants import Grant
+from eksid.planning.grants import Grant, is_late
 
 OWNER_TAG = "eksid/owner"
 
@@ -37,7 +37,7 @@ class Live:
 
 @dataclass(frozen=True)
 class Claim:
-    """Written before the create call. With the owner tag, it makes a resource ours."""
+    """Written before the create call. See `Record.owns`."""
 
     # EKS binds a resource to the principal's hidden id, and no API shows which.
     principal_id: str = ""
@@ -86,6 +86,23 @@ class Record:
     refusal: Refusal | None = None
     orphan: bool = False  # it has our owner tag and no claim, as after a restore of the table
     foreign: Foreign | None = None
+    # For a resource that is due to go and has no grant: a foreign one, or an orphan taken back.
+    ending_since: datetime | None = None
+
+    def owns(self, live: Live, installation: str) -> bool:
+        """Whether the claim fits `live`: it has the owner tag, or is the very one that had it."""
+        if self.claim is None or self.claim.comes_too_late_for(live) or live.addon:
+            return False
+        same = self.seen and self.seen.created and self.seen.created == live.created
+        return live.owner == installation or bool(same)
+
+    def is_newer_than(self, live: Live) -> bool:
+        """Whether `live` is a stale read, of a resource that ours has replaced."""
+        ours = self.seen.created if self.claim and self.seen else None
+        return bool(ours and live.created and live.created < ours)
+
+    def is_overdue(self, now: datetime) -> bool:
+        return is_late(self.ending_since, now) or any(g.is_overdue(now) for g in self.grants)
 
     @property
     def empty(self) -> bool:
@@ -98,15 +115,16 @@ class Record:
 
     @property
     def due(self) -> datetime | None:
-        """When the next of its grants expires."""
-        return min((g.expires for g in self.grants if g.wanted and g.expires), default=None)
+        """When the next of its grants ends."""
+        ends = (g.ends for g in self.grants if g.wanted or (g.placed and not g.ending))
+        return min(filter(None, ends), default=None)
 
 
 @dataclass(frozen=True)
 class Step:
     """One write to AWS."""
 
-    action: Literal["create", "update", "delete", "set-policy", "remove-policy"]
+    action: Literal["create", "update", "delete", "set-policy", "remove-policy", "tag"]
     text: str
     policy: str = ""
     replaces: bool = False  # it sets a policy that was there with another scope

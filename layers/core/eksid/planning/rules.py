@@ -65,6 +65,14 @@ class Rules(ABC, Generic[S]):
         """If the grant wins over every other kind of ask for its resource: the rule, in words."""
         return ""
 
+    def tied(self, grants: Sequence[Grant]) -> list[Grant]:
+        """The grants with the best claim to a resource that can serve only one principal."""
+        return []
+
+    def gives(self, spec: S, grant: Grant) -> bool:
+        """Whether the resource may give any of the grant's access, even if not all as asked."""
+        return True
+
     def named(self, name: str) -> str:
         return f"{self.title} {name}".strip()
 

@@ -1,10 +1,10 @@
 """The values that a pass hands from stage to stage, and the stages that need no I/O."""
 
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from eksid.model.keys import ResourceKey
-from eksid.planning import outcome
+from eksid.planning import holds, outcome
 from eksid.planning.changes import (
     Change,
     Listing,
@@ -13,11 +13,11 @@ from eksid.planning.changes import (
     missing_permission,
     needs_describe,
 )
-from eksid.planning.desired import DesiredResource, desired_state
+from eksid.planning.desired import DesiredResource, draft_of
 from eksid.planning.foreign import is_due, with_evictions
-from eksid.planning.outcome import Failure
 from eksid.planning.questions import Answers, Questions
 from eksid.planning.resources import Live, Record
+from eksid.planning.results import NOT_STARTED, Failure
 from eksid.planning.rules import Records
 from eksid.planning.work import Scope
 from eksid.planning.world import World
@@ -59,7 +59,19 @@ class Observation:
     decision: Decision
     sightings: Mapping[ResourceKey, Sighting]
     postponed: tuple[DesiredResource, ...] = ()  # too many for one pass
-    complete: bool = True  # False if a listing failed
+    unlisted: Mapping[str, Failure] = field(default_factory=dict)  # by kind: why its listing failed
+
+    @property
+    def complete(self) -> bool:
+        """False if a listing should soon be tried again."""
+        return all(failure.state == "blocked" for failure in self.unlisted.values())
+
+    @property
+    def failed_reads(self) -> dict[str, Failure]:
+        """By kind. Describing a resource is no failed read if the pass only ran out of time."""
+        failures = {key: each.failure for key, each in self.sightings.items()}
+        described = {k.kind: f for k, f in failures.items() if f and f != NOT_STARTED}
+        return {**described, **self.unlisted}
 
 
 @dataclass(frozen=True)
@@ -107,15 +119,13 @@ class Plan:
 
 def decide_with(inputs: Inputs, answers: Answers) -> Decision:
     keys = None if inputs.scope.whole else inputs.scope.keys
-    resources, questions = desired_state(
-        inputs.world, inputs.records, inputs.principals, keys, answers
-    )
+    draft = draft_of(inputs.world, inputs.records, inputs.principals, keys, answers)
+    resources, questions = holds.checked(draft)
     if inputs.scope.whole:
         resources, going = with_evictions(
             resources, inputs.world, answers, complete=inputs.complete
         )
-        if going:
-            questions = replace(questions, admin_besides=going | (questions.admin_besides or set()))
+        questions |= Questions(admin_besides=going)
     return Decision(inputs, tuple(resources), questions)
 
 
@@ -130,17 +140,15 @@ def to_describe(
 
     def needs_a_look(desired: DesiredResource) -> bool:
         kind = desired.rules
-        if not matters(desired):
-            # A paused resource of ours, or one that an event says someone else has touched.
-            watched = desired.record.claim or (
-                kind.gives_access
-                and desired.key in scope.keys
-                and not world.cluster.id.self_managed
-            )
+        if not matters(desired, world):
+            # An event says that someone else has touched it.
+            watched = kind.gives_access and desired.key in scope.keys
+            watched &= not world.cluster.id.self_managed
             named = watched and world.cluster.usable and scope.describes(desired.key)
             return bool(named) or scope.searches(desired.key)
         return (
             scope.describes(desired.key)
+            or (kind.name in listings and kind.name in world.cluster.unread)
             or (kind.name in listings and listings[kind.name] is None and not kind.in_principal)
             # Someone has just changed what asks for it, which may be the fix.
             or bool(desired.record.refusal and desired.key in scope.keys)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from eksid.model.clusters import Cluster, ClusterId
+from eksid.model.reasons import INVALID_TAGS, NOT_REVOKED
 from eksid.planning.grants import Grant
 from eksid.planning.history import HistoryEntry
 from eksid.planning.resources import Record
@@ -46,7 +47,8 @@ def replaced_version(
     events = [
         note.cause
         for note in (scope.notes if by_others else ())
-        if note.cause.kind == "cluster-deletion" or (note.is_call and note.covers(old.key) and not lost)
+        if note.cause.kind == "cluster-deletion"
+        or (note.is_call and note.covers(old.key) and not lost)
     ]
     edited = min((each.time for each in events if each.time), default=None)
     issuer = None if lost else cluster.issuer
@@ -62,9 +64,10 @@ def grants_in_effect(record: Record) -> list[Grant]:
     ]
 
 
-def is_overdue(grant: Grant) -> bool:
+def is_delayed(grant: Grant) -> bool:
     """Whether more than the queue stands between a grant in effect and its revocation."""
-    return grant.state == "held" or (grant.going and grant.state == "blocked")
+    refused = grant.state == "blocked" and grant.reason.code == NOT_REVOKED
+    return grant.state == "held" or refused or grant.reason.code == INVALID_TAGS
 
 
 def _resource(record: Record) -> object:
@@ -75,7 +78,7 @@ def _resource(record: Record) -> object:
 def _access(record: Record) -> object:
     """What `who --at` reads of a record. A step that is only queued changes none of it."""
     grants = [
-        (g.id, g.rule, g.expires, g.via, g.placed, is_overdue(g) and g.reason)
+        (g.id, g.rule, g.expires, g.via, g.placed, is_delayed(g) and g.reason)
         for g in grants_in_effect(record)
     ]
     if not (record.seen or grants):

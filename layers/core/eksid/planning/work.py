@@ -43,6 +43,7 @@ class Work:
     depth: CheckDepth = "nothing"
     urgent: bool = False  # it may revoke
     backlog: bool = False  # what a long pass has left for later
+    tried: bool = False  # a pass has failed at it, so it must not keep other work waiting
     revoking: bool = False  # with no keys, it is about every resource that has a revoked grant
     swept_principals: str = ""  # from a routine sweep: a fingerprint of the table's principals
 

@@ -39,6 +39,7 @@ class World:
     approvals: Set[str]
     now: datetime
     unreadable: Unreadable = field(default_factory=Unreadable)
+    table_hold: str = ""  # the id of the open hold, if the table was restored or emptied
 
     def principal_is_gone(self, key: str, id: str) -> bool:
         """Whether the principal is known to have been deleted since it had this id."""

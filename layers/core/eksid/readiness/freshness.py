@@ -10,6 +10,7 @@ from eksid.stack import Stack
 from eksid.store.partitions import AccountReport
 
 SWEEP_OVERDUE = timedelta(minutes=45)  # three missed turns of the routine sweep, as for its alarm
+_RETRIED_IN = timedelta(minutes=20)
 STALE = "What `eksid status` shows of this account is stale."
 
 
@@ -30,20 +31,22 @@ class Freshness:
 def freshness_of(stack: Stack, account: str) -> Freshness:
     settings, store = stack.settings, stack.store
     last = max(store.sweeps.values(), key=lambda report: report.finished, default=None)
+    reports, now = dict(store.account_reports(account).items()), datetime.now(UTC)
+    # A job that cannot read a principal says so again at each try.
+    places = [key for key in reports if "/" in key and now - reports[key].finished < _RETRIED_IN]
+    places.append(WHOLE_ACCOUNT)
     if account == settings.account:
-        reports = {}
         if last:
             reports[WHOLE_ACCOUNT] = AccountReport(last.finished, " ".join(last.failures))
-        return judge(reports, (WHOLE_ACCOUNT,), datetime.now(UTC))
-    reports = dict(store.account_reports(account).items())
-    places = [WHOLE_ACCOUNT, *settings.regions]
+        return judge(reports, tuple(places), now)
+    places += settings.regions
     # Only the organization's list says that such an account is still a member.
     if account not in settings.listed_accounts and (
         listing := store.account_reports(settings.account).get(ORGANIZATION)
     ):
         reports[ORGANIZATION] = listing
         places.append(ORGANIZATION)
-    return judge(reports, tuple(places), datetime.now(UTC))
+    return judge(reports, tuple(places), now)
 
 
 def judge(

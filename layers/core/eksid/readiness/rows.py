@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from eksid.adapters.progress import progress
+from eksid.controller.unworked import account_left, current_records
 from eksid.kinds import RULES
 from eksid.kinds.node_policy.spec import Attachment
 from eksid.model.clusters import Cluster, ClusterId
@@ -14,8 +15,9 @@ from eksid.model.principals import Principal, is_foreign
 from eksid.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, Reason
 from eksid.model.selectors import Selector
 from eksid.planning.foreign import FOREIGN
-from eksid.planning.grants import NEEDS_ATTENTION, Grant
-from eksid.planning.outcome import orphan_reason
+from eksid.planning.grants import NEEDS_ATTENTION, Grant, is_late
+from eksid.planning.pauses import TABLE_REPLACED
+from eksid.planning.placements import orphan_reason
 from eksid.planning.requests import Request, expire, invalid_tags, requests_of, setting_grants
 from eksid.planning.resources import Record
 from eksid.planning.revocations import withdrawn
@@ -45,18 +47,19 @@ class Row:
     hold: str | None = None
     annotation: dict[str, str] | None = None  # what IRSA needs on the service account
     via: str | None = None  # the group or permission set that the mapping names
-    overdue: bool = False  # it has expired, and has not been revoked yet
+    overdue: bool = False  # it has been ending for 15 minutes, and no hold explains that
     stale: str | None = None  # why the row may no longer be true
+    ending_since: datetime | None = None  # when it lost its reason, if it is still in place
 
     @property
     def ready(self) -> bool:
-        return self.state in ("active", "external") and not self.overdue
+        return self.state in ("active", "external") and not self.ending_since
 
     @property
     def ended(self) -> bool:
         """It expired as intended, and is gone. Only the request is left."""
         expired = self.expires is not None and self.expires <= datetime.now(UTC)
-        return self.state == "invalid" and expired and not self.overdue
+        return self.state == "invalid" and expired and not self.ending_since
 
     @property
     def needs_attention(self) -> bool:
@@ -70,6 +73,7 @@ class Row:
 
 
 def row_of(grant: Grant, account: str, cluster: ClusterId | None) -> Row:
+    now = datetime.now(UTC)
     return Row(
         account,
         cluster.region if cluster else None,
@@ -82,11 +86,12 @@ def row_of(grant: Grant, account: str, cluster: ClusterId | None) -> Row:
         str(grant.reason),
         grant.reason.code or None,
         grant.rule or None,
-        grant.expires,
+        grant.ends,
         grant.hold if grant.state == "held" else None,
         {ANNOTATION: grant.arn} if grant.ask.kind == "irsa" else None,
         via=grant.via or None,
-        overdue=grant.placed and grant.expired(datetime.now(UTC)),
+        overdue=grant.is_overdue(now),
+        ending_since=grant.ending_since(now),
     )
 
 
@@ -123,7 +128,14 @@ def _unasked(record: Record, cluster: ClusterId) -> Row | None:
     else:
         return None
     row = problem_row(cluster.account, cluster, kind.name, name, "orphan", state, reason)
-    return replace(row, principal=kind.principal_of(name, record.seen.spec) or None)
+    return _ending_with(
+        record, replace(row, principal=kind.principal_of(name, record.seen.spec) or None)
+    )
+
+
+def _ending_with(record: Record, row: Row) -> Row:
+    since = record.ending_since
+    return replace(row, ending_since=since, overdue=is_late(since, datetime.now(UTC)))
 
 
 @dataclass(frozen=True)
@@ -132,14 +144,23 @@ class Account:
 
     applied: AppliedFiles
     principals: Mapping[str, Principal]
-    approvals: Set[str]
     clusters: Sequence[tuple[Cluster, Sequence[Record]]]
     freshness: Freshness = field(default_factory=Freshness)
+    left: bool = False  # the stack no longer manages it
 
     def rows(self, partition: str) -> Iterator[Row]:
         id, failure = self.applied.account, self.freshness.failure
+        if self.left:
+            for cluster, records in self.clusters:
+                placed = (grant for record in records for grant in record.grants if grant.placed)
+                stale = str(account_left(id))
+                yield from (replace(row_of(g, id, cluster.id), stale=stale) for g in placed)
+            return
+        shut = {cluster.id: cluster.read_failure for cluster, _ in self.clusters}
         failures = {
-            cluster.id: cluster.read_failure for cluster, _ in self.clusters if cluster.read_failure
+            cluster.id: cluster.read_failure or " ".join(cluster.unread.values())
+            for cluster, _ in self.clusters
+            if cluster.read_failure or cluster.unread
         }
         unread = [(None, "account", id, failure)] if failure else []
         rows = [
@@ -150,11 +171,11 @@ class Account:
             ]
         ]
         for row in (*rows, *self._grants(partition)):
-            read_failure = failures.get(row.cluster_id) if row.cluster_id else None
-            stale = self.freshness.stale or read_failure
+            on = row.cluster_id
+            stale = self.freshness.stale or (failures.get(on) if on else None)
             # Nothing that is pending can go ahead where the stack cannot look.
-            why = failure if self.freshness.unreachable else read_failure
-            if why and row.state == "pending":
+            why = failure if self.freshness.unreachable else shut.get(on, "") if on else ""
+            if why and row.state == "pending" and not row.ending_since:
                 yield replace(row, state="blocked", reason=why, code=_UNREAD, stale=stale)
             else:
                 yield replace(row, stale=stale)
@@ -165,15 +186,16 @@ class Account:
         `rows` leaves these out: they are no grants, so no deployment waits for them.
         """
         id = self.applied.account
-        for cluster, records in self.clusters:
-            for key, found in ((record.key, record.foreign) for record in records):
+        for cluster, records in () if self.left else self.clusters:
+            for record in records:
+                key, found = record.key, record.foreign
                 if found and (state := _FOREIGN_STATES.get(found.state)):
                     state = "blocked" if found.reason.code == NOT_REVOKED else state
                     row = problem_row(
                         id, cluster.id, key.kind, key.name, FOREIGN, state, found.reason
                     )
                     hold = found.hold if state == "held" else None
-                    yield replace(row, principal=found.principal, hold=hold)
+                    yield _ending_with(record, replace(row, principal=found.principal, hold=hold))
 
     def awaiting_members(self, written: str) -> Iterator[Row]:
         """What empty groups and unprovisioned permission sets would get on the named clusters.
@@ -277,34 +299,46 @@ class Account:
             return expire(grant)
         if taken_away := withdrawn(grant, self.applied.overrides, RULES):
             return taken_away
-        if grant.state == "pending" or grant.hold in self.approvals:
-            return replace(grant.marked("pending", reason), hold="")
-        return grant
+        return grant.marked("pending", reason) if grant.state == "pending" else grant
 
 
-def recorded_account(stack: Stack, account: str, *, grants_only: bool = False) -> Account:
+def recorded_account(
+    stack: Stack, account: str, *, grants_only: bool = False, left: bool = False
+) -> Account:
     """`grants_only` leaves out what is asked for, and so needs no file."""
-    store = stack.store
+    store, grants_only = stack.store, grants_only or left
     applied = store.files.applied(account, {} if grants_only else None)
     clusters = store.clusters(account).values()
-    records = stack.pool.map(lambda cluster: store.records(cluster.id).values(), clusters)
+    records = stack.pool.map(lambda each: current_records(stack, each, left=left), clusters)
     return Account(
         applied,
         {} if grants_only else store.known_principals(account),
-        store.approvals(account).sort_keys(),
         list(zip(clusters, progress(records, len(clusters), "Reading clusters"), strict=True)),
         freshness_of(stack, account),
+        left,
     )
 
 
-def recorded_accounts(stack: Stack) -> list[Account]:
-    return [recorded_account(stack, id) for id in stack.accounts()]
+def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[Account]:
+    """Returns every account, with those that have left."""
+    managed = [recorded_account(stack, id, grants_only=grants_only) for id in stack.accounts()]
+    return managed + [recorded_account(stack, id, left=True) for id in stack.former_accounts()]
 
 
-def recorded_rows(stack: Stack) -> list[Row]:
-    partition = stack.settings.partition
-    accounts = recorded_accounts(stack)
-    return [row for each in accounts for row in (*each.rows(partition), *each.foreign_rows())]
+def rows_of(stack: Stack, accounts: Sequence[Account]) -> list[Row]:
+    """Returns all the accounts' rows, after one for any hold on the table."""
+    home, partition, hold = (
+        stack.settings.account,
+        stack.settings.partition,
+        stack.store.identity.hold(),
+    )
+    table = problem_row(home, None, "table", "", "stack", "held", TABLE_REPLACED)
+    rows = (row for each in accounts for row in (*each.rows(partition), *each.foreign_rows()))
+    return [*([replace(table, hold=hold)] if hold else []), *rows]
+
+
+def recorded_rows(stack: Stack, *, grants_only: bool = False) -> list[Row]:
+    return rows_of(stack, recorded_accounts(stack, grants_only=grants_only))
 
 
 def stale_notes(rows: Sequence[Row]) -> list[str]:

@@ -119,10 +119,13 @@ class Files:
 
     def current(self) -> dict[str, MappingsFile]:
         """By name. Raises `UnreadableItem` if any is unreadable: a gap would remove access."""
+        return self.named(self._pointers())
+
+    def _pointers(self) -> Mapping[str, Pointer]:
         catalog = self.catalog()
         for error in catalog.unreadable.values():
             raise error
-        return self.named(catalog.pointers)
+        return catalog.pointers
 
     def named(self, pointers: Mapping[str, Pointer]) -> dict[str, MappingsFile]:
         live = {name: str(pointer.revision) for name, pointer in pointers.items()}
@@ -139,7 +142,12 @@ class Files:
         self, account: str, files: Mapping[str, MappingsFile] | None = None
     ) -> AppliedFiles:
         """What the applied files, or these instead, say about an account."""
-        files, overrides = self.current() if files is None else files, self.overrides.current()
+        pointers = self._pointers() if files is None else {}
+        files, overrides = (
+            self.named(pointers) if files is None else files,
+            self.overrides.current(),
+        )
+        times = tuple((name, p.cause.time) for name, p in pointers.items() if p.cause.time)
         files = {**files, **{each.source: each.file for each in overrides.grants}}
         applying = tuple(
             files[name] for name in sorted(files) if files[name].applies_to(account, self._home)
@@ -148,8 +156,8 @@ class Files:
         if len(self._applied) > _MOST_ACCOUNTS_KEPT:
             self._applied = {}
         # An unchanged one keeps the indexes that it has built.
-        if known is None or (known.files, known.overrides) != (applying, overrides):
-            known = self._applied[account] = AppliedFiles(account, applying, overrides)
+        if known is None or known != AppliedFiles(account, applying, overrides, times):
+            known = self._applied[account] = AppliedFiles(account, applying, overrides, times)
         return known
 
     def models(self, revisions: Iterable[str]) -> dict[str, MappingsFile]:

@@ -20,6 +20,7 @@ from eksid.planning.trust.statements import Share
 from eksid.planning.versions import Version
 from eksid.planning.work import Priority, Work
 from eksid.store.files import Files
+from eksid.store.identity import TableIdentity
 from eksid.store.table import Item, Partition, Table, UnreadableItem
 
 
@@ -109,8 +110,9 @@ class Store:
         self.sweeps = Partition(table, f"sweeps#{home}", SweepReport)
         organization = f"members#{settings.account}#global#{settings.organization}"
         self.members = Partition(table, organization, str)
-        self._about = Partition(table, f"installation#{settings.account}#global", str, strict=True)
-        self._installation: str | None = None
+        # Each member account that has had a cluster, so that one which leaves is not forgotten.
+        self.ever_managed = Partition(table, f"clusters#{settings.account}#global#accounts", str)
+        self.identity = TableIdentity(table, settings.account, self.approvals(settings.account))
         self._history_retention = settings.history_retention
 
     def principals(self, account: str) -> Partition[KnownPrincipal]:
@@ -123,7 +125,7 @@ class Store:
         return Partition(self.table, f"clusters#{account}#global", Cluster)
 
     def account_reports(self, account: str) -> Partition[AccountReport]:
-        """By region, or `global` for IAM and for the account as a whole."""
+        """By region, or `global` for IAM and the account as a whole, or by a principal's key."""
         return Partition(self.table, f"sweeps#{account}#global", AccountReport)
 
     def cursors(self, account: str) -> Partition[Cursor]:
@@ -149,6 +151,10 @@ class Store:
         start = f"{Priority.REVOCATION:d}"
         return [note for _, note in self.work(of).items((f"{start}#", f"{start}$"))]
 
+    def noted(self, of: ClusterId) -> list[tuple[datetime, Work]]:
+        """Returns the cluster's notes, each after the time at which it was written."""
+        return [(datetime.fromisoformat(sk.split("#")[1]), n) for sk, n in self.work(of).items()]
+
     def read_records(self, of: ClusterId) -> dict[ResourceKey, Record]:
         return {record.key: record for record in self.records(of).values()}
 
@@ -158,7 +164,8 @@ class Store:
             self.expiries,
             self.sweeps,
             self.members,
-            self._about,
+            self.ever_managed,
+            self.identity.items,
             self.files.overrides.items,
         ]
         with self.table.watching() as found:
@@ -207,14 +214,9 @@ class Store:
             self.table, f"shares#{account}#global#{role}#{arn}", NodePolicyShare, strict=True
         )
 
-    def installation(self, *, create: bool = False) -> str:
+    def installation(self) -> str:
         """The owner tag's value. It is in the table, so a reinstall owns the same things."""
-        if self._installation is None:
-            self._installation = self._about.get("id")
-        if self._installation is None and create:
-            self._about.replace("id", uuid.uuid4().hex[:16], version=None)
-            self._installation = self._about.get("id")
-        return self._installation or ""
+        return self.identity.installation()
 
     def known_principals(
         self, account: str, keys: Iterable[str] | None = None

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # When there is a backlog, SQS serves a small group of messages ahead of a large one.
 _ROUTINE = "routine"
+_TAG = "eksid/installation"
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,16 @@ class Queue:
                 if not left:
                     break
                 failure.args = (f"SQS would not take {len(left)} jobs: {reply['Failed'][0]}",)
+
+    def installation(self) -> str:
+        """Returns the id of the installation that the stack last worked for, if any."""
+        with translated():
+            return self._client.list_queue_tags(QueueUrl=self._url).get("Tags", {}).get(_TAG, "")
+
+    def remember(self, installation: str) -> None:
+        if self.installation() != installation:
+            with translated():
+                self._client.tag_queue(QueueUrl=self._url, Tags={_TAG: installation})
 
     def postpone(self, receipt: str, seconds: int) -> None:
         """Waiting this way, unlike sending a new message, is not a loop in Lambda's eyes."""

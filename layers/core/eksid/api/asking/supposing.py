@@ -154,8 +154,7 @@ class _Supposed:
         # Terraform neither shows nor removes AWS's own tags.
         tags = {k: v for k, v in actual.tags.items() if k.startswith("aws:")} | asked.tags
         mode = asked.authentication_mode or actual.authentication_mode
-        retagged = actual.retagged or tags != actual.tags
-        return replace(actual, tags=tags, authentication_mode=mode, retagged=retagged)
+        return replace(actual.with_tags(tags, datetime.now(UTC)), authentication_mode=mode)
 
     def new_cluster(self, id: ClusterId) -> Cluster:
         asked = self.clusters[id]

@@ -20,7 +20,7 @@ from eksid.model.names import names_principal
 from eksid.model.reasons import NO_REASON, NOT_REVOKED, Reason
 from eksid.planning.grants import Grant
 from eksid.planning.history import HistoryEntry
-from eksid.planning.versions import grants_in_effect, is_overdue
+from eksid.planning.versions import grants_in_effect, is_delayed
 
 _EXPIRED = Reason(NOT_REVOKED, "It had expired, and eksid had not revoked it yet.")
 
@@ -73,7 +73,7 @@ def _with_lateness(at: datetime, way: Way, grants: Sequence[Grant]) -> Way:
     """Says so if every grant behind the way should have been revoked by then."""
     sources = {origin.source for origin in way.grants}
     late = [
-        grant.reason if is_overdue(grant) else _EXPIRED if grant.expired(at) else NO_REASON
+        grant.reason if is_delayed(grant) else _EXPIRED if grant.expired(at) else NO_REASON
         for grant in grants
         if grant.source in sources
         and (grant.ask.kind != way.kind or grant.ask.subject == way.subject)

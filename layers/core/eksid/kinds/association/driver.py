@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from eksid.adapters.aws import Missing, translated
+from eksid.adapters.aws import Missing, Refused, translated
 from eksid.adapters.eks import every
 from eksid.adapters.events import Envelope
 from eksid.kinds.association.spec import Association
@@ -14,6 +14,7 @@ from eksid.model.text import canonical
 from eksid.planning.resources import Live, Step
 
 _NO_WORKLOAD_IDENTITY = {"enabled": False, "templateArn": "", "providerArn": ""}
+_NO_CHANGE = "At least one parameter must be changed"
 
 
 class AssociationReader(Reader):
@@ -64,11 +65,16 @@ class AssociationDriver(AssociationReader, Driver[Association]):
         fields = {field: value for field, value in _fields(want).items() if value or have[field]}
         if live.spec.workload_identity:
             fields["workloadIdentityConfig"] = _NO_WORKLOAD_IDENTITY
-        return _live(
-            self.eks.update_pod_identity_association(
-                **self.on_cluster, associationId=live.ref, **fields
-            )
-        )
+        try:
+            with translated():
+                reply = self.eks.update_pod_identity_association(
+                    **self.on_cluster, associationId=live.ref, **fields
+                )
+        except Refused as refusal:
+            if live.spec == want and _NO_CHANGE in str(refusal):
+                return live  # so the read was not stale
+            raise
+        return _live(reply)
 
     def _delete(self, name: str, live: Live) -> None:
         self.eks.delete_pod_identity_association(**self.on_cluster, associationId=live.ref)

@@ -9,7 +9,7 @@ from eksid.kinds.trust.spec import PodTrust
 from eksid.model.asks import PodIdentity
 from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import is_foreign
-from eksid.model.reasons import Reason
+from eksid.model.reasons import NOT_PASSABLE, Reason
 from eksid.model.text import matches_any
 from eksid.planning.grants import Grant
 from eksid.planning.resources import Step
@@ -40,14 +40,12 @@ class Associations(Rules[Association]):
         verdict = verdict_on(grant.ask, world.principals[grant.principal].trust, world)
         if not matches_any(world.settings.passable_roles, grant.arn):
             reason = Reason(
-                "not-passable",
+                NOT_PASSABLE,
                 "The role is outside the stack's PassableRoles "
                 f"({', '.join(world.settings.passable_roles)}).",
                 "Add it to that parameter.",
             )
-            return (
-                grant.marked("blocked", reason) if verdict.refuses else grant.not_permitted(reason)
-            )
+            return replace(grant.refused("blocked", reason), needs_permission=not verdict.refuses)
         if not verdict.refuses:
             return None
         if verdict.denied or why_not_editable(grant, world.settings):
@@ -72,10 +70,13 @@ class Associations(Rules[Association]):
                 asked[key] = [_behind_trust(grant, records, world) for grant in grants]
 
     def merge(self, grants: Sequence[Grant]) -> Association:
-        holders = {grant.arn for grant in grants if grant.placed}
-        return _spec(
-            min(grants, key=lambda g: (g.from_tags, g.arn not in holders, g.arn, g.source))
-        )
+        return _spec(min(self.tied(grants), key=lambda grant: (grant.arn, grant.source)))
+
+    def tied(self, grants: Sequence[Grant]) -> list[Grant]:
+        return [grant for grant in grants if not grant.from_tags] or list(grants)
+
+    def gives(self, spec: Association, grant: Grant) -> bool:
+        return spec.role_arn == grant.arn
 
     def satisfies(self, spec: Association, grant: Grant) -> bool:
         return spec == _spec(grant)

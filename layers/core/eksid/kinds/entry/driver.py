@@ -14,7 +14,7 @@ from eksid.kinds.entry.spec import Entry
 from eksid.model.keys import ResourceKey
 from eksid.model.policies import CLUSTER_ADMIN, policy_arn
 from eksid.model.principals import is_foreign, key_of_arn
-from eksid.planning.holds import is_losing_admin
+from eksid.planning.admins import is_working_admin
 from eksid.planning.resources import Live, Step
 
 
@@ -50,30 +50,18 @@ class EntryDriver(EntryReader, Driver[Entry]):
         return arn if arn.startswith("arn:") else None
 
     def has_admin_besides(self, going: Set[ResourceKey]) -> bool:
-        settings, admin = self.world.settings, policy_arn(CLUSTER_ADMIN, self.cluster.partition)
-        nobodys = (settings.rbac_role, settings.rbac_role_in(self.account))  # no person has these
-        return any(
-            self._is_working_admin(arn)
-            for arn in self._arns(associatedPolicyArn=admin)
-            if ResourceKey.of(Entries.name, arn) not in going
-            and arn not in nobodys
-            and ":role/aws-service-role/" not in arn
-        )
+        arns = self._arns(associatedPolicyArn=policy_arn(CLUSTER_ADMIN, self.cluster.partition))
+        keys = (ResourceKey.of(Entries.name, arn) for arn in arns)
+        return any(self._is_working_admin(key) for key in keys if key not in going)
 
-    def _is_working_admin(self, arn: str) -> bool:
-        live = self.observe(arn)
-        if (
-            not (live and isinstance(live.spec, Entry))
-            or live.spec.policies.get(CLUSTER_ADMIN) != ()
-        ):
+    def _is_working_admin(self, key: ResourceKey) -> bool:
+        if (live := self.observe(key.name)) is None:
             return False
-        record = self.stack.store.records(self.cluster.id).get(ResourceKey.of(Entries.name, arn))
-        if record and is_losing_admin(record):
-            return False
-        if is_foreign(key := key_of_arn(arn, self.account)):
-            return True
-        identity = self.stack.iam(self.account).identities([key]).get(key)
-        return identity is not None and not identity.is_newer_than(live.created)
+        principal = key_of_arn(key.name, self.account)
+        local = [] if is_foreign(principal) else [principal]
+        identity = self.stack.iam(self.account).identities(local).get(principal)
+        record = self.stack.store.records(self.cluster.id).get(key)
+        return is_working_admin(key, live, record, identity, self.world)
 
     def dependents(self, name: str, spec: Entry) -> list[str]:
         """Read afresh: the event about a new node group may still be on its way."""
@@ -111,7 +99,7 @@ class EntryDriver(EntryReader, Driver[Entry]):
         if step.action == "remove-policy":
             with suppress(Missing), translated():  # as when the SDK repeats a call that worked
                 self.eks.disassociate_access_policy(**entry, policyArn=arn)
-            del policies[step.policy]
+            policies.pop(step.policy, None)
         else:
             namespaces = policies[step.policy] = want.policies[step.policy]
             scope = {"type": "namespace", "namespaces": list(namespaces)}

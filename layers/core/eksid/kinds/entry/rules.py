@@ -9,7 +9,7 @@ from eksid.model.asks import Access, Group, NodeEntry, Setting, Username
 from eksid.model.mappings import AppliedFiles
 from eksid.model.policies import CLUSTER_ADMIN, policy_group, short_name
 from eksid.model.principals import Identity, key_of_arn
-from eksid.model.reasons import Reason
+from eksid.model.reasons import NOT_PASSABLE, Reason
 from eksid.model.text import matches_any
 from eksid.planning.grants import Grant
 from eksid.planning.resources import Live, Step
@@ -39,7 +39,7 @@ class Entries(Rules[Entry]):
                 return None
             return grant.not_permitted(
                 Reason(
-                    "not-passable",
+                    NOT_PASSABLE,
                     f"An entry of type {grant.ask.subject} needs iam:PassRole, and the role is "
                     "outside the stack's PassableRoles.",
                     "Add it to that parameter.",
@@ -92,6 +92,12 @@ class Entries(Rules[Entry]):
         if isinstance(ask := grant.ask, Access):
             return ask.policy in spec.policies and _within(ask.namespace, spec.policies[ask.policy])
         return grant.ask.subject == (spec.type if isinstance(ask, NodeEntry) else spec.username)
+
+    def gives(self, spec: Entry, grant: Grant) -> bool:
+        ask = grant.ask
+        if isinstance(ask, Access) and not ask.custom and "*" in (ask.namespace or "*"):
+            return ask.policy in spec.policies  # narrowed by hand, it still gives some of that
+        return self.satisfies(spec, grant)
 
     def steps(
         self, name: str, have: Entry | None, want: Entry, asked: Sequence[Grant]

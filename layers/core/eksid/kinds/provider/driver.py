@@ -1,9 +1,10 @@
 """The OIDC provider in IAM."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
-from eksid.adapters.aws import translated
+from eksid.adapters.aws import AwsFailure, translated
 from eksid.adapters.events import Envelope
 from eksid.adapters.iam import tags_of
 from eksid.kinds.driver import Driver
@@ -59,7 +60,8 @@ class ProviderDriver(Driver[Provider]):
         found = self.iam.get_open_id_connect_provider(**self._named(name))
         spec = Provider(tuple(sorted(found.get("ClientIDList", ()))))
         (arn,) = self._named(name).values()
-        return Live(spec, owner=tags_of(found).get(OWNER_TAG), arn=arn)
+        owner = tags_of(found).get(OWNER_TAG)
+        return Live(spec, owner=owner, created=found.get("CreateDate"), arn=arn)
 
     def mark(self, live: Live, *, ours: bool) -> None:
         provider = {"OpenIDConnectProviderArn": live.arn}
@@ -76,6 +78,10 @@ class ProviderDriver(Driver[Provider]):
             ClientIDList=list(want.client_ids),
             Tags=self._iam_tags,
         )
+        # Only a read gives its date, by which it is known again if it loses its tag.
+        with suppress(AwsFailure):
+            if (live := self.observe(name)) and live.owner == self.installation:
+                return replace(live, spec=want)
         return Live(want, owner=self.installation)
 
     def _change(self, step: Step, name: str, want: Provider, live: Live) -> Live:

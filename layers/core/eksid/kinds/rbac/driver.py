@@ -51,6 +51,7 @@ class RbacDriver(Driver[Rbac]):
     def apply(self, step: Step, name: str, want: Rbac | None, live: Live | None) -> Live | None:
         # A policy that refers to a ClusterRole has no objects until its first binding, so the
         # action cannot be told from `live`, as it is for other kinds.
+        assert step.action != "tag"  # its objects are found by their label, so they have it
         return self._ask(step.action, name, step.policy, want)
 
     def mark(self, live: Live, *, ours: bool) -> None:

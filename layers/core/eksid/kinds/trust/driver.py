@@ -12,6 +12,7 @@ from eksid.kinds.trust.rules import PODS, parts_of
 from eksid.kinds.trust.spec import Trust
 from eksid.model.principals import principal_key
 from eksid.planning import evidence
+from eksid.planning.grants import STALE_FOR
 from eksid.planning.resources import Live, Step
 from eksid.planning.trust import statements as trust
 from eksid.planning.trust.statements import Share
@@ -40,6 +41,16 @@ class TrustDriver(RoleDriver[Trust]):
         if shared or name not in self._signed(role, found.trust):
             return None
         return Live(Trust(subject != "*"), trust.fingerprint(found.trust), self.installation)
+
+    def find_leftover(self, name: str, ref: str = "") -> Live | None:
+        """Returns the role's own trust, while that admits the pods and IAM has their provider."""
+        role, via, subject = parts_of(name)
+        policy, provider = self.role(role).trust, self._provider(via)
+        if not evaluate(policy, irsa_request(provider, subject, at=self.world.now)).refuses:
+            with suppress(Missing), translated():
+                self.iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)
+                return Live(Trust(), trust.fingerprint(policy))
+        return None
 
     def reclaim(self, name: str) -> None:
         role, via, subject = parts_of(name)
@@ -131,7 +142,7 @@ class TrustDriver(RoleDriver[Trust]):
             and not trust.may_serve(found.trust, share, self.installation)
         }
         last = self.store.trust_writes(self.account).get(role) if lacking else None
-        if last and datetime.now(UTC) - last.time < evidence.STALE_FOR:
+        if last and datetime.now(UTC) - last.time < STALE_FOR:
             lacking &= {last.without}  # its worker may have stopped before it deleted the share
         partition.delete(*lacking)
         return {key: share for key, share in shares.items() if key not in lacking}

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from eksid.kinds.provider.rules import NO_ISSUER
 from eksid.kinds.trust.spec import PodTrust, Trust
 from eksid.model.asks import Ask, Irsa, PodIdentity, Setting
 from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import is_foreign
-from eksid.model.reasons import NO_REASON, Reason
+from eksid.model.reasons import NO_REASON, NOT_REVOKED, Reason
 from eksid.model.settings import Settings
 from eksid.model.text import matches_any
 from eksid.planning.grants import Grant
@@ -201,14 +202,19 @@ def _uses_provider(record: Record, grants: Iterable[Grant], world: World) -> boo
 
 def _served(provider: Iterable[Grant], trusts: Iterable[Grant]) -> tuple[str, ...]:
     """The roles with an IRSA grant since the last whole pass. Their trust keeps no provider."""
-    irsa = [g for g in trusts if isinstance(g.ask, Irsa) and (g.wanted or g.state == "active")]
+    irsa = [g for g in trusts if isinstance(g.ask, Irsa) and (g.wanted or g.placed)]
     return tuple(
         sorted({role for g in provider for role in g.serves} | {g.principal for g in irsa})
     )
 
 
 def _allowed(record: Record) -> set[tuple[str, ...]]:
-    return {grant.id for grant in record.grants if grant.state not in ("denied", "invalid")}
+    return {
+        grant.id
+        for grant in record.grants
+        if (grant.placed or grant.state not in ("denied", "invalid"))
+        and grant.reason.code != NOT_REVOKED
+    }
 
 
 def _checked(grant: Grant, why: str, world: World) -> Grant:
@@ -216,11 +222,21 @@ def _checked(grant: Grant, why: str, world: World) -> Grant:
     # If the right to edit has been withdrawn, what was added under it goes.
     withdrawn = world.settings.manage_trust
     grant = grant.refused("pending", NO_REASON) if withdrawn else grant
-    policy = world.principals[grant.principal].trust
-    verdict = verdict_on(grant.ask, policy, world, without_ours=withdrawn)
-    if not verdict.refuses:
-        text = f"{verdict.caveat} eksid cannot revoke the role's trust, since {why}."
-        return grant.marked("active", Reason("trust-not-managed", text.strip()))
-    remedy = verdict.remedy(trust.irsa_statement(world.cluster.provider_arn, [grant.ask.subject]))
-    unedited = "" if verdict.denied else f"eksid does not edit the policy, since {why}."
-    return grant.marked("blocked", verdict.refusal(remedy, unedited))
+    policy, provider = world.principals[grant.principal].trust, world.cluster.provider_arn
+    statement = trust.irsa_statement(provider, [grant.ask.subject], until=grant.expires)
+
+    def verdict_at(time: datetime | None) -> Verdict:
+        request = irsa_request(provider, grant.ask.subject, at=time)
+        return evaluate(policy, request, without=world.installation if withdrawn else "")
+
+    verdict = verdict_at(world.now if grant.expires else None)
+    if verdict.refuses:
+        unedited = "" if verdict.denied else f"eksid does not edit the policy, since {why}."
+        return grant.marked("blocked", verdict.refusal(verdict.remedy(statement), unedited))
+    grant = replace(grant, placement=replace(grant.placement, state="there"))
+    if grant.expires and not verdict_at(grant.expires + timedelta(seconds=1)).refuses:
+        text = f"The role's trust would outlast the expiry, and eksid cannot edit it, since {why}."
+        fix = f"Let eksid edit it, or admit the pods by this alone: {json.dumps(statement)}"
+        return grant.marked("blocked", Reason("trust-outlasts", text, fix))
+    text = f"{verdict.caveat} eksid cannot revoke the role's trust, since {why}."
+    return grant.marked("active", Reason("trust-not-managed", text.strip()))

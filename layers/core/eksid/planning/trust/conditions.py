@@ -8,7 +8,9 @@ import json
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from eksid.planning.trust.statements import Statement, listed
@@ -140,7 +142,18 @@ def _compare(name: str, expected: str, actual: str) -> bool | None:
             return _arn_fits(expected, actual)
     if name in _NUMERIC and _NUMBER.fullmatch(actual) and _NUMBER.fullmatch(expected):
         return bool(_NUMERIC[name](float(actual), float(expected)))
-    return None  # no key that eksid knows holds a date, an address or bytes
+    if name.startswith("Date") and (test := _NUMERIC.get(name.replace("Date", "Numeric"))):
+        with suppress(ValueError):
+            return bool(test(_seconds(actual), _seconds(expected)))
+    return None  # no key that eksid knows holds an address or bytes
+
+
+def _seconds(date: str) -> float:
+    """Reads a time in ISO 8601, which is UTC unless it says otherwise, or in epoch seconds."""
+    if date.isdigit() and len(date) > len("YYYY"):
+        return float(date)
+    time = datetime.fromisoformat(date)
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _arn_fits(pattern: str, arn: str) -> bool | None:

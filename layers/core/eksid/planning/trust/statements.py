@@ -6,7 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+
+from eksid.model.text import show_time
 
 PODS = "pods.eks.amazonaws.com"
 POD_ACTIONS = ("sts:AssumeRole", "sts:TagSession")
@@ -34,15 +37,20 @@ def statements(trust: str) -> list[Statement]:
     return listed(json.loads(trust or "{}").get("Statement"))
 
 
-def irsa_statement(provider_arn: str, subjects: Iterable[str]) -> Statement:
+def irsa_statement(
+    provider_arn: str, subjects: Iterable[str], until: datetime | None = None
+) -> Statement:
     """Trusts exactly these service accounts, each written as namespace/name."""
     issuer = provider_arn.partition(":oidc-provider/")[2]
     subs = [token_subject(subject) for subject in sorted({*subjects})]
+    tests = {"StringEquals": {f"{issuer}:sub": plain(subs), f"{issuer}:aud": AUDIENCE}}
+    if until:
+        tests["DateLessThan"] = {"aws:CurrentTime": show_time(until.replace(microsecond=0))}
     return {
         "Effect": "Allow",
         "Principal": {"Federated": provider_arn},
         "Action": WEB_IDENTITY,
-        "Condition": {"StringEquals": {f"{issuer}:sub": plain(subs), f"{issuer}:aud": AUDIENCE}},
+        "Condition": tests,
     }
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 from eksid.model.clusters import Cluster
@@ -105,8 +106,8 @@ def pod_request(
     return StsRequest("Service", trust.PODS, trust.POD_ACTIONS, keys)
 
 
-def irsa_request(provider_arn: str, subject: str) -> StsRequest:
-    """What a pod of namespace/name sends with its cluster's token."""
+def irsa_request(provider_arn: str, subject: str, at: datetime | None = None) -> StsRequest:
+    """What a pod of namespace/name sends with its cluster's token, at a given time or at any."""
     issuer = provider_arn.partition(":oidc-provider/")[2].lower()
     sub, aud = f"{issuer}:sub", f"{issuer}:aud"
     keys: dict[str, Values] = {sub: (trust.token_subject(subject),), aud: (trust.AUDIENCE,)}
@@ -117,6 +118,8 @@ def irsa_request(provider_arn: str, subject: str) -> StsRequest:
         "aws:principaltype": ("User",),
         "aws:userid": (provider_arn,),
     }
+    if at:
+        keys |= {"aws:currenttime": (at.isoformat(),), "aws:epochtime": (f"{at.timestamp():.0f}",)}
     narrowed_by = ((sub, "other service accounts"), (aud, "tokens for other audiences"))
     return StsRequest("Federated", provider_arn, (trust.WEB_IDENTITY,), keys, narrowed_by)
 

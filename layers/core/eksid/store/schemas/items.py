@@ -7,13 +7,13 @@ from pydantic import AwareDatetime, Field
 from eksid.model.clusters import Cluster
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import TemporaryGrant
-from eksid.model.principals import Identity, Principal
+from eksid.model.principals import Identity, Pin, Principal
 from eksid.model.reasons import Reason
 from eksid.model.revocations import Revocation
 from eksid.model.tags import TagSet
 from eksid.planning.digests import Digest
 from eksid.planning.evidence import Evidence, TrustWrite
-from eksid.planning.grants import Grant, State
+from eksid.planning.grants import Grant, Placement, State
 from eksid.planning.history import Action, HistoryEntry
 from eksid.planning.resources import Claim, Foreign, ForeignState, Live, Record, Refusal
 from eksid.planning.trust.statements import Share
@@ -56,7 +56,9 @@ class StoredTagSet(Stored, of=TagSet):
     errors: tuple[str, ...] = ()
 
 
-class StoredPrincipal(Stored, of=Principal):
+class StoredPrincipal(
+    Stored, of=Principal, attributes={"pins": "pin.by_file", "pinned_late": "pin.late"}
+):
     account: str
     key: str
     identity: StoredIdentity | None = None
@@ -65,9 +67,17 @@ class StoredPrincipal(Stored, of=Principal):
     trust: str = ""
     node_role: bool = False
     pins: dict[str, str]
-    asked_for_admin: bool = False
+    pinned_late: bool = False
     member_of: tuple[str, ...] = ()
     expiries_seen: tuple[tuple[AwareDatetime, AwareDatetime], ...] = ()
+
+    @staticmethod
+    def upgrade(values: dict[str, Any]) -> dict[str, Any]:
+        """Before 0.3.0 each file had a pin. One that the principal no longer fits comes first."""
+        pins, late = values.pop("pin.by_file"), values.pop("pin.late")
+        current = values["identity"].id if values["identity"] else ""
+        file = min(pins, key=lambda name: (pins[name] in (current, ""), name), default="")
+        return values | {"pin": Pin(pins.get(file, ""), file, late)}
 
 
 class StoredEvidence(Stored, of=Evidence):
@@ -145,15 +155,19 @@ class StoredCluster(Stored, of=Cluster, attributes={"trouble": "read_failure"}):
     auto_mode: bool = False
     node_roles: dict[str, str]
     retagged: bool = False
+    accepted_tags: dict[str, str] | None = None
     admin_held: bool = False
     removing_foreign_since: AwareDatetime | None = None
     trouble: str = ""
+    unread: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
 
 
 class StoredGrant(
     Stored,
     of=Grant,
-    attributes={"code": "reason.code", "fix": "reason.fix", "reason": "reason.text"},
+    attributes={"code": "reason.code", "fix": "reason.fix", "reason": "reason.text"}
+    | {name: f"placement.{name}" for name in ("placed", "written", "ending_since")}
+    | {"placement": "placement.state"},
 ):
     source: str
     ask: StoredAsk
@@ -172,13 +186,20 @@ class StoredGrant(
     hold: str = ""
     wanted: bool = True
     placed: bool = False
+    placement: Literal["absent", "perhaps", "there"] | None = None
+    written: AwareDatetime | None = None
+    ending_since: AwareDatetime | None = None
     needs_permission: bool = False
     serves: tuple[str, ...] = ()
     cause: StoredCause | None = None
 
     @staticmethod
     def upgrade(values: dict[str, Any]) -> dict[str, Any]:
-        """Release 0.1.0 stored a reason's text alone."""
+        """Release 0.1.0 stored a reason's text alone, and 0.2.0 only whether it was `placed`."""
+        placed, state = values.pop("placement.placed"), values.pop("placement.state")
+        earlier: Any = "there" if values["state"] == "active" else "perhaps" if placed else "absent"
+        times = values.pop("placement.written"), values.pop("placement.ending_since")
+        values["placement"] = Placement(state or earlier, *times)
         code, text = values.pop("reason.code"), values.pop("reason.text")
         values["reason"] = Reason(
             code or ("unknown" if text else ""), text, values.pop("reason.fix")
@@ -232,6 +253,7 @@ class StoredRecord(Stored, of=Record):
     refusal: StoredRefusal | None = None
     orphan: bool = False
     foreign: StoredForeign | None = None
+    ending_since: AwareDatetime | None = None
 
 
 class StoredShare(Stored, of=Share):
@@ -260,6 +282,7 @@ class StoredWork(Stored, of=Work, attributes={"look": "depth"}):
     look: CheckDepth = "nothing"
     urgent: bool = False
     backlog: bool = False
+    tried: bool = False
     revoking: bool = False
     swept_principals: str = ""
 

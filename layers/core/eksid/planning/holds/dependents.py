@@ -1,49 +1,48 @@
-"""A removal that would break something outside eksid waits for a person."""
+"""Holds on a removal that would break something outside eksid."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from eksid.model.keys import ResourceKey
 from eksid.model.reasons import Reason
-from eksid.planning.grants import Grant, hold_id
-from eksid.planning.holds import Held
-from eksid.planning.questions import Answers
-from eksid.planning.resources import Record
-from eksid.planning.rules import IN_USE, Asked, Records
+from eksid.planning.desired import DesiredResource, Draft
+from eksid.planning.grants import Grant, Placement, hold_id
+from eksid.planning.holds.hold import Hold, is_approved
+from eksid.planning.questions import Questions
+from eksid.planning.revocations import withdrawn
 from eksid.planning.world import World
 
 _MOST_NAMED = 10
 
 
-def held_for_dependents(
-    world: World, records: Records, asked: Asked, answers: Answers
-) -> tuple[Held, tuple[ResourceKey, ...]]:
-    """Also returns the resources whose dependents matter. Expiry is never held."""
-    going = {key: _going(record, asked.get(key, []), world) for key, record in records.items()}
-    going = {key: grants for key, grants in going.items() if grants}
-    held = []
-    for key, grants in going.items():
+def in_use(draft: Draft) -> Iterator[Hold]:
+    world = draft.world
+    for desired in draft.resources:
+        key, grants = desired.key, _going(desired, world)
         served = {role for grant in grants for role in grant.serves}
-        users = answers.dependents.get(key, "")
+        users = draft.answers.dependents.get(key, "")
         if isinstance(users, list):
             users = [user for user in users if user.lower() not in served]
-        if users == []:
+        if not grants or users == []:
             continue
-        reason = _reason(world.rules.of(key).title, users)
         # A new id for other dependents, so that an approval covers only those that were shown.
-        start = hold_id(IN_USE, users if isinstance(users, list) else None)[:-6]
-        new = start + hold_id(IN_USE, world.cluster.id, world.now, key)[-6:]
-        hold = next((grant.hold for grant in grants if grant.hold.startswith(start)), new)
-        held += [
-            (key, replace(g.marked("held", reason), hold=hold, wanted=True, placed=True))
-            for g in grants
-        ]
-    return held, tuple(going)
+        start = hold_id("in-use", users if isinstance(users, list) else None)[:-6]
+        new = start + hold_id("in-use", world.cluster.id, world.now, key)[-6:]
+        yield Hold(
+            "in-use",
+            next((grant.hold for grant in grants if grant.hold.startswith(start)), new),
+            _reason(desired.rules.title, users),
+            [(key, grant.left_from(grant, world.now)) for grant in grants],
+            Questions(dependents_of=frozenset([key])),
+        )
 
 
-def _going(record: Record, asked: list[Grant], world: World) -> list[Grant]:
+def _going(desired: DesiredResource, world: World) -> list[Grant]:
     """The grants that are about to take with them something that others may use."""
+    record, asked = desired.record, desired.grants
     kind, name = world.rules.of(record.key), record.key.name
-    if not (record.claim and record.seen) or record.cluster_created != world.cluster.created:
+    if desired.paused or not (record.claim and record.seen):
+        return []
+    if record.cluster_created != world.cluster.created:
         return []
     shared = kind.shared_part(name, record.seen.spec)
     wanted = {grant.ask for grant in asked if grant.wanted}
@@ -56,7 +55,8 @@ def _going(record: Record, asked: list[Grant], world: World) -> list[Grant]:
         return []
     placed = [grant for grant in record.grants if grant.placed]
     if not placed:  # an orphan that was taken back
-        return [replace(shared, principal_id=record.claim.principal_id)]
+        principal_id = record.claim.principal_id
+        placed = [replace(shared, principal_id=principal_id, placement=Placement("there"))]
     expiries = {grant.id: grant.expires for grant in asked}
     going = [grant.ending_by(expiries.get(grant.id)) for grant in placed]
     going = [grant for grant in going if _still_works(grant, world)]
@@ -66,8 +66,9 @@ def _going(record: Record, asked: list[Grant], world: World) -> list[Grant]:
 def _still_works(grant: Grant, world: World) -> bool:
     if world.principal_is_gone(grant.principal, grant.principal_id) or grant.expired(world.now):
         return False
+    taken_away = withdrawn(grant, world.applied.overrides, world.rules)
     # The approval of another hold was given without knowing the dependents.
-    return not (grant.hold.startswith(IN_USE) and grant.hold in world.approvals)
+    return not (taken_away or is_approved(grant, world, "in-use"))
 
 
 def _reason(title: str, users: list[str] | str) -> Reason:

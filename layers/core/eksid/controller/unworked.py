@@ -1,0 +1,80 @@
+"""Finds, from the table alone, access that has lost its reason where no pass has said so.
+
+A pass keeps the records true. It cannot if its worker keeps failing, if it cannot get into the
+account or the cluster, or if the account has left.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from eksid.controller.aftermath import alarming
+from eksid.controller.reading import readable_files, world_of
+from eksid.kinds import RULES
+from eksid.model.clusters import Cluster
+from eksid.model.keys import ResourceKey
+from eksid.model.reasons import Reason
+from eksid.planning.endings import with_unrecorded_endings
+from eksid.planning.resources import Record
+from eksid.planning.work import Work
+from eksid.planning.world import Unreadable
+from eksid.stack import Stack
+
+_STUCK_AFTER = timedelta(minutes=5)
+_STUCK = Reason("", "the stack has not got through its work on the cluster.", "Run `eksid doctor`.")
+
+
+def account_left(account: str) -> Reason:
+    return Reason(
+        "account-left",
+        f"The stack no longer manages the account {account}, so nothing there changes.",
+        "Let it in again, or give up what eksid made there with `eksid release`.",
+    )
+
+
+def current_records(stack: Stack, cluster: Cluster, *, left: bool = False) -> list[Record]:
+    """Returns the cluster's records, with any endings that the stack has failed to record."""
+    notes = _stuck_notes(stack, cluster)
+    records = stack.store.records(cluster.id).values()
+    if not (records and (left or notes)):
+        return records
+    store, account = stack.store, cluster.id.account
+    applied, no_files = readable_files(stack, account)
+    known, skipped = store.principals(account).read()
+    principals = {key: each.principal for key, each in known.items() if each.principal}
+    unreadable = Unreadable(no_files, {item.sk: item.reason for item in skipped})
+    world = world_of(stack, cluster, applied, principals, unreadable, table_hold="")
+    # Nothing is noted for an account that has left, so its last sweep is the earliest it can be.
+    reports = store.account_reports(account).values() if left else []
+    earliest = max((report.finished for report in reports), default=cluster.created)
+
+    def since(key: ResourceKey) -> datetime:
+        covering = [(time, note) for time, note in notes if note.covers(key) or note.revoking]
+        caused = [time for time, note in covering if not note.cause.by_sweep]
+        return min(caused or [time for time, _ in covering or notes] or [earliest])
+
+    readable = (record for record in records if RULES.knows(record.key))
+    return with_unrecorded_endings(
+        readable, world, account_left(account) if left else _STUCK, since
+    )
+
+
+def _stuck_notes(stack: Stack, cluster: Cluster) -> list[tuple[datetime, Work]]:
+    """All the cluster's notes, if any has waited for too long."""
+    notes, limit = stack.store.noted(cluster.id), datetime.now(UTC) - _STUCK_AFTER
+    return notes if any(time < limit for time, _ in notes) else []
+
+
+def alarming_where_unworked(stack: Stack) -> list[dict[str, int]]:
+    """Counts what a pass would have counted, on each cluster that no pass gets through."""
+    former = stack.former_accounts()
+
+    def count(cluster: Cluster) -> dict[str, int]:
+        left = cluster.id.account in former
+        if not (left or _stuck_notes(stack, cluster)):
+            return {}
+        counts = alarming(current_records(stack, cluster, left=left), datetime.now(UTC))
+        return {name: counts[name] for name in ("NotRevoked", "Held")}
+
+    accounts = stack.pool.map(
+        lambda id: stack.store.clusters(id).values(), stack.accounts() + former
+    )
+    return list(filter(None, stack.pool.map(count, [c for each in accounts for c in each])))

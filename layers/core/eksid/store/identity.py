@@ -1,0 +1,71 @@
+"""Which installation the table belongs to, and whether it is the table that it has always had."""
+
+import uuid
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from eksid.adapters.aws import AwsFailure
+from eksid.planning.grants import hold_id
+from eksid.store.queue import Queue
+from eksid.store.table import Partition, Table
+
+_ID, _TABLE = "id", "table"
+_DESCRIBE_EVERY = timedelta(minutes=1)  # no restore is that quick
+
+
+class TableIdentity:
+    """The table holds the owner tag's value, and DynamoDB's id of the table that it was put in.
+
+    A copy has another id. An emptied table has neither, so a tag on the queue remembers the first.
+    """
+
+    def __init__(self, table: Table, account: str, approvals: Partition[Any]) -> None:
+        self.items = Partition(table, f"installation#{account}#global", str, strict=True)
+        self._table, self._approvals = table, approvals
+        self._id = self._on_queue = ""
+        self._described: tuple[datetime, str, bool] | None = None
+
+    def installation(self) -> str:
+        """Returns the owner tag's value, or nothing until a worker has made one."""
+        return self._id or self._read().get(_ID, "")
+
+    def hold(self) -> str:
+        """Returns the id of the open hold, if the table is a restored copy or has been emptied."""
+        hold = self._hold_on(self._read())
+        return "" if not hold or self._approvals.sort_keys((hold, hold)) else hold
+
+    def establish(self, queue: Queue) -> None:
+        """Gives a new or emptied table its id, and makes an approved one the installation's own."""
+        stored = self._read()
+        if _ID not in stored:
+            if earlier := queue.installation():
+                self.items.put(_TABLE, f"emptied {uuid.uuid4().hex}")
+            self.items.replace(_ID, earlier or uuid.uuid4().hex[:16], version=None)
+            stored = self._read()
+        if stored.get(_TABLE) != self._describe()[0] and not self.hold():
+            self.items.put(_TABLE, self._describe()[0])
+        if self._on_queue != self._id:
+            with suppress(AwsFailure):  # the next job tries again, and no revocation waits for it
+                queue.remember(self._id)
+                self._on_queue = self._id
+
+    def _read(self) -> dict[str, str]:
+        stored = dict(self.items.items())
+        if self._id and _ID not in stored:
+            stored[_TABLE] = "emptied"  # under a running function
+        self._id = stored.get(_ID, self._id)
+        return stored
+
+    def _hold_on(self, stored: dict[str, str]) -> str:
+        actual, is_copy = self._describe()
+        # Releases before 0.3.0 stored no table id, so only DynamoDB can say that it is a copy.
+        expected = stored.get(_TABLE, "" if is_copy else actual)
+        return "" if expected == actual else hold_id("table", expected, actual)
+
+    def _describe(self) -> tuple[str, bool]:
+        now = datetime.now(UTC)
+        if self._described is None or abs(now - self._described[0]) > _DESCRIBE_EVERY:
+            found = self._table.client.describe_table(TableName=self._table.name)["Table"]
+            self._described = now, found.get("TableId", ""), "RestoreSummary" in found
+        return self._described[1:]
