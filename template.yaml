@@ -62,6 +62,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Whether the cluster setting foreignAccess may remove entries and associations that eksid did not make. Otherwise it only reports them.
+  HoldRetaggedClusters:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether what a cluster older than an hour gains from a change of its tags waits for `eksid approve`. Use false if an SCP guards cluster tags.
   ManageNodePolicies:
     Type: String
     Default: "false"
@@ -231,6 +236,7 @@ Globals:
         EKSID_MANAGE_OIDC_PROVIDERS: !Ref ManageOidcProviders
         EKSID_MANAGE_TRUST_POLICIES: !Ref ManageTrustPolicies
         EKSID_REMOVE_FOREIGN_ACCESS: !Ref RemoveForeignAccess
+        EKSID_HOLD_RETAGGED_CLUSTERS: !Ref HoldRetaggedClusters
         EKSID_MANAGE_NODE_POLICIES: !Ref ManageNodePolicies
         EKSID_ATTACHABLE_POLICIES: !Join [",", !Ref AttachablePolicies]
         EKSID_MANAGE_RBAC: !Ref ManageRbac

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from eksid.handlers.runtime import ALARM_METRICS
+from eksid.handlers.runtime import ALARM_METRICS, _parameters
 from eksid.model.settings import Settings
 from eksid.sandbox import ORGANIZATION, StackError
 from eksid.sandbox.aws.call import listed
@@ -76,6 +76,17 @@ def test_the_defaults_add_no_property_so_an_update_replaces_nothing(stack):
 def test_a_bad_value_is_refused_by_name(name, value):
     with pytest.raises(StackError, match=f"Parameter {name} cannot be"):
         hub(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("given", "holds"), [({}, True), ({"HoldRetaggedClusters": "false"}, False)]
+)
+def test_retagged_clusters_are_held_unless_the_stack_says_otherwise(given, holds):
+    variables = hub(**given).resources["Reconcile"].properties["Environment"]["Variables"]
+    settings = Settings.from_parameters(
+        _parameters(variables), partition="aws", account=PAY, region="us-east-1"
+    )
+    assert settings.hold_retagged_clusters is holds
 
 
 @both

@@ -23,6 +23,7 @@ class Settings:
     spoke_path: str = "/"
     manage_trust: bool = False
     remove_foreign: bool = False
+    hold_retagged_clusters: bool = True
     manage_node_policies: bool = False
     attachable_policies: tuple[str, ...] = ()
     issuer_url: str = ""  # empty unless SelfManagedClusters is on
@@ -63,6 +64,7 @@ class Settings:
             spoke_path=parameters.get("SpokeRolePath") or parameters.get("RolePath", "/"),
             manage_trust=parameters["ManageTrustPolicies"] == "true",
             remove_foreign=parameters.get("RemoveForeignAccess") == "true",
+            hold_retagged_clusters=parameters.get("HoldRetaggedClusters") != "false",
             manage_node_policies=parameters["ManageNodePolicies"] == "true",
             attachable_policies=_split(parameters["AttachablePolicies"]),
             issuer_url=parameters.get("IssuerUrl", ""),
