@@ -1,6 +1,7 @@
 """`eksid selftest` proves a sound installation, names what is wrong with another, and cleans up."""
 
 import json
+import signal
 import time
 
 import boto3
@@ -11,7 +12,7 @@ from eksid.api import Installation
 from eksid.api.connection import connect
 from eksid.api.selftest import heartbeat
 from eksid.api.selftest.report import mask
-from eksid.api.selftest.trial import SET, role_for
+from eksid.api.selftest.trial import SET, Trial, role_for
 from eksid.model.causes import Cause
 from eksid.model.text import Invalid
 from eksid.sandbox import ACCOUNT
@@ -235,6 +236,28 @@ def test_it_cleans_up_after_ctrl_c_and_rollback_still_undoes_the_users_apply(fle
     assert left(fleet) == []
     assert fleet.run("rollback", "--yes").code == 0
     assert Installation().files().files == []
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("while_testing", [True, False])
+def test_a_signal_stops_it_as_ctrl_c_does_and_a_second_spares_the_clean_up(
+    fleet, monkeypatch, name, while_testing
+):
+    def send(*_):
+        assert signal.getsignal(signal.Signals[name]) != signal.SIG_DFL  # or pytest would die
+        signal.raise_signal(signal.Signals[name])
+
+    def delete_role(*arguments, delete=Trial.delete_role, **more):
+        send()
+        delete(*arguments, **more)
+
+    fleet.cluster("prod")
+    monkeypatch.setattr(Trial, "delete_role", delete_role)
+    if while_testing:
+        monkeypatch.setattr("eksid.api.selftest.Watch.steps", lambda _: send(fleet.settle()))
+    assert fleet.run("selftest", "--cluster", "prod", "--yes").code == 130
+    assert left(fleet) == []
+    assert signal.getsignal(signal.Signals[name]) == signal.SIG_DFL
 
 
 def test_it_cleans_up_after_a_killed_run_and_touches_nothing_else(fleet, monkeypatch):

@@ -1,8 +1,11 @@
 """Lists the commands, and turns every expected failure into one line and an exit code."""
 
+import signal
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
@@ -31,7 +34,7 @@ from eksid.cli.commands import (
     wait,
     who,
 )
-from eksid.cli.output import Exit, say, showing_progress
+from eksid.cli.output import Exit, Printout, flush, printout, say, showing_progress
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -65,6 +68,8 @@ COMMANDS = (
     rbac.rbac,
     issuer.issuer,
 )
+# The other commands that change something say so through `confirm`.
+_CHANGE_WITHOUT_ASKING = ("init", "sync", "approve")
 for command in COMMANDS:
     # `import` is a keyword, so its function is `import_`.
     app.command(command.__name__.removesuffix("_"))(command)
@@ -93,15 +98,62 @@ def root(
 
     Exit codes: 0 fine, 1 failed, 2 wrong input, 3 differences or grants that need attention.
     """
+    printout.get(Printout()).changing = context.invoked_subcommand in _CHANGE_WITHOUT_ASKING
     if stack:
         context.default_map = {str(context.invoked_subcommand): {"stack": stack}}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    printout.set(printed := Printout())
+    code = _run(arguments)
+    if printed.lost:
+        say(f"Cannot write to standard output: {printed.lost.strerror}.", err=True)
+        if printed.changing:
+            say("The command went ahead, and its exit code gives the result.", err=True)
+        elif code in (Exit.FINE, Exit.ATTENTION):
+            code = Exit.FAILED
+    sys.exit(code)
+
+
+def _run(arguments: Sequence[str] | None) -> int | str | None:
+    """Runs the command, and returns its exit code."""
     try:
-        with public_errors(), showing_progress():
+        with _stopping_as_on_ctrl_c(), public_errors(), showing_progress():
             app(arguments, prog_name="eksid")
+    except SystemExit as stop:
+        return stop.code or Exit.FINE
     except Error as error:
         for line in str(error).split("\n"):
             say(line, err=True)
-        sys.exit(Exit.WRONG_INPUT if isinstance(error, InvalidInput) else Exit.FAILED)
+        return Exit.WRONG_INPUT if isinstance(error, InvalidInput) else Exit.FAILED
+    except OSError as error:
+        say(f"The operating system refused: {error}", err=True)
+        flush()  # typer prints help and usage by itself
+        return Exit.FAILED
+    return Exit.FINE
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP interrupt the command, so that it cleans up after itself."""
+    ours = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and signal.getsignal(number) == signal.SIG_DFL  # nohup has SIGHUP ignored
+        and threading.current_thread() is threading.main_thread()
+    ]
+
+    def handle(handler: Any) -> None:
+        for number in ours:
+            signal.signal(number, handler)
+
+    def interrupt(*_: object) -> None:
+        handle(signal.SIG_IGN)  # a closing terminal sends two, and the clean-up must finish
+        raise KeyboardInterrupt
+
+    handle(interrupt)
+    try:
+        yield
+    finally:
+        handle(signal.SIG_DFL)

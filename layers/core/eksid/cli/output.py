@@ -1,16 +1,19 @@
 """Printing. What users wrote stays text: no markup is read, and no control character passes."""
 
+import errno
 import json
+import os
 import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
 from enum import IntEnum
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
 
 import typer
 from rich.console import Console
@@ -44,6 +47,52 @@ class Exit(IntEnum):
     ATTENTION = 3
 
 
+@dataclass
+class Printout:
+    """What became of one command's output."""
+
+    lost: OSError | None = None  # why standard output is incomplete
+    changing: bool = False  # the command's job is a change, and its output only reports that
+
+
+printout: ContextVar[Printout] = ContextVar("printout")
+
+
+@contextmanager
+def _printing(*, err: bool) -> Iterator[None]:
+    """Lets a command go on when it cannot print, since a full disk must not stop a revocation."""
+    try:
+        yield
+    except OSError as error:
+        if not err:
+            printout.get(Printout()).lost = error
+        _discard(sys.stderr if err else sys.stdout)
+
+
+def _discard(stream: TextIO | None) -> None:
+    """Sends the rest of a broken stream nowhere. Otherwise Python's last flush exits with 120."""
+    if stream is not None:
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _write(text: str | bytes, *, err: bool = False, nl: bool = True, **style: Any) -> None:
+    with _printing(err=err):
+        if (sys.stderr if err else sys.stdout) is None:  # closed before Python started
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        typer.echo(typer.style(text, **style) if style else text, nl=nl, err=err)
+
+
+def flush() -> None:
+    """Writes or discards what is still buffered."""
+    for err in (False, True):
+        _write("", err=err, nl=False)
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
 def for_this_stack(text: str) -> str:
     """A suggested command gets pasted, and must not then act on another stack."""
     name = named_stack.get()
@@ -53,12 +102,12 @@ def for_this_stack(text: str) -> str:
 def say(
     line: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
-    typer.secho(printable(for_this_stack(line)), fg=colour, bold=bold or None, err=err)
+    _write(printable(for_this_stack(line)), fg=colour, bold=bold or None, err=err)
 
 
 def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -> None:
     """A word in the margin, then lines that align with each other."""
-    typer.secho(f"{printable(label):<9}", fg=colour or COLOURS.get(label), nl=False)
+    _write(f"{printable(label):<9}", fg=colour or COLOURS.get(label), nl=False)
     say(text)
     for line in filter(None, more):
         say(f"{'':<9}{line}")
@@ -79,7 +128,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def say_json(value: Any) -> None:
-    typer.echo(json.dumps(value, indent=2, default=_plain))
+    _write(json.dumps(value, indent=2, default=_plain))
 
 
 def _plain(value: Any) -> Any:
@@ -92,9 +141,9 @@ def _plain(value: Any) -> Any:
 
 def say_document(text: str) -> None:
     """Prints a file: escaped on a terminal, and otherwise exactly, in UTF-8 whatever the locale."""
-    if sys.stdout.isatty():
+    if _is_terminal(sys.stdout):
         text = re.sub(r"[^\t\n]+", lambda run: printable(run[0]), text)
-    typer.echo(text.encode(errors="backslashreplace"), nl=False)
+    _write(text.encode(errors="backslashreplace"), nl=False)
 
 
 @contextmanager
@@ -102,6 +151,7 @@ def showing_progress() -> Iterator[None]:
     """Draws a bar for each slow step on a terminal, and nothing in a pipe."""
     bars, tasks = Progress(console=Console(stderr=True), transient=True), dict[str, TaskID]()
 
+    @_printing(err=True)  # the terminal may hang up
     def show(what: str, done: int, total: int) -> None:
         if what not in tasks:
             tasks[what] = bars.add_task(what, total=total if total > 1 else None)
@@ -113,11 +163,12 @@ def showing_progress() -> Iterator[None]:
             bars.stop()
 
     try:
-        with reporting_to(show if sys.stderr.isatty() else None):
+        with reporting_to(show if _is_terminal(sys.stderr) else None):
             yield
     finally:
         if tasks:
-            bars.stop()
+            with _printing(err=True):
+                bars.stop()
 
 
 def check_one_format(*, json: bool, csv: bool, html: bool) -> None:
@@ -134,10 +185,13 @@ def check_json_can_go_ahead(*, json: bool, yes: bool, dry_run: bool | None = Non
 
 def confirm(question: str, *, yes: bool) -> None:
     """Asks on standard error, so that `--json` output stays JSON."""
+    printed = printout.get(Printout())
     try:
-        if yes or typer.confirm(printable(question), err=True):
+        # Nobody is asked to agree to a preview that they could not see.
+        if yes or (not printed.lost and typer.confirm(printable(question), err=True)):
+            printed.changing = True
             return
-    except typer.Abort:
+    except (typer.Abort, OSError):
         say(err=True)
     raise Failed("Nothing was changed. To go ahead without being asked, pass --yes.")
 

@@ -124,12 +124,13 @@ class _Run:
             try:
                 with suppress(_Stop):
                     self._prove()
+                # Inside the `try`, so that an interrupted clean-up is done again.
+                self._clean_up("clean-up", self.plan.trial, just_made=self.made_role)
             except BaseException as interruption:
                 self._clean_up("clean-up", self.plan.trial, just_made=self.made_role)
                 if reasons := self.steps[-1].reasons:
                     raise Failed("\n".join(map(str, reasons))) from interruption
                 raise
-            self._clean_up("clean-up", self.plan.trial, just_made=self.made_role)
         return self.steps
 
     def _prove(self) -> None:
