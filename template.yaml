@@ -10,6 +10,12 @@ Parameters:
     AllowedPattern: '^arn:[a-z*-]+:iam::[0-9*]+:role/\S+$'
     ConstraintDescription: must be role ARN patterns, such as arn:aws:iam::111122223333:role/apps/*
     Description: Role ARN patterns that eksid may hand to pods. They bound its iam:PassRole.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    AllowedPattern: '^([^@\s,]+@[^@\s,]+\.[^@\s,]+)?$'
+    ConstraintDescription: must be one email address, such as oncall@example.com
+    Description: Where alarms go, once the link that AWS sends there is opened. If empty, subscribe to AlarmTopicArn yourself.
   Regions:
     Type: CommaDelimitedList
     Default: ""
@@ -209,6 +215,7 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasSpokeRolePath: !Not [!Equals [!Ref SpokeRolePath, ""]]
   ProtectsTable: !Equals [!Ref DeletionProtection, "true"]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDashboard: !Equals [!Ref Monitoring, full]
 
 Globals:
@@ -1310,6 +1317,14 @@ Resources:
     Properties:
       KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
 
+  AlarmsByEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1550,6 +1565,11 @@ Resources:
             Effect: Allow
             Action: sqs:GetQueueAttributes
             Resource: !GetAtt DeadLetters.Arn
+          - &list-subscribers
+            Sid: ListSubscribers
+            Effect: Allow
+            Action: sns:ListSubscriptionsByTopic
+            Resource: !Ref Alarms
           - &read-iam
             Sid: ReadIam
             Effect: Allow
@@ -1598,6 +1618,7 @@ Resources:
           - *table-key
           - *read-table
           - *count-dead-letters
+          - *list-subscribers
           - *read-iam
           - *read-eks
           - *list-and-check-delivery

@@ -88,6 +88,7 @@ class Fleet:
         self.account = account
         self.iam = sandbox.client("iam", account=account)
         self.regions = {}
+        self.subscribe("fleet@example.com")  # or `doctor` would find a problem
 
     def eks(self, cluster=None):
         return self.sandbox.client("eks", self.regions.get(cluster), self.account)
@@ -104,6 +105,12 @@ class Fleet:
         except SystemExit as stop:
             return Ran(int(stop.code or 0), *self.capsys.readouterr())
         raise AssertionError("The CLI always exits.")
+
+    def subscribe(self, address):
+        """Subscribes to the alarms, and confirms. Returns the subscription's ARN."""
+        sns, topic = self.sandbox.client("sns"), self.sandbox.outputs["AlarmTopicArn"]
+        sns.subscribe(TopicArn=topic, Protocol="email", Endpoint=address)
+        return sns.confirm_subscription(TopicArn=topic, Token=address)["SubscriptionArn"]
 
     def file(self, name="platform", **fields):
         return write_file(self.folder, name, **fields)

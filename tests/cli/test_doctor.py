@@ -38,6 +38,25 @@ def test_a_sound_installation_passes(fleet):
     assert (ran.code, ran.out.splitlines()[-1]) == (0, "0 problems, 0 warnings.")
 
 
+def test_alarms_must_reach_a_confirmed_subscriber(fleet):
+    sns, topic = fleet.sandbox.client("sns"), fleet.sandbox.outputs["AlarmTopicArn"]
+    sns.unsubscribe(SubscriptionArn=fleet.subscribe("fleet@example.com"))
+
+    def fixes():
+        found = complaints(fleet, "alarms")
+        assert all((it["status"], it["code"]) == ("problem", "no-subscriber") for it in found)
+        return "".join(it["fix"] for it in found)
+
+    assert "AlarmEmail=" in fixes()
+    for number in range(100):  # a page of them
+        sns.subscribe(TopicArn=topic, Protocol="email", Endpoint=f"{number}@example.com")
+    for address in ("oncall@example.com", "changed@example.com"):
+        fleet.sandbox.update_stack({"AlarmEmail": address})
+        assert f"sent to {address}" in fixes()
+        sns.confirm_subscription(TopicArn=topic, Token=address)
+        assert fixes() == ""
+
+
 def selectors(**fields):
     return "put_event_selectors", {"TrailName": "sandbox", **fields}
 

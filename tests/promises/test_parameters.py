@@ -68,6 +68,7 @@ def test_the_defaults_add_no_property_so_an_update_replaces_nothing(stack):
         ("SpokeRolePath", "platform"),
         ("PermissionsBoundary", arn("boundary")),
         ("KmsKeyArn", f"arn:aws:kms:us-east-1:{PAY}:alias/eksid"),
+        ("AlarmEmail", "a@example.com,b@example.com"),
         ("Workers", "1"),
         ("Monitoring", "none"),
         ("DeletionProtection", "yes"),

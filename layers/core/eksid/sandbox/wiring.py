@@ -10,7 +10,7 @@ from typing import Any
 from werkzeug import Response
 
 from eksid.sandbox.aws import DEFAULT_ACCOUNT, AwsError, Call, FakeAws, reply
-from eksid.sandbox.stack import api
+from eksid.sandbox.stack import api, topics
 from eksid.sandbox.stack.deployment import Deployment, Records
 from eksid.sandbox.stack.functions import Function
 from eksid.sandbox.stack.organization import Organization, default_bus
@@ -80,6 +80,9 @@ class Wiring:
             return api.invoke(
                 call, [*own, *self.organization.functions.values()], self._invoke_later
             )
+        if call.action in topics.ACTIONS:
+            with self._aws.lock:
+                return reply(call, topics.handle(call))
         if call.action == "organizations:ListAccounts":
             return self.organization.list_accounts(call)
         if call.action == "events:PutEvents" and call.account != DEFAULT_ACCOUNT:

@@ -16,6 +16,7 @@ OF_THE_STACK: dict[str, Callable[[Connection], Iterable[Finding]]] = {
     "table": installation.table,
     "sweep": installation.sweep,
     "dead-letters": installation.dead_letters,
+    "alarms": installation.alarms,
     "version": versions.hub,
 }
 FROM_THE_TABLE: dict[str, _OfAnAccount] = {

@@ -1,5 +1,6 @@
 """Checks of the stack itself."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
@@ -129,4 +130,30 @@ def dead_letters(connection: Connection) -> Iterator[Finding]:
         "3. Redrive with `eksid sync --deep`. It redoes the work of all three kinds from fresh "
         "reads; SQS's redrive cannot move events or stream batches.\n"
         f"4. Empty the queue: aws sqs purge-queue --queue-url {url}",
+    )
+
+
+def alarms(connection: Connection) -> Iterator[Finding]:
+    """Checks that someone has a confirmed subscription to the alarms' topic."""
+    topic, sns = connection.outputs["AlarmTopicArn"], connection.stack.home.client("sns")
+    pages = sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
+    found = list(pages.search("Subscriptions"))
+    # In place of an ARN, SNS lists "PendingConfirmation", or "Deleted" after an unsubscribe.
+    if confirmed := sum(each["SubscriptionArn"].startswith("arn:") for each in found):
+        yield ok(f"Alarms reach {count(confirmed, 'subscriber')}.")
+        return
+    # SNS drops a subscription that stays unconfirmed, and deploying again does not bring it back.
+    email = connection.parameters.get("AlarmEmail")
+    subscribe = (
+        f"aws sns subscribe --region {connection.stack.settings.region} --topic-arn {topic} "
+        f"--protocol email --notification-endpoint {shlex.quote(email or 'ADDRESS')}"
+    )
+    yield Finding(
+        "problem",
+        "no-subscriber",
+        f"Alarms reach nobody: the topic {topic} has no confirmed subscriber.",
+        f"Open the link in the message that AWS sent to {email}. To get another: {subscribe}"
+        if email
+        else f"Deploy with AlarmEmail=ADDRESS, or run: {subscribe}\n"
+        "Then open the link in the message that AWS sends.",
     )

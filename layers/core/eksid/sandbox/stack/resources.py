@@ -25,6 +25,7 @@ from eksid.sandbox.stack.template import (
     StackError,
     Template,
 )
+from eksid.sandbox.stack.topics import backend_of, subscriptions_to
 
 _QUEUE_ATTRIBUTES = ("DelaySeconds", "MessageRetentionPeriod", "RedrivePolicy", "VisibilityTimeout")
 
@@ -46,6 +47,22 @@ def converge(old: Template | None, new: Template | None) -> None:
             _CREATE[resource.type](resource, new.place)
         if new and resource.type in _UPDATE:
             _UPDATE[resource.type](resource, new.place)
+    _converge_subscriptions(_subscriptions(old), _subscriptions(new))
+
+
+def _subscriptions(template: Template | None) -> set[tuple[str, str, str]]:
+    found = (it.properties for it in template.of_type("AWS::SNS::Subscription")) if template else ()
+    return {(it["TopicArn"], it["Endpoint"], it["Protocol"]) for it in found}
+
+
+def _converge_subscriptions(old: set[tuple[str, str, str]], new: set[tuple[str, str, str]]) -> None:
+    """Replaces each subscription whose properties have changed, as CloudFormation does."""
+    for topic, endpoint, protocol in old - new:
+        for subscription in subscriptions_to(topic):
+            if (subscription.endpoint, subscription.protocol) == (endpoint, protocol):
+                backend_of(topic).unsubscribe(subscription.arn)
+    for topic, endpoint, protocol in new - old:
+        backend_of(topic).subscribe(topic, endpoint, protocol)
 
 
 def _create_table(resource: Resource, place: Place) -> None:
@@ -113,15 +130,11 @@ def _delete_bucket(resource: Resource, place: Place) -> None:
 
 
 def _create_topic(resource: Resource, place: Place) -> None:
-    from moto.sns.models import sns_backends
-
-    sns_backends[place.account][place.region].create_topic(resource.name)
+    backend_of(resource.arn).create_topic(resource.name)
 
 
 def _delete_topic(resource: Resource, place: Place) -> None:
-    from moto.sns.models import sns_backends
-
-    sns_backends[place.account][place.region].delete_topic(resource.arn)
+    backend_of(resource.arn).delete_topic(resource.arn)
 
 
 _CREATE: dict[str, Callable[[Resource, Place], object]] = {
