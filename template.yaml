@@ -1120,11 +1120,30 @@ Resources:
       CodeUri: functions/ready
       Role: !GetAtt ReadyRole.Arn
       Timeout: 900
+      RecursiveLoop: Allow  # a request goes round Gates until its Timeout, often more than 16 times
       LoggingConfig: {LogGroup: !Ref Logs}
       Environment:
         Variables:
           EKSID_ISSUER_URL: *issuer-url
           EKSID_RBAC_ROLE_ARN: !If [WritesRbac, !GetAtt RbacRole.Arn, ""]
+          EKSID_GATES_URL: !Ref Gates
+
+  # CloudFormation's requests wait here between looks, where they use none of Lambda's concurrency.
+  Gates:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      VisibilityTimeout: 900  # Lambda allows no less than the function's timeout
+      MessageRetentionPeriod: 3600  # the longest that CloudFormation waits for an answer
+
+  GateLooks:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref Ready
+      EventSourceArn: !GetAtt Gates.Arn
+      BatchSize: 1
+      ScalingConfig: {MaximumConcurrency: 2}
 
   ReadyRole:
     Type: AWS::IAM::Role
@@ -1153,9 +1172,20 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["work#*"]
+              - Sid: HoldSlots
+                Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: *table
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["gates#*"]
+              - Sid: PauseGates
+                Effect: Allow
+                Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt Gates.Arn
               - Sid: List
                 Effect: Allow
-                Action: [eks:ListClusters, iam:GetAccountAuthorizationDetails]
+                Action: [eks:ListClusters, iam:GetAccountAuthorizationDetails, lambda:GetAccountSettings]
                 Resource: "*"
               - Sid: ReadPrincipals
                 Effect: Allow

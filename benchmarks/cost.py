@@ -47,7 +47,7 @@ PRICES = {
     "Events forwarded": 1e-6,  # which the member pays for
 }
 METRIC, ALARM, DASHBOARD = 0.30, 0.10, 3.00  # a month; a metric only for the hours that it has data
-IDLE_POLLS = 5 * 3 * 60 * 24  # a day of five long polls of 20 seconds
+IDLE_POLLS = 2 * 5 * 3 * 60 * 24  # a day of five long polls of 20 seconds, on each of two queues
 CALLS, ASSUMED, BUSY = "EKS and IAM calls", "AssumeRole calls", "Seconds of Reconcile"
 
 

@@ -650,6 +650,8 @@ Resources:
           """Passes a request on to the hub's ready function, with proof of this account."""
           import json
           import os
+          import random
+          import time
           from urllib.parse import parse_qsl, urlsplit
 
           import boto3
@@ -671,6 +673,7 @@ Resources:
 
           def ask(request):
               function, keys = HUB, ()
+              resume = request.get("Resume") if isinstance(request, dict) else None
               if ROLE:
                   url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
                   request = {"Request": request, "Proof": dict(parse_qsl(urlsplit(url).query))}
@@ -681,11 +684,27 @@ Resources:
                   )
                   function += ":members"
               hub = session.client("lambda", config=SLOW, **WHERE, **dict(keys))
-              reply = hub.invoke(FunctionName=function, Payload=json.dumps(request))
+              try:
+                  reply = hub.invoke(FunctionName=function, Payload=json.dumps(request))
+              except hub.exceptions.TooManyRequestsException as error:
+                  if resume is None:
+                      raise
+                  return {"outcome": "waiting", "reason": str(error), "resume": resume}
               answer = json.load(reply["Payload"])
               if "FunctionError" in reply:
                   raise RuntimeError(answer["errorMessage"])
               return answer
+
+          def wait(properties, context):
+              """Pauses here between short calls, which leaves the hub its concurrency."""
+              started, resume = time.monotonic(), ""
+              while True:
+                  waited = time.monotonic() - started
+                  answer = ask(properties | {"Report": True, "Resume": resume, "Waited": waited})
+                  if answer["outcome"] != "waiting" or context.get_remaining_time_in_millis() < 40_000:
+                      return answer
+                  resume = answer["resume"]
+                  time.sleep(random.uniform(0.5, 2 + min(waited / 5, 8)))
 
           def handler(event, context):
               if not isinstance(event, dict) or "ResponseURL" not in event:
@@ -695,7 +714,7 @@ Resources:
               # Nothing may raise from here on, or Lambda would run this again for a second answer.
               try:
                   if event.get("RequestType") != "Delete":
-                      answer = ask(event["ResourceProperties"] | {"Report": True})
+                      answer = wait(event["ResourceProperties"], context)
                       response["Reason"] = answer["reason"]
                       if answer["outcome"] != "ready":
                           response["Status"] = "FAILED"

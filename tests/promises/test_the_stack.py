@@ -95,6 +95,8 @@ def test_every_action_that_the_template_grants_is_used(fleet, monkeypatch):
         fleet.tag("r3", access="edit")
         while_waiting(monkeypatch, fleet.sandbox)
         fleet.sandbox.invoke("Ready", {"Role": "*", "Report": True})
+        gate = {"ResponseURL": "http://127.0.0.1:9", "ResourceProperties": {"Cluster": "prod"}}
+        fleet.sandbox.invoke("Ready", gate)
 
     place, parameters = Place("eksid", ACCOUNT, "us-east-1", ""), {"PassableRoles": arn("*")}
     granted = {

@@ -2,20 +2,26 @@
 
 import json
 import threading
+import time
 
 import pytest
 import urllib3
 from werkzeug import Request, Response
 
-from eksid.sandbox.aws import serve
+from eksid.sandbox.aws import AwsError, serve
 
 IDS = {"StackId": "stack", "RequestId": "request", "LogicalResourceId": "Gate"}
 
 
 @pytest.fixture
-def send(fleet):
+def send(fleet, monkeypatch):
     """Sends a request to a function, and returns the one answer that reached the response URL."""
     received = []
+
+    def sleep(seconds, really=time.sleep):  # the stack settles whenever a spoke pauses
+        really(seconds) if seconds < 0.5 else fleet.settle()
+
+    monkeypatch.setattr(time, "sleep", sleep)
 
     @Request.application
     def bucket(request):
@@ -24,7 +30,7 @@ def send(fleet):
         received.append(request.get_data())
         return Response()
 
-    def send(kind, function=None, **properties):
+    def start(kind, function=None, **properties):
         function = function or fleet.sandbox.outputs["ReadyFunctionArn"]
         event = IDS | {
             "RequestType": kind,
@@ -37,6 +43,13 @@ def send(fleet):
         client = fleet.sandbox.client("lambda", *function.split(":")[3:5])
         reply = client.invoke(FunctionName=function, Payload=json.dumps(event))
         assert "FunctionError" not in reply  # or Lambda would run it again
+        return event
+
+    def send(kind, function=None, **properties):
+        event = start(kind, function, **properties)
+        while not received:
+            assert fleet.sandbox.step() or fleet.sandbox._runner._next_wait() is not None
+            fleet.sandbox.skip(1)
         (body,) = received
         received.clear()
         answer = json.loads(body)
@@ -46,6 +59,7 @@ def send(fleet):
         return answer["Status"], answer.get("Reason", "")
 
     server = serve(bucket)
+    send.start, send.received = start, received
     yield send
     server.stop()
 
@@ -61,9 +75,48 @@ def test_create_waits_update_fails_with_the_reason_and_delete_always_succeeds(pr
     status, reason = send("Update", Role=role, Triggers=["2"])
     assert (status, prod.row(state="denied")["reason"] in reason) == ("FAILED", True)
     assert send("Update", Cluster="prod", Namespace="pay", Timeout="60")[0] == "SUCCESS"
+    prod.settle()
     prod.sandbox.calls()
     assert send("Delete", Role=role, Nonsense=[]) == ("SUCCESS", "")
     assert prod.sandbox.calls() == {}
+
+
+def test_any_number_of_gates_wait_in_the_queue_and_each_gets_one_answer(prod, send):
+    prod.sandbox.aws.quotas.concurrent_executions = 10
+    for name in ("api", "leaked"):
+        prod.role(name, clusters="all", access="view@pay")
+    prod.settle()
+    prod.sandbox.aws.create_seconds = 40
+    prod.cluster("new")
+    for _ in range(12):
+        send.start("Create", Role="role/api", Cluster="new")
+    assert send.received == []  # and no function is running
+    prod.untag("leaked", "access")
+    prod.sandbox.run_ready()
+    assert (list(prod.entries("prod")), send.received) == (["api"], [])
+    prod.settle()
+    assert [json.loads(body)["Status"] for body in send.received] == ["SUCCESS"] * 12
+
+
+def test_time_in_the_queue_counts_towards_the_timeout(prod, send):
+    prod.role("api", clusters="all", access="view@pay")
+    prod.sandbox.aws.create_seconds = 200
+    prod.cluster("new")
+    status, reason = send("Create", Role="role/api", Cluster="new", Timeout="20")
+    assert (status, reason.startswith("Gave up after 20 s")) == ("FAILED", True)
+
+
+def test_a_spoke_asks_again_when_lambda_throttles_the_hub(pay, send):
+    refusals = [AwsError("TooManyRequestsException", "Rate Exceeded.", 429)] * 2
+
+    def throttle(call, proceed):
+        if call.params.get("FunctionName", "").endswith(":members") and refusals:
+            raise refusals.pop()
+        return proceed()
+
+    pay.sandbox.aws.middleware.insert(0, throttle)
+    assert send("Create", pay.spoke["ReadyFunctionArn"], Role="api")[0] == "SUCCESS"
+    assert refusals == []
 
 
 def test_a_timeout_is_answered_even_while_a_call_to_aws_hangs(prod, send):

@@ -10,16 +10,15 @@ from botocore.exceptions import ClientError
 
 from eksid.adapters.aws import Aws
 from eksid.adapters.progress import busy
+from eksid.adapters.retries import attempts
 from eksid.api.connection import Connection, connect, users_session
 from eksid.api.errors import Failed, InvalidInput, StackNotFound
 from eksid.model.causes import Cause
 from eksid.planning.work import WAIT
 from eksid.readiness import waiting
-from eksid.readiness.messages import Answer
+from eksid.readiness.messages import LONGEST_WAIT, Answer
 from eksid.readiness.verdict import Readiness, Selection
 from eksid.stack import Stack
-
-_ONE_CALL = 240  # seconds. NAT gateways drop a connection that is silent for 350.
 
 
 class TimedOut(Failed):
@@ -61,14 +60,25 @@ def _wait_here(
 def _wait_there(
     aws: Aws, function: str, selection: Selection, deadline: waiting.Deadline
 ) -> Readiness | None:
-    """Returns None if there is no such function, or the caller may not invoke it."""
-    about = {"Role": selection.principal, "Cluster": selection.cluster}
-    while True:
-        seconds = max(min(deadline.left, _ONE_CALL), 0)
-        request = about | {"Namespace": selection.namespace, "Timeout": seconds, "Report": True}
+    """Asks the function in short calls, and pauses here, where waiting uses no concurrency.
+
+    Returns None if there is no such function, or the caller may not invoke it.
+    """
+    request = {
+        "Role": selection.principal,
+        "Cluster": selection.cluster,
+        "Namespace": selection.namespace,
+        "Report": True,
+        "Resume": "",
+    }
+    late = TimedOut(f"Gave up after {deadline.seconds:g} s of waiting for the stack.")
+    for _ in attempts(late, seconds=deadline.left, first_pause=0.5, longest_pause=10):
+        payload = json.dumps(request | {"Timeout": max(min(deadline.left, LONGEST_WAIT), 0)})
         try:
-            reply = aws.client("lambda").invoke(FunctionName=function, Payload=json.dumps(request))
+            reply = aws.client("lambda").invoke(FunctionName=function, Payload=payload)
         except ClientError as error:
+            if _has_code(error, "TooManyRequests"):
+                continue
             if _has_code(error, "AccessDenied", "ResourceNotFound", "Validation"):
                 return None
             raise
@@ -80,12 +90,11 @@ def _wait_there(
             raise InvalidInput(answer.reason)
         if answer.outcome == "failed":
             raise Failed(answer.reason)
-        if answer.outcome != "timed-out":
-            return answer.readiness
-        if seconds < _ONE_CALL:
-            late = TimedOut(f"Gave up after {deadline.seconds:g} s of waiting for the stack.")
-            late.result = answer.readiness
-            raise late
+        if answer.outcome in ("ready", "not-ready"):
+            break
+        request["Resume"] = answer.resume or request["Resume"]
+        late.result = answer.readiness or late.result
+    return answer.readiness
 
 
 def _has_code(error: ClientError, *starts: str) -> bool:

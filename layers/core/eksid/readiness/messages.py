@@ -25,9 +25,14 @@ class Request(BaseModel):
     service_token: str = ""
     service_timeout: Annotated[int, Field(ge=1)] = 3600
     report: bool = False  # answer with the grants. Otherwise anything but ready is an error.
+    # With this, the function takes one look and may answer "waiting", and the caller pauses and
+    # asks again. It is empty at first, and then the last answer's.
+    resume: Annotated[str, Field(max_length=64)] | None = None
+    waited: Annotated[float, Field(ge=0)] = 0  # how much of the timeout earlier calls have used
 
 
 class Answer(BaseModel):
-    outcome: Literal["ready", "not-ready", "timed-out", "invalid", "failed"]
+    outcome: Literal["ready", "not-ready", "waiting", "timed-out", "invalid", "failed"]
     reason: str
     readiness: Readiness | None = None
+    resume: str = ""

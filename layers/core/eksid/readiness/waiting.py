@@ -33,12 +33,14 @@ class Unanswered(Exception):
 
 class OutOfTime(Unanswered):
     result: Readiness | None = None  # the grants as they stood
+    asked = False  # the work is noted, so a later wait can resume this one
 
 
 @dataclass(frozen=True)
 class Deadline:
     seconds: float
     started: float = field(default_factory=time.monotonic)
+    one_look: bool = False  # give up instead of pausing
 
     @property
     def left(self) -> float:
@@ -46,6 +48,8 @@ class Deadline:
 
     def polls(self, what: str) -> Iterator[None]:
         late = OutOfTime(f"Gave up after {self.seconds:g} s of waiting for {what}.")
+        if self.one_look:
+            return attempts(late, tries=1)
         return attempts(late, seconds=self.left, first_pause=0.25)
 
 
@@ -60,6 +64,7 @@ class Waiter:
     accounts: Sequence[str]
     closed: Sequence[str] = ()  # those of them that it cannot enter, and knows only from the table
     for_member: bool = False  # the caller may learn nothing of other accounts
+    resuming: bool = False  # an earlier wait has noted the work, under the cause's id
 
     def readiness(self) -> Readiness:
         with self.stack.store.table.watching() as unreadable:
@@ -94,22 +99,35 @@ class Waiter:
         self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
     ) -> list[Account]:
         """The accounts, once the stack can do no more about the grants."""
+        asked = self._asked_before(clusters) if self.resuming else self._ask(clusters)
+        try:
+            for _ in self.deadline.polls("the stack to finish"):
+                asked = [(id, work) for id, work in asked if self._is_unfinished(id, work)]
+                if not asked:
+                    accounts = self._recorded()
+                    rows = self.selection.select(self._every(accounts))
+                    pending = {row.cluster_id for row in rows if row.state == "pending"}
+                    if all(self._is_damaged(id, unreadable, records=True) for id in pending if id):
+                        break
+        except OutOfTime as error:
+            error.asked = True
+            raise
+        return accounts
+
+    def _ask(self, clusters: list[ClusterId]) -> list[tuple[ClusterId, Work]]:
+        """Has the stack read the principals afresh, then notes the work and returns it."""
         for account in sorted({cluster.account for cluster in clusters} or self.accounts):
             if account not in self.closed:
                 refresh_principals(
                     self.stack, account, self.selection.principal, self.cause, self.deadline
                 )
-        asked = list(self._work(clusters))
-        self.stack.request(asked, routine=True)
-        for _ in self.deadline.polls("the stack to finish"):
-            asked = [(id, work) for id, work in asked if self._is_unfinished(id, work)]
-            if not asked:
-                accounts = self._recorded()
-                rows = self.selection.select(self._every(accounts))
-                pending = {row.cluster_id for row in rows if row.state == "pending"}
-                if all(self._is_damaged(id, unreadable, records=True) for id in pending if id):
-                    break
-        return accounts
+        work = list(self._work(clusters))
+        self.stack.request(work, routine=True)
+        return work
+
+    def _asked_before(self, clusters: list[ClusterId]) -> list[tuple[ClusterId, Work]]:
+        """Returns the work to wait for. The reason for a whole pass may be gone before it ends."""
+        return [*self._work(clusters), *((id, Work(self.cause, whole=True)) for id in clusters)]
 
     def _recorded(self) -> list[Account]:
         return [recorded_account(self.stack, id) for id in self.accounts]
@@ -202,13 +220,13 @@ class Waiter:
         notes = [
             note
             for note in self.stack.store.work(cluster).values()
-            if note.cause == self.cause or note.priority != Priority.CHECK
+            if note.cause.event_id == self.cause.event_id or note.priority != Priority.CHECK
         ]
         if self.selection.is_whole_cluster:
             return bool(notes)
         if not work.whole:
             return any(set(note.keys) & set(work.keys) for note in notes)
-        ours = [note for note in notes if note.cause == self.cause]
+        ours = [note for note in notes if note.cause.event_id == self.cause.event_id]
         if self.selection.principal or not ours or any(note.whole for note in ours):
             return bool(ours)
         left = {key for note in ours for key in note.keys}

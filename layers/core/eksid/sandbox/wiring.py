@@ -80,6 +80,10 @@ class Wiring:
             return api.invoke(
                 call, [*own, *self.organization.functions.values()], self._invoke_later
             )
+        if call.action == "lambda:GetAccountSettings":
+            names = ("ConcurrentExecutions", "UnreservedConcurrentExecutions")
+            limits = dict.fromkeys(names, self._aws.quotas.concurrent_executions)
+            return reply(call, {"AccountLimit": limits})
         if call.action in topics.ACTIONS:
             with self._aws.lock:
                 return reply(call, topics.handle(call))

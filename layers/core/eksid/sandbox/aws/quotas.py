@@ -12,3 +12,4 @@ class Quotas:
     policies_per_role: int = 20
     groups_per_user: int = 10
     oidc_providers: int = 100
+    concurrent_executions: int = 1000  # reported, and not enforced

@@ -227,6 +227,9 @@ def invoked(call: Call) -> tuple[str, str]:
 
 
 def _lambda(call: Call) -> Iterator[Need]:
+    if "FunctionName" not in call.params:
+        yield Need(call.action, "*")
+        return
     action = "lambda:InvokeFunction" if call.operation == "Invoke" else call.action
     yield Need(action, _arn(call, "lambda", ":".join(filter(None, ("function", *invoked(call))))))
 
