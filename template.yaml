@@ -10,6 +10,12 @@ Parameters:
     AllowedPattern: '^arn:[a-z*-]+:iam::[0-9*]+:role/\S+$'
     ConstraintDescription: must be role ARN patterns, such as arn:aws:iam::111122223333:role/apps/*
     Description: Role ARN patterns that eksid may hand to pods. They bound its iam:PassRole.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    AllowedPattern: '^([^@\s,]+@[^@\s,]+\.[^@\s,]+)?$'
+    ConstraintDescription: must be one email address, such as oncall@example.com
+    Description: Where alarms go, once the link that AWS sends there is opened. If empty, subscribe to AlarmTopicArn yourself.
   Regions:
     Type: CommaDelimitedList
     Default: ""
@@ -209,6 +215,7 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasSpokeRolePath: !Not [!Equals [!Ref SpokeRolePath, ""]]
   ProtectsTable: !Equals [!Ref DeletionProtection, "true"]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDashboard: !Equals [!Ref Monitoring, full]
 
 Globals:
@@ -1117,11 +1124,30 @@ Resources:
       CodeUri: functions/ready
       Role: !GetAtt ReadyRole.Arn
       Timeout: 900
+      RecursiveLoop: Allow  # a request goes round Gates until its Timeout, often more than 16 times
       LoggingConfig: {LogGroup: !Ref Logs}
       Environment:
         Variables:
           EKSID_ISSUER_URL: *issuer-url
           EKSID_RBAC_ROLE_ARN: !If [WritesRbac, !GetAtt RbacRole.Arn, ""]
+          EKSID_GATES_URL: !Ref Gates
+
+  # CloudFormation's requests wait here between looks, where they use none of Lambda's concurrency.
+  Gates:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      VisibilityTimeout: 900  # Lambda allows no less than the function's timeout
+      MessageRetentionPeriod: 3600  # the longest that CloudFormation waits for an answer
+
+  GateLooks:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref Ready
+      EventSourceArn: !GetAtt Gates.Arn
+      BatchSize: 1
+      ScalingConfig: {MaximumConcurrency: 2}
 
   ReadyRole:
     Type: AWS::IAM::Role
@@ -1150,9 +1176,20 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["work#*"]
+              - Sid: HoldSlots
+                Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: *table
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["gates#*"]
+              - Sid: PauseGates
+                Effect: Allow
+                Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt Gates.Arn
               - Sid: List
                 Effect: Allow
-                Action: [eks:ListClusters, iam:GetAccountAuthorizationDetails]
+                Action: [eks:ListClusters, iam:GetAccountAuthorizationDetails, lambda:GetAccountSettings]
                 Resource: "*"
               - Sid: ReadPrincipals
                 Effect: Allow
@@ -1313,6 +1350,14 @@ Resources:
     Type: AWS::SNS::Topic
     Properties:
       KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+
+  AlarmsByEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -1554,6 +1599,11 @@ Resources:
             Effect: Allow
             Action: sqs:GetQueueAttributes
             Resource: !GetAtt DeadLetters.Arn
+          - &list-subscribers
+            Sid: ListSubscribers
+            Effect: Allow
+            Action: sns:ListSubscriptionsByTopic
+            Resource: !Ref Alarms
           - &read-iam
             Sid: ReadIam
             Effect: Allow
@@ -1602,6 +1652,7 @@ Resources:
           - *table-key
           - *read-table
           - *count-dead-letters
+          - *list-subscribers
           - *read-iam
           - *read-eks
           - *list-and-check-delivery
