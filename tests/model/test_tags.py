@@ -107,6 +107,91 @@ def test_a_near_miss_of_a_suffix_makes_the_set_that_would_fall_back_invalid(suff
     assert [each[0].partition(":")[0] for each in errors.values()] == [key, key]
 
 
+def tag_set(suffix, *names):
+    values = {"clusters": "env=staging", "expires": "2027-01-01T01:00Z"}
+    return {f"eksid/{name}/{suffix}": values.get(name, "edit") for name in names}
+
+
+def invalid(*tags):
+    """The suffixes of the invalid sets, on a role whose plain selector is production."""
+    whole = {"eksid/clusters": "env=prod"} | {k: v for each in tags for k, v in each.items()}
+    return {each.suffix for each in parse_tags(whole) if each.errors}
+
+
+TYPOS = [
+    *(("staging", typo) for typo in ("stagin", "stagign", "satging", "stagging", "taging")),
+    *(("staging", typo) for typo in ("stag1ng", "stg", "stage", "staging/", "/staging")),
+    *(("staging-eu", typo) for typo in ("staging", "staging_eu", "stagingeu", "eu-staging")),
+    *(("pr-124", typo) for typo in ("pr124", "rp-124", "pr_124")),
+    ("qa", "qs"),
+    ("dev", "development"),
+]
+NO_TYPOS = [
+    ("pr-125", "pr-126"),
+    ("pr-124", "pr-142"),
+    ("pr-12", "pr-124"),
+    ("pr-9", "pr-10"),
+    ("team-a", "team-b"),
+    ("prod-eu", "prod-us"),
+    ("payments-write", "payments-read"),
+    ("staging", "testing"),
+    ("preprod", "prod"),
+    ("staging", "more"),
+]
+
+
+@pytest.mark.parametrize("limit", ["clusters", "expires"])
+@pytest.mark.parametrize(("suffix", "typo"), TYPOS)
+def test_a_mistyped_suffix_does_not_free_an_ask_from_its_sets_limits(suffix, typo, limit):
+    assert invalid(tag_set(suffix, limit, "access"), tag_set(typo, "access")) == {typo}
+    assert invalid(tag_set(suffix, limit), tag_set(typo, "access")) == {suffix, typo}
+
+
+@pytest.mark.parametrize("limit", ["clusters", "expires"])
+def test_a_typo_that_is_copied_to_one_limit_does_not_escape_the_other(limit):
+    staging = tag_set("staging", "clusters", "expires", "groups")
+    assert invalid(staging, tag_set("stagin", limit, "access")) == {"stagin"}
+
+
+@pytest.mark.parametrize(
+    "key", ["eksid/expires-production", "eksid/expiry.production", "eksid/production/expire"]
+)
+def test_a_limit_whose_suffix_is_misplaced_stops_its_set(key):
+    assert "production" in invalid(tag_set("production", "access"), {key: "2027-01-01T01:00Z"})
+
+
+@pytest.mark.parametrize(("suffix", "other"), NO_TYPOS)
+def test_suffixes_that_differ_in_a_number_or_a_word_are_no_typos(suffix, other):
+    limited = tag_set(suffix, "clusters", "expires")
+    assert invalid(limited, tag_set(other, "access")) == {suffix}
+    assert invalid(limited, tag_set(suffix, "access"), tag_set(other, "access")) == set()
+
+
+@pytest.mark.parametrize(("suffix", "other"), [("prod-debug", "prod"), ("api", "app")])
+def test_a_set_with_a_similar_suffix_is_valid_once_it_has_the_tag_that_its_error_names(
+    suffix, other
+):
+    tags = TAGS | tag_set(suffix, "clusters", "expires", "access") | tag_set(other, "access")
+    errors = [error for each in parse_tags(tags) for error in each.errors]
+    assert f"Did you mean eksid/access/{suffix}?" in errors[0]
+    assert f"add eksid/clusters/{other}." in errors[0]
+    assert invalid(tags, tag_set(other, "clusters")) == set()
+
+
+@pytest.mark.parametrize("name", ["ticket", "jira", "requester", "process", "cost-center"])
+def test_an_unrelated_tag_keeps_nothing_that_is_untagged(name):
+    unrelated = {f"eksid/{name}": "OPS-1"}
+    tags = TAGS | {"eksid/irsa": "payments/old"} | unrelated
+    before = parse_tags(tags)
+
+    (left,) = parse_tags(unrelated, before)
+    assert (left.selector, left.asks, len(left.errors)) == (None, (), 1)
+    (left,) = parse_tags({"eksid/clusters": "env=prod"} | unrelated, before)
+    assert left.asks == ()
+    (left,) = parse_tags({"eksid/access": "view"} | unrelated, before)
+    assert left.selector is None
+
+
 def test_a_suffix_before_the_name_does_not_let_the_set_fall_back():
     _, dev = parse_tags(TAGS | {"eksid/access/dev": "view", "eksid/dev/clusters": "env=dev"})
     assert (dev.selector, len(dev.errors)) == (None, 1)
@@ -160,7 +245,9 @@ def test_every_bad_tag_is_reported():
         {"eksid/expires": "never"},
         {"eksid/access": None, "eksid/acess": "cluster-admin"},
         {"eksid/clusters": None, "eksid/cluster": "all"},
-        {"eksid/clusters": None, "eksid/zzz": "all"},
+        {"eksid/pod-identity": None, "eksid/pod_identity": "payments/api"},
+        {"eksid/access": None, "eksid/access/": "view"},
+        {"eksid/ttl": "1h"},
         {"eksid/access": "veiw", "eksid/expires": "2099-01-01T00:00Z"},
         {"eksid/access": "veiw", "eksid/expires": None},
     ],

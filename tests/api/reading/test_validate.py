@@ -33,6 +33,32 @@ def test_a_misspelt_suffix_grants_nothing_and_every_command_flags_it(fleet):
         assert "eksid/expires/other" in ran.out
 
 
+def test_an_ask_with_a_misspelt_suffix_is_refused_and_gets_nothing_on_the_plain_clusters(fleet):
+    staging = {"clusters/staging": "env=staging", "expires/staging": "2099-01-01T00:00Z"}
+    tags = {"clusters": "env=prod", **staging, "access/staging": "view", "access/stagin": "edit"}
+    ran = fleet.run("validate", *(f"--tag=eksid/{key}={value}" for key, value in tags.items()))
+    assert ran.code == 2
+    assert "Did you mean eksid/access/staging?" in ran.out + ran.err
+    fleet.cluster("prod", env="prod"), fleet.cluster("staging", env="staging")
+    fleet.allow_everything()
+    fleet.role("ci", **tags)
+    fleet.settle()
+    assert (fleet.entries("prod"), fleet.entries("staging")) == ({}, {"ci": {"View"}})
+
+
+def test_an_unrelated_tag_is_flagged_and_does_not_stop_an_untag(fleet):
+    fleet.cluster("prod")
+    fleet.allow_everything()
+    fleet.role("ci", clusters="all", access="edit", pod_identity="pay/ci")
+    fleet.settle()
+    fleet.tag("ci", ticket="OPS-1")
+    fleet.settle()
+    assert "eksid/ticket" in fleet.run("status").out
+    fleet.untag("ci", "clusters", "access", "pod_identity")
+    fleet.settle()
+    assert (fleet.entries("prod"), fleet.associations("prod")) == ({}, {})
+
+
 def test_a_policy_of_aws_is_associated_whatever_its_first_letter(fleet):
     fleet.cluster("prod")
     role = fleet.role("ci")

@@ -1,14 +1,14 @@
 """Reads a role's `eksid/` tags into requests."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from eksid.model.asks import Ask, parse_access, parse_group, parse_irsa, parse_pod_identity
 from eksid.model.presets import OwnPresets
 from eksid.model.selectors import Selector, parse_selector
-from eksid.model.text import Invalid, did_you_mean, moment, nearest
+from eksid.model.text import Invalid, alike, did_you_mean, misspelt, moment, words
 
 PREFIX = "eksid/"
 VERSION_TAG = f"{PREFIX}version"  # a spoke puts it on its own role, and it asks for nothing
@@ -55,8 +55,7 @@ class _Tag:
     value: str
     # What an unknown key most likely means, so that a typo is not taken for an untag.
     meant: str | None
-    known: bool
-    meant_suffix: str = ""  # that of the set which it was most likely written for
+    fault: str = ""  # why it cannot be used, whatever its value
 
 
 def our_tags(tags: Mapping[str, str]) -> dict[str, str]:
@@ -76,43 +75,72 @@ def parse_tags(
     """Every set in `tags`. A tag that does not parse keeps its part of the set from `before`."""
     by_suffix: dict[str, list[_Tag]] = defaultdict(list)
     for key, value in our_tags(tags).items():
-        name, _, suffix = key.removeprefix(PREFIX).partition("/")
-        meant = nearest(name, NAMES)
-        if meant is None and suffix in _SHARED:  # eksid/staging/clusters
-            meant, suffix = suffix, name
-        by_suffix[suffix].append(_Tag(key, value, meant, known=name in NAMES))
+        suffix, tag = _read_key(key, value)
+        by_suffix[suffix].append(tag)
     earlier = {tag_set.suffix: tag_set for tag_set in before}
-    strays = {
-        suffix: own
-        for suffix, own in by_suffix.items()
-        if suffix and all(tag.meant in _SHARED for tag in own)
-    }
     sets = []
     for suffix, own in sorted(by_suffix.items()):
-        if suffix in strays:
-            sets.append(TagSet(suffix, errors=tuple(_stray_error(tag, suffix) for tag in own)))
-        elif any(tag.meant in _ASKS or not tag.known for tag in own):
-            near = [tag for other in strays if _alike(suffix, other) for tag in strays[other]]
-            whole = own + _lacking(own, [replace(tag, meant_suffix=suffix) for tag in near])
+        if not _only_limits(own):
+            whole = own + _lacking(own, _escaped(suffix, by_suffix))
             whole += _lacking(whole, by_suffix.get("", []))
-            before_set = earlier.get(suffix, TagSet(suffix))
-            sets.append(_read_set(whole, before_set, vocabulary))
+            sets.append(_read_set(whole, earlier.get(suffix, TagSet(suffix)), vocabulary))
+        elif suffix:
+            sets.append(TagSet(suffix, errors=tuple(_stray_error(tag, suffix) for tag in own)))
+        elif errors := tuple(f"{tag.key}: {tag.fault}" for tag in own if tag.fault):
+            sets.append(TagSet(errors=errors))
     return tuple(sets)
 
 
-def _lacking(own: list[_Tag], others: list[_Tag]) -> list[_Tag]:
+def _read_key(key: str, value: str) -> tuple[str, _Tag]:
+    """Returns the suffix of the set that a tag was written for, and the tag."""
+    name, slash, suffix = key.removeprefix(PREFIX).partition("/")
+    if name in NAMES and (suffix or not slash):
+        return suffix, _Tag(key, value, name)
+    meant = _meant(name, NAMES)
+    if meant is None and (meant := _meant(suffix, _SHARED)):  # eksid/staging/clusters
+        suffix = name
+    hint = did_you_mean(meant or name, NAMES).replace("mean ", f"mean {PREFIX}")
+    return suffix, _Tag(key, value, meant, f"eksid has no such tag. {hint}")
+
+
+def _meant(written: str, names: Iterable[str]) -> str | None:
+    """Returns the name of which `written`, or one of its words, is a likely typo."""
+    parts = [part for part in (written, *words(written)) if len("".join(words(part))) > 2]
+    return next((name for part in parts for name in names if alike(part, name)), None)
+
+
+def _only_limits(tags: list[_Tag]) -> bool:
+    return all(tag.meant in _SHARED for tag in tags)
+
+
+def _escaped(suffix: str, by_suffix: Mapping[str, list[_Tag]]) -> Iterator[_Tag]:
+    """Yields the tags under similar suffixes, which may have been meant to limit this set.
+
+    Two sets that ask may have similar suffixes on purpose. One shows that by naming its clusters.
+    """
+    own = by_suffix[suffix]
+    similar = misspelt if any(tag.meant == "clusters" for tag in own) else alike
+    for other, tags in by_suffix.items():
+        if not (suffix and other) or other == suffix:
+            continue
+        for tag in tags:
+            lacking = f"{PREFIX}{tag.meant}/{suffix}"
+            if _only_limits(tags) and alike(suffix, other):
+                fault = f"this goes with nothing. Did you mean {lacking}? Rename it, or remove it."
+                yield replace(tag, fault=fault)
+            elif similar(suffix, other):
+                ask = next(each.key for each in own if each.meant not in _SHARED)
+                fault = (
+                    f"this does not limit {ask}, whose suffix is similar. Did you mean "
+                    f"{ask.removesuffix(suffix)}{other}? Correct the suffix, or add {lacking}."
+                )
+                yield replace(tag, fault=fault)
+
+
+def _lacking(own: list[_Tag], others: Iterable[_Tag]) -> list[_Tag]:
     """The clusters and expires tags among `others` that a set does not have itself."""
     missing = set(_SHARED) - {tag.meant for tag in own}
     return [tag for tag in others if tag.meant in missing]
-
-
-def _alike(suffix: str, other: str) -> bool:
-    """Whether one suffix could be the other, misspelt or cut short."""
-    shorter, longer = sorted((suffix, other), key=len)
-    if not shorter:
-        return False
-    swapped = sorted(shorter) == sorted(longer)
-    return swapped or longer.startswith(shorter) or nearest(shorter, [longer]) is not None
 
 
 def _stray_error(tag: _Tag, suffix: str) -> str:
@@ -131,7 +159,8 @@ def _read_set(tags: list[_Tag], before: TagSet, vocabulary: Vocabulary) -> TagSe
         except Invalid as error:
             errors.append(f"{tag.key}: {error}")
             result = _with_earlier(result, tag.meant, before)
-    if not any(tag.meant in ("clusters", None) for tag in tags):
+    meant = {tag.meant for tag in tags}
+    if "clusters" not in meant and meant & _ASKS.keys():
         errors.append(
             f"{PREFIX}clusters is missing. Add it, with cluster names, key=value tags or all."
         )
@@ -141,14 +170,8 @@ def _read_set(tags: list[_Tag], before: TagSet, vocabulary: Vocabulary) -> TagSe
 
 
 def _with_tag(result: TagSet, tag: _Tag, vocabulary: Vocabulary) -> TagSet:
-    if tag.meant_suffix:
-        raise Invalid(
-            f"this goes with nothing. Did you mean {PREFIX}{tag.meant}/{tag.meant_suffix}? "
-            "Rename it, or remove it."
-        )
-    if not tag.known or tag.meant is None:
-        hint = did_you_mean(tag.meant or "?", NAMES).replace("mean ", f"mean {PREFIX}")
-        raise Invalid(f"eksid has no such tag. {hint}")
+    if tag.fault or tag.meant is None:
+        raise Invalid(tag.fault)
     if tag.meant == "clusters":
         return replace(result, selector=parse_selector(tag.value))
     if tag.meant == "expires":
@@ -160,8 +183,8 @@ def _with_tag(result: TagSet, tag: _Tag, vocabulary: Vocabulary) -> TagSet:
 
 
 def _with_earlier(result: TagSet, name: str | None, before: TagSet) -> TagSet:
-    """Stands in for an unreadable tag. With no name to go by, it could have been any of them."""
-    if name in ("clusters", None):
-        result = replace(result, selector=result.selector or before.selector)
-    kinds = {kind for tag_name, (kind, _) in _ASKS.items() if name in (tag_name, None)}
-    return replace(result, asks=result.asks + tuple(a for a in before.asks if a.kind in kinds))
+    """Keeps what an unreadable tag gave before. One that resembles no tag keeps nothing."""
+    if name == "clusters":
+        return replace(result, selector=result.selector or before.selector)
+    kind = _ASKS[name][0] if name in _ASKS else None
+    return replace(result, asks=result.asks + tuple(a for a in before.asks if a.kind == kind))

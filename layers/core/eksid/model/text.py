@@ -35,6 +35,47 @@ def did_you_mean(word: str, names: Iterable[str]) -> str:
     return f"Did you mean {close}?" if close else f"Use one of: {', '.join(names)}."
 
 
+def alike(one: str, other: str) -> bool:
+    """Whether one name could be the other: misspelt, cut short, or without its vowels."""
+    shorter, longer = _difference(one, other)
+    short, long = (re.sub(r"(?<=.)[aeiou]", "", each) for each in (shorter, longer))
+    abbreviated = longer.startswith(shorter) or (len(short) > 2 and long.startswith(short))
+    return not _numbered(one, other) and (abbreviated or _slip(shorter, longer))
+
+
+def misspelt(one: str, other: str) -> bool:
+    """Whether two names are too close to both be meant. Short words, like api and app, can be."""
+    shorter, longer = _difference(one, other)
+    return not _numbered(one, other) and len(longer) > 4 and _slip(shorter, longer)
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name)
+
+
+def _numbered(one: str, other: str) -> bool:
+    """Whether two names differ only in their digits, as those of a series do."""
+    return one != other and re.sub(r"\d", "", one) == re.sub(r"\d", "", other)
+
+
+def _difference(one: str, other: str) -> list[str]:
+    """Returns both names without punctuation and the words that they share, the shorter first."""
+    shared = set(words(one)) & set(words(other))
+    rests = ("".join(word for word in words(name) if word not in shared) for name in (one, other))
+    return sorted(rests, key=len)
+
+
+def _slip(shorter: str, longer: str) -> bool:
+    """Whether letters are swapped, or one is wrong, missing or extra (two, in a long word)."""
+    edits = list(range(len(longer) + 1))  # a row of Levenshtein's table
+    for row, letter in enumerate(shorter, 1):
+        above, edits = edits, [row]
+        for at, against in enumerate(longer):
+            edits.append(min(above[at] + (letter != against), above[at + 1] + 1, edits[at] + 1))
+    allowed = 2 if len(longer) > 5 else 1 if len(longer) > 1 else 0
+    return edits[-1] <= allowed or sorted(shorter) == sorted(longer)
+
+
 def matches(pattern: str, text: str) -> bool:
     """Whether `text` fits `pattern`, in which only `*` is special. Never backtracks."""
     if "*" not in pattern:
