@@ -70,6 +70,11 @@ def test_every_name_has_one_data_file_that_says_where_its_facts_are_from():
         assert {*preset.needs, *(preset.defaults or ())} <= set(preset.kinds)
 
 
+def test_no_option_that_is_left_out_stands_for_every_resource():
+    defaults = [arn for preset in all_built_in() for arn in (preset.defaults or {}).values()]
+    assert [arn for arn in defaults if "*" in arn.split(":", 5)[5]] == []
+
+
 def test_aws_has_each_managed_policy_at_that_path():
     known = json.loads(aws_managed_policies_data)
     for arn in (arn for preset in all_built_in() for arn in preset.managed_policies):

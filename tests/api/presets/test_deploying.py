@@ -6,7 +6,15 @@ import pytest
 from botocore.exceptions import ClientError
 
 from eksid.model.presets import SERVICE_ACCOUNTS
-from tests.api.presets.support import OWN_PRESET, deploy, many_statements, narrowed, printed, saved
+from tests.api.presets.support import (
+    OWN_PRESET,
+    deploy,
+    least,
+    many_statements,
+    narrowed,
+    printed,
+    saved,
+)
 from tests.fleet import OPEN_GUARDRAIL
 
 
@@ -77,7 +85,7 @@ def test_the_aws_command_deploys_updates_and_deletes_a_printed_role(fleet):
         return fleet.associations("prod"), fleet.associations("dev")
 
     def deploy_for(clusters, *options):
-        path = saved(fleet.folder, printed("external-dns", *options, clusters=clusters))
+        path = saved(fleet.folder, printed(*least("external-dns"), *options, clusters=clusters))
         capabilities = ("--capabilities", "CAPABILITY_NAMED_IAM")
         return cloudformation("deploy", "--template-file", path, *capabilities)
 

@@ -99,9 +99,9 @@ def test_the_name_path_boundary_and_policies_are_set(made):
     ]
 
 
-def test_hosted_zones_replace_the_wildcard(made):
+def test_every_hosted_zone_must_be_asked_for(made):
     zone = "arn:aws:route53:::hostedzone/"
-    assert resources(made("external-dns"))["KeepRecords"] == f"{zone}*"
+    assert resources(made("external-dns", "--hosted-zone", "*"))["KeepRecords"] == f"{zone}*"
     spellings = [w for z in ("Z1", "/hostedzone/Z2", f"{zone}Z3") for w in ("--hosted-zone", z)]
     assert resources(made("external-dns", *spellings)) == {
         "FindZones": "*",
@@ -231,6 +231,9 @@ def test_what_needs_a_raised_quota_is_printed_with_a_warning():
         (["velero@backup"], "give --namespace separately"),
         (["missing.yaml"], "Cannot read this file"),
         (["velero"], "velero needs --bucket"),
+        (["external-dns"], "needs --hosted-zone. Name each one, or pass '*' for all."),
+        (["cert-manager"], "cert-manager needs --hosted-zone"),
+        (["aws-gateway-controller"], "aws-gateway-controller needs --bucket"),
         (["external-secrets", "--key", "1a"], "needs --secret or --parameter"),
         (["external-dns", "--bucket", "b"], "would narrow nothing"),
         (["external-dns", "--hosted-zone", "Z1", "--no-preset-policy"], "would narrow nothing"),

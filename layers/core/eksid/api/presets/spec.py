@@ -95,7 +95,7 @@ def _condition(written: object) -> dict[str, dict[str, Any]]:
 
 
 def _defaults(written: object) -> dict[str, str]:
-    given = _fields(written, 'hostedZone: "*"')
+    given = _fields(written, "queue: events")
     return {name: KINDS[_kind(name)].arn(as_text(value)) for name, value in given.items()}
 
 

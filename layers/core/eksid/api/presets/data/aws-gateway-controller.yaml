@@ -1,14 +1,13 @@
 summary: The Gateway API controller for Amazon VPC Lattice
 notes:
-  - For access logs, the controller asks to change the policy of any bucket. Limit that with
-    `--bucket`.
+  - With `--bucket`, name the buckets for access logs. The controller may change their policies. If
+    you keep no access logs in S3, name an empty bucket of your own.
 checked:
   - source: aws/aws-application-networking-k8s files/controller-installation/recommended-inline-policy.json
     version: commit 97538159680c
   - source: aws/aws-application-networking-k8s docs/guides/deploy.md
     version: v2.3.0, commit 02de24bdc57d
-defaults:
-  bucket: "*"
+needs: bucket
 statements:
   - Sid: RunLattice
     Action: vpc-lattice:*

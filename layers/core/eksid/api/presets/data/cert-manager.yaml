@@ -6,8 +6,7 @@ checked:
     version: unversioned
   - source: cert-manager/website content/docs/configuration/acme/dns01/route53.md
     version: commit 0bf19d3ee589
-defaults:
-  hostedZone: "*"
+needs: hostedZone
 statements:
   - Sid: FindZones
     Action: route53:ListHostedZonesByName

@@ -1,15 +1,13 @@
 summary: ExternalDNS, with Route 53
 notes:
   - The chart names the service account after the release, and has no namespace of its own.
-  - With `--hosted-zone`, give ExternalDNS the same zones in `--zone-id-filter`, since it can still
-    list the others.
+  - Give ExternalDNS the same zones in `--zone-id-filter`, since it can still list the others.
 checked:
   - source: kubernetes-sigs.github.io/external-dns/v0.23.0/docs/tutorials/aws/
     version: v0.23.0
   - source: kubernetes-sigs/external-dns charts/external-dns/templates/_helpers.tpl
     version: commit 07023d69c7e5
-defaults:
-  hostedZone: "*"
+needs: hostedZone
 statements:
   - Sid: FindZones
     Action: route53:ListHostedZones
