@@ -26,6 +26,7 @@ RUNTIME := .tools/bin/python3.13
 # A stamp's name holds the version, so that a new pin installs again.
 HAVE_UV := .tools/uv/$(UV_VERSION).stamp
 HAVE_VENV := .venv/synced.stamp
+HAVE_FLOORS := .tools/floors/synced.stamp
 HAVE_SAM := .tools/sam/$(SAM_VERSION).stamp
 HAVE_AWS := .tools/aws/$(AWSCLI_VERSION).stamp
 HAVE_MINISTACK := .tools/ministack/$(MINISTACK_VERSION).stamp
@@ -44,7 +45,7 @@ export SAM_CLI_TELEMETRY := 0
 .PHONY: help setup demo test lint format samples presets picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
 .PHONY: bench bench-scale bench-revocation bench-cold-start bench-cost simulate replay
-.PHONY: test-end-to-end test-simulation test-scale test-terraform release test-release lint-workflows
+.PHONY: test-end-to-end test-simulation test-scale test-terraform release test-release lint-workflows test-floors
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -107,6 +108,14 @@ test-release: release $(HAVE_AWS) $(HAVE_MINISTACK) $(HAVE_TERRAFORM) ## Install
 
 test-install: $(HAVE_VENV) ## Run the demo from a wheel and from a git URL
 	$(BIN)/pytest tests/deployed/test_install.py $(PYTEST_ARGS)
+
+# Between them, these use every dependency: the SDK, the parsers, the terminal, keys and the sandbox.
+FLOOR_TESTS := tests/test_dependencies.py tests/adapters tests/api/reading tests/handlers tests/store \
+	tests/api/presets/test_printing.py tests/api/importing/test_live.py tests/kinds/test_self_managed.py \
+	tests/cli/test_basics.py tests/cli/test_terminal.py
+
+test-floors: $(HAVE_FLOORS) ## Test with the oldest versions that pyproject.toml allows
+	.tools/floors/bin/pytest -n 2 --dist worksteal $(FLOOR_TESTS) $(PYTEST_ARGS)
 
 test-kubernetes: $(HAVE_VENV) $(HAVE_AWS) $(HAVE_KUBERNETES) ## Test against a real API server; needs micromamba
 	$(BIN)/pytest tests/kubernetes/test_*.py $(PYTEST_ARGS)
@@ -178,6 +187,11 @@ define install
 $(UV) venv --quiet --clear --python $(1) $(@D)
 $(UV) pip install --quiet --compile-bytecode --python $(@D) $(2)
 endef
+
+$(HAVE_FLOORS): pyproject.toml uv.lock $(HAVE_UV)
+	$(UV) export --quiet --frozen --no-hashes --only-group test --output-file .tools/floors.txt
+	$(call install,.tools/uv/bin/python,--resolution lowest-direct --editable '.[sandbox]' -r .tools/floors.txt)
+	@touch $@
 
 $(HAVE_AWS): | $(HAVE_UV)
 	$(call install,.tools/uv/bin/python,awscli==$(AWSCLI_VERSION))

@@ -49,6 +49,16 @@ def test_each_part_declares_every_package_that_it_imports():
     assert layer <= cli
 
 
+def test_the_cli_needs_an_sdk_as_new_as_the_layers():
+    """An older botocore would silently drop fields that the functions see."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    floors = {names([each]).pop(): each.partition(">=")[2] for each in project["dependencies"]}
+    packages = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+    locked = {each["name"]: each.get("version") for each in packages}
+    for name in ("boto3", "botocore"):
+        assert floors[name] == locked[name], f"Write {name}>={locked[name]} in pyproject.toml."
+
+
 def test_the_cli_uses_the_credentials_of_aws_login(fleet, monkeypatch, tmp_path):
     keys = fleet.sandbox.environment()
     session = arn("admin", "user")
