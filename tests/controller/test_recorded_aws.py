@@ -25,7 +25,7 @@ def test_the_entry_that_eks_gives_itself_is_shown_and_left_alone(fleet, api):
     assert [(row["subject"], row["state"]) for row in fleet.rows()] == [("pay/api", "active")]
     shown = fleet.run("who", "--json").json["access"]
     assert {(way["owner"], way["dead"]) for way in shown if way["principal"] == own} == {
-        ("other", None)
+        ("aws", None)
     }
 
 

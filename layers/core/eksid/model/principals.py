@@ -50,6 +50,11 @@ def is_local(key: str) -> bool:
     return re.fullmatch(rf"(role|user)/{_NAME}", key, re.ASCII) is not None
 
 
+def is_service_linked(arn: str) -> bool:
+    """Whether the ARN is that of a role that only AWS can assume or change."""
+    return ":role/aws-service-role/" in arn
+
+
 def is_foreign(key: str) -> bool:
     return key.startswith("arn:")
 

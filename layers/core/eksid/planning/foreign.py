@@ -8,7 +8,7 @@ from itertools import count
 from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import ClusterSetting
-from eksid.model.principals import key_of_arn
+from eksid.model.principals import is_service_linked, key_of_arn
 from eksid.model.reasons import Reason
 from eksid.model.text import matches_any
 from eksid.planning.desired import DesiredResource
@@ -36,6 +36,11 @@ _RETURNS = Reason(
     "foreign-returns",
     f"eksid has removed it {MOST_REMOVALS} times in a day, and leaves it for now.",
     "`eksid history` says who keeps making it.",
+)
+_ADDED_TO = Reason(
+    FOREIGN,
+    "An AWS service needs it, so it stays, but it gives more than the service's own policies.",
+    "Take away what was added, or add its principal to allowForeign.",
 )
 _LAST_ADMIN = Reason(
     "foreign-last-admin",
@@ -77,17 +82,22 @@ def _open_hold(world: World) -> str:
 def _verdict(desired: DesiredResource, live: Live, world: World) -> _Verdict:
     kind, old = desired.rules, desired.record.foreign
     arn = kind.principal_of(desired.key.name, live.spec)
-    if live.addon or ":role/aws-service-role/" in arn or kind.why_never_adopted(live.spec):
+    if live.addon or is_service_linked(arn) or kind.why_never_adopted(live.spec):
         return _QUIET
     if _is_revoked(desired, live, world):
         return "due", Reason(FOREIGN, "Its principal is revoked.")
+    if (theirs := kind.made_by_people(desired.key.name, live.spec)) is None:
+        return _QUIET
     if world.unreadable.files and old and old.state != "quiet":
         return "reported", Reason(FOREIGN, "It stays while the files cannot be read.")
     if (mode := _mode(world)) is None or _is_allowed(arn, world):
         return _QUIET
-    if asked := [grant for grant in desired.grants if grant.state not in ("denied", "invalid")]:
-        if not kind.reduces(live.spec, kind.merge(asked)):
-            return _QUIET
+    asked = [grant for grant in desired.grants if grant.state not in ("denied", "invalid")]
+    if asked and not kind.reduces(theirs, kind.merge(asked)):
+        return _QUIET
+    if theirs != live.spec:
+        return "reported", _ADDED_TO
+    if asked:
         text = "A mapping asks for this resource, so it stays, but it gives more than is asked."
         return "reported", Reason(FOREIGN, text, "Delete it, and eksid makes its own.")
     if mode == "report":

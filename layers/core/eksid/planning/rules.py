@@ -174,6 +174,10 @@ class Rules(ABC, Generic[S]):
     def why_never_adopted(self, spec: S) -> str | None:
         return None
 
+    def made_by_people(self, name: str, spec: S) -> S | None:
+        """Returns `spec` without what an AWS service made, or None if that leaves nothing."""
+        return spec
+
 
 class RuleBook:
     """The rules of every kind."""

@@ -56,10 +56,8 @@ def _read_cluster(found: Found, aws: Aws, id: ClusterId, pool: Executor) -> None
         found.say("skipped", str(id), Reason("cluster-gone", "The cluster has just been deleted."))
         return
     drivers: list[AssociationReader | EntryReader] = [AssociationReader(lambda: aws, cluster)]
-    node_roles = set(cluster.node_roles.values())
     if cluster.has_access_entries:
         drivers.append(EntryReader(lambda: aws, cluster))
-        node_roles.update(eks.node_roles(id.name).values())
     # Everything is read before anything is kept, so that a failure leaves no half of a cluster.
     resources: list[tuple[str, Live | None]] = []
     for driver in drivers:
@@ -70,7 +68,7 @@ def _read_cluster(found: Found, aws: Aws, id: ClusterId, pool: Executor) -> None
         place = f"{id}: {name}"
         if live is None:
             continue
-        if reason := _why_skip(name, live, node_roles):
+        if reason := _why_skip(live):
             found.say("skipped", place, reason)
         elif isinstance(spec := live.spec, Association):
             found.rows.append(row(place, principal=spec.role_arn, spec=spec, service_account=name))
@@ -81,16 +79,12 @@ def _read_cluster(found: Found, aws: Aws, id: ClusterId, pool: Executor) -> None
         found.say("note", str(id), Reason("import-separately", message))
 
 
-def _why_skip(name: str, live: Live, node_roles: set[str]) -> Reason | None:
-    type = live.spec.type if isinstance(live.spec, Entry) else "STANDARD"
+def _why_skip(live: Live) -> Reason | None:
     if live.addon:
         return Reason("made-by-eks", f"It belongs to the add-on {live.addon}.")
     if live.owner:
         # In a file, it would outlast the tag or the expiry that it hangs on.
         return Reason("already-managed", "eksid manages it already.")
-    if ":role/aws-service-role/" in name:
-        return Reason("made-by-eks", "EKS made this entry, for a service-linked role.")
-    if type == "FARGATE_LINUX" or (type != "STANDARD" and name in node_roles):
-        text = "EKS makes this entry, for a managed node group, Fargate profile or Auto Mode."
-        return Reason("made-by-eks", text)
+    if isinstance(live.spec, Entry) and live.spec.service:
+        return Reason("made-by-eks", f"AWS makes this entry, for {live.spec.service}.")
     return None

@@ -9,7 +9,7 @@ from eksid.api.inventory.irsa import AskedIrsa
 from eksid.api.inventory.live import Resource
 from eksid.api.inventory.origins import Beginnings, Origin, origin_of
 from eksid.kinds.association.spec import Association
-from eksid.kinds.entry.rules import default_username
+from eksid.kinds.entry.rules import Entries, default_username
 from eksid.kinds.entry.spec import Entry
 from eksid.model.asks import Access, Ask
 from eksid.model.clusters import ClusterId
@@ -17,11 +17,13 @@ from eksid.model.policies import policy_group
 from eksid.model.reasons import Reason
 from eksid.model.text import matches
 from eksid.planning.principals import Reading
+from eksid.planning.resources import Spec
 from eksid.planning.trust.verdicts import evaluate, irsa_request
 
 Kind = Literal["pod-identity", "irsa", "access", "group", "username", "node"]
-Owner = Literal["eksid", "add-on", "other"]
+Owner = Literal["eksid", "add-on", "aws", "other"]
 EVERYWHERE = "*"
+_Part = tuple[Kind, str, str | None]  # with its subject and namespace
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ def ways_of(
 ) -> Iterator[Way]:
     live = resource.live
     grants = resource.record.grants if resource.record else ()
-    for kind, subject, namespace in _parts(resource):
+    owner: Owner = "eksid" if resource.ours else "add-on" if live.addon else "other"
+    by_aws = _made_by_aws(resource)
+    for kind, subject, namespace in _parts(resource.name, live.spec):
+        from_aws = (kind, subject, namespace) in by_aws
         origins = tuple(
             origin_of(grant, cluster, began)
             for grant in grants
@@ -71,7 +76,7 @@ def ways_of(
             kind,
             subject,
             namespace,
-            owner="eksid" if resource.ours else "add-on" if live.addon else "other",
+            owner="aws" if from_aws else owner,
             dead=dead.text or None,
             target_role=live.spec.target_role_arn if isinstance(live.spec, Association) else None,
             created=live.created,
@@ -111,10 +116,17 @@ def _part(ask: Ask) -> tuple[str, str]:
     return ask.kind, ask.subject
 
 
-def _parts(resource: Resource) -> Iterator[tuple[Kind, str, str | None]]:
-    spec = resource.live.spec
+def _made_by_aws(resource: Resource) -> set[_Part]:
+    name, spec = resource.name, resource.live.spec
+    if not (isinstance(spec, Entry) and spec.service):
+        return set()
+    added = Entries().made_by_people(name, spec)
+    return set(_parts(name, spec)) - set(_parts(name, added) if added else ())
+
+
+def _parts(name: str, spec: Spec) -> Iterator[_Part]:
     if not isinstance(spec, Entry):
-        yield "pod-identity", resource.name, resource.name.partition("/")[0]
+        yield "pod-identity", name, name.partition("/")[0]
         return
     for policy, scope in spec.policies.items():
         for namespace in scope or (None,):
@@ -124,5 +136,5 @@ def _parts(resource: Resource) -> Iterator[tuple[Kind, str, str | None]]:
     if spec.type != "STANDARD":
         yield "node", spec.type, None
     # RBAC can bind a username, so even an entry with nothing else is a way in.
-    elif spec.username != default_username(resource.name) or not (spec.policies or spec.groups):
+    elif spec.username != default_username(name) or not (spec.policies or spec.groups):
         yield "username", spec.username, None

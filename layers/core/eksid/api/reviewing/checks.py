@@ -86,6 +86,12 @@ _NODE = Concern(
     "Joins as a node, and so can use the roles of the pods that run there",
     "Confirm that only your nodes can assume it.",
 )
+_SERVICE = Concern(
+    "service-access",
+    "info",
+    "Has access that an AWS service gave itself",
+    "Confirm that you use the service here, and limit who has iam:PassRole on the role.",
+)
 _OTHER_ACCOUNT = Concern(
     "other-account",
     "low",
@@ -147,6 +153,8 @@ def ownership(survey: Survey) -> Iterator[Fact]:
             yield _fact(_REVOKED, way, f"{what}: {way.caveat}")
         elif way.kind == "node":
             yield _fact(_NODE, way, f"Its entry has the type {way.subject}.")
+        elif way.owner == "aws":
+            yield _fact(_SERVICE, way, f"{what}.")
         elif way.owner == "eksid" and not way.grants:
             yield _fact(_UNASKED, way, f"{what}.")
         elif way.owner == "other" and not (way.grants or _is_said_elsewhere(way, survey)):
@@ -235,4 +243,5 @@ def _fact(concern: Concern, way: Way, evidence: str) -> Fact:
 
 def _origin(way: Way) -> str:
     sources = " and ".join(sorted({grant.source for grant in way.grants}))
-    return f"from {sources}" if sources else "which no mapping gave"
+    unasked = "which an AWS service gave itself" if way.owner == "aws" else "which no mapping gave"
+    return f"from {sources}" if sources else unasked

@@ -11,7 +11,7 @@ from eksid.api.reviewing.powers import Power, powers_of
 from eksid.model.clusters import ClusterId
 from eksid.model.names import cluster_labels, names_principal, no_such_principal, some
 from eksid.model.policies import AccessPolicy
-from eksid.model.principals import account_of, key_of_arn
+from eksid.model.principals import account_of, is_service_linked, key_of_arn
 from eksid.model.text import Invalid
 from eksid.planning.principals import Reading
 
@@ -27,7 +27,7 @@ class Survey:
     def ways(self) -> list[Way]:
         """All but those of service-linked roles, which only AWS can assume or change."""
         ways = self.inventory.access
-        return [way for way in ways if ":role/aws-service-role/" not in way.principal]
+        return [way for way in ways if not is_service_linked(self.canonical(way.principal))]
 
     @cached_property
     def live(self) -> list[Way]:

@@ -19,7 +19,7 @@ const SHOW = {
   others: (way) => way.owner !== "eksid",
   dead: (way) => way.dead,
 };
-const OWNERS = { eksid: "managed by eksid", "add-on": "an add-on's", other: "not managed by eksid" };
+const OWNERS = { eksid: "managed by eksid", "add-on": "an add-on's", aws: "an AWS service's", other: "not managed by eksid" };
 
 function markOf(way) {
   if (way.dead) return "dead";

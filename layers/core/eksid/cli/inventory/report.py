@@ -18,7 +18,7 @@ from eksid.model.names import (
 )
 from eksid.model.text import show_time
 
-_COLOURS = {"eksid": "green", "add-on": "blue", "other": "cyan", "dead": "red"}
+_COLOURS = {"eksid": "green", "add-on": "blue", "aws": "blue", "other": "cyan", "dead": "red"}
 
 
 def say_as_csv(inventory: Inventory) -> None:

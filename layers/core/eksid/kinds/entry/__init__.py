@@ -18,6 +18,7 @@ class StoredEntry(StoredSpec, of=Entry):
     policies: dict[str, tuple[str, ...]]
     type: str = "STANDARD"
     kind: Literal["entry"]
+    service: str = ""
 
 
 class StoredBinding(StoredAsk, of=Binding):

@@ -1,20 +1,24 @@
 """Access entries in EKS, with their policies."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from eksid.adapters.aws import Missing, Refused, translated
 from eksid.adapters.eks import Eks, every
 from eksid.adapters.events import Envelope
+from eksid.adapters.iam import Iam
 from eksid.kinds.driver import Driver, Reader, owner_in
 from eksid.kinds.entry.rules import Entries, default_username
+from eksid.kinds.entry.services import service_of
 from eksid.kinds.entry.spec import Entry
 from eksid.model.keys import ResourceKey
 from eksid.model.policies import CLUSTER_ADMIN, policy_arn
-from eksid.model.principals import is_foreign, key_of_arn
+from eksid.model.principals import is_foreign, is_service_linked, key_of_arn
 from eksid.planning.holds import is_losing_admin
+from eksid.planning.principals import Reading
 from eksid.planning.resources import Live, Step
 
 
@@ -38,7 +42,26 @@ class EntryReader(Reader):
             each["policyArn"].rpartition("/")[2]: _namespaces(each["accessScope"])
             for each in attached
         }
-        return _live(reply, policies)
+        live = _live(reply, policies)
+        assert isinstance(live.spec, Entry)
+        if live.owner:
+            return live
+        service = service_of(name, live.spec, lambda: self._role(name), self._node_roles)
+        return replace(live, spec=replace(live.spec, service=service))
+
+    def _role(self, arn: str) -> Reading | None:
+        key = key_of_arn(arn, self.cluster.id.account)
+        return Iam(self.aws.client("iam")).role(key) if key.startswith("role/") else None
+
+    def _node_roles(self) -> Collection[str]:
+        return self._listed_node_roles
+
+    @cached_property
+    def _listed_node_roles(self) -> set[str]:
+        """The roles of Auto Mode, the managed node groups and the Fargate profiles."""
+        eks, name = Eks(self.eks), self.cluster.id.name
+        found = self.cluster.node_roles, eks.node_roles(name), eks.fargate_roles(name)
+        return {arn for roles in found for arn in roles.values()}
 
 
 class EntryDriver(EntryReader, Driver[Entry]):
@@ -49,6 +72,10 @@ class EntryDriver(EntryReader, Driver[Entry]):
         arn = event.arn_parameter("principalArn")
         return arn if arn.startswith("arn:") else None
 
+    def _node_roles(self) -> Collection[str]:
+        """Returns those on record. A pass leaves every node entry alone, so it lists no more."""
+        return self.cluster.node_roles.values()
+
     def has_admin_besides(self, going: Set[ResourceKey]) -> bool:
         settings, admin = self.world.settings, policy_arn(CLUSTER_ADMIN, self.cluster.partition)
         nobodys = (settings.rbac_role, settings.rbac_role_in(self.account))  # no person has these
@@ -57,7 +84,7 @@ class EntryDriver(EntryReader, Driver[Entry]):
             for arn in self._arns(associatedPolicyArn=admin)
             if ResourceKey.of(Entries.name, arn) not in going
             and arn not in nobodys
-            and ":role/aws-service-role/" not in arn
+            and not is_service_linked(arn)
         )
 
     def _is_working_admin(self, arn: str) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from eksid.kinds.entry.services import LINKED, added_policies
 from eksid.kinds.entry.spec import Binding, Entry
 from eksid.model.asks import Access, Group, NodeEntry, Setting, Username
 from eksid.model.mappings import AppliedFiles
@@ -156,6 +157,14 @@ class Entries(Rules[Entry]):
         if spec.type == "STANDARD":
             return None
         return f"It is a node entry ({spec.type}), which its nodes depend on."
+
+    def made_by_people(self, name: str, spec: Entry) -> Entry | None:
+        if not spec.service:
+            return spec
+        if spec.service == LINKED or spec.type != "STANDARD":
+            return None  # EKS lets nobody give it more
+        added = replace(spec, policies=added_policies(spec), service="")
+        return None if added == Entry(default_username(name)) else added
 
     def dead(self, live: Live, identity: Identity) -> bool:
         return identity.is_newer_than(live.created)

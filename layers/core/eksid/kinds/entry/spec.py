@@ -15,6 +15,7 @@ class Entry:
     policies: dict[str, tuple[str, ...]] = field(default_factory=dict)
     type: str = "STANDARD"
     kind: Literal["entry"] = "entry"
+    service: str = ""  # what AWS made it for, if it did: see services.py
 
 
 @dataclass(frozen=True)
