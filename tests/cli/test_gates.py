@@ -84,3 +84,12 @@ def test_auto_mode_needs_no_agent(prod):
     prod.role("api", clusters="auto", pod_identity="pay/api")
     ran = prod.run("wait", "--cluster", "auto", "--json").json
     assert (ran["ready"], len(ran["grants"]), ran["warnings"]) == (True, 1, [])
+
+
+def test_a_tag_left_over_from_a_numbered_set_stops_no_other_sets_gate(prod):
+    sets = {f"access/pr-{number}": f"edit@pr-{number}" for number in (124, 126)}
+    prod.role("previews", clusters="all", **sets, **{"expires/pr-125": "2099-01-01T00:00Z"})
+    prod.settle()
+    assert prod.entries("prod")["previews"] == {"Edit@pr-124", "Edit@pr-126"}
+    assert prod.run("wait", "--cluster", "prod", "--namespace", "pr-126").code == 0
+    assert "Did you mean" not in prod.run("explain", "previews").out
