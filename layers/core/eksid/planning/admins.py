@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
-from eksid.model.principals import Identity, is_foreign, key_of_arn
+from eksid.model.principals import Identity, is_foreign, is_service_linked, key_of_arn
 from eksid.planning.desired import DesiredResource
 from eksid.planning.grants import Grant
 from eksid.planning.resources import Live, Record
@@ -20,7 +20,8 @@ def is_working_admin(
     """
     kind, account, settings = world.rules.of(key), world.cluster.id.account, world.settings
     arn = kind.principal_of(key.name, live.spec)
-    nobodys = ":role/aws-service-role/" in arn or arn == settings.rbac_role_in(account)
+    by_service = kind.made_by_people(key.name, live.spec) != live.spec
+    nobodys = by_service or is_service_linked(arn) or arn == settings.rbac_role_in(account)
     if nobodys or not kind.is_admin(live.spec) or world.applied.overrides.revocation_of(arn):
         return False
     if not is_foreign(key_of_arn(arn, account)) and (not identity or kind.dead(live, identity)):
