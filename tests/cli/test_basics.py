@@ -117,6 +117,7 @@ def test_a_request_that_reaches_no_cluster_has_a_row_with_every_field(fleet):
             "via": None,
             "overdue": False,
             "stale": None,
+            "ending_since": None,
         }
     ]
 

@@ -30,8 +30,8 @@ def prod(fleet):
         ([ACTIVE, ENDED], True, True),
         ([ENDED], False, False),
         ([ENDED], True, False),
-        ([ACTIVE, replace(ENDED, overdue=True)], False, False),
-        ([replace(ENDED, state="active", overdue=True)], False, False),
+        ([ACTIVE, replace(ENDED, ending_since=ENDED.expires)], False, False),
+        ([replace(ENDED, state="active", ending_since=ENDED.expires)], False, False),
         ([ACTIVE, replace(ENDED, expires=None, reason="Expired at noon.")], False, False),
         ([ACTIVE, replace(ENDED, expires=datetime(2999, 1, 1, tzinfo=UTC))], False, False),
     ],
@@ -46,7 +46,7 @@ def test_an_expired_grant_fails_a_gate_and_a_plan_only_until_it_is_revoked(prod)
     prod.role("filed")
     mapping = {"name": "m", "role": "filed", "clusters": "all", "access": ["view"]}
     prod.apply(mappings=[mapping | {"expires": in_minutes(5)}])
-    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=6)):
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=21)):
         late = prod.run("status", "--attention")
         assert (late.code, late.out.count("has not been revoked")) == (3, 2)
         with prod.failing("eks:DeleteAccessEntry"):

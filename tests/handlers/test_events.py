@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from eksid.api.connection import connect
 from eksid.sandbox.stack.patterns import matches
 from eksid.sandbox.stack.template import FUNCTION, Place, resolve
 from tests.deployed import story
@@ -44,6 +45,8 @@ def test_every_schedule_has_a_sample_of_its_input():
 def test_every_event_source_has_a_batch_that_passes_its_filters():
     for mapping in TEMPLATE.of_type("AWS::Lambda::EventSourceMapping"):
         source = mapping.properties
+        if "Gates" in source["EventSourceArn"]:
+            continue  # its messages hold a URL that CloudFormation has signed
         [batch] = samples_for(source["FunctionName"])
         filters = source.get("FilterCriteria", {}).get("Filters", [{"Pattern": "{}"}])
         assert batch["Records"]
@@ -98,7 +101,7 @@ def test_an_agent_that_someone_installs_is_noticed_on_the_event(fleet):
     assert fleet.row()["state"] == "external"
 
 
-def test_a_provider_whose_owner_tag_is_overwritten_is_noticed_on_the_event(fleet):
+def test_a_provider_whose_owner_tag_is_overwritten_gets_it_back_on_the_event(fleet):
     fleet.cluster("prod")
     fleet.store(clusterSettings=[{"clusters": "all", "oidcProvider": True}])
     [provider] = fleet.iam.list_open_id_connect_providers()["OpenIDConnectProviderList"]
@@ -106,7 +109,9 @@ def test_a_provider_whose_owner_tag_is_overwritten_is_noticed_on_the_event(fleet
         OpenIDConnectProviderArn=provider["Arn"], Tags=[{"Key": "eksid/owner", "Value": "other"}]
     )
     fleet.settle()
-    assert fleet.row()["state"] == "external"
+    found = fleet.iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider["Arn"])
+    assert fleet.row()["state"] == "active"
+    assert [tag["Value"] for tag in found["Tags"]] == [connect("eksid").stack.store.installation()]
 
 
 def test_the_env_file_gives_the_functions_what_the_sandbox_gives_them():

@@ -119,16 +119,18 @@ def test_the_held_alarm_is_fed_by_every_sweep_until_the_hold_ends(prod):
         ("DisassociateAccessPolicy", lambda prod: prod.tag("api", access="view")),
     ],
 )
-def test_every_sweep_alarms_on_a_revocation_that_aws_refuses(prod, call, take_away):
+def test_every_sweep_alarms_on_a_revocation_that_aws_refuses(prod, minutes_pass, call, take_away):
     prod.role("api", clusters="all", pod_identity="pay/api", access="view edit@pay")
     prod.settle()
     with prod.failing(f"eks:{call}"):
         take_away(prod)
         prod.settle()
-        assert breached(prod) == {"NotRevokedAlarm"}
+        unread = {"SweepFailingAlarm"} if call.startswith("Describe") else set()
+        assert breached(prod) == unread
         for _ in range(3):
+            minutes_pass(15)
             prod.sweep()
-            assert breached(prod) == {"NotRevokedAlarm"}
+            assert breached(prod) == {"NotRevokedAlarm"} | unread
     prod.sweep()
     assert breached(prod) == set()
     assert {row["state"] for row in prod.rows()} == {"active"}

@@ -84,7 +84,7 @@ def test_a_service_account_moves_in_place_and_a_refused_move_still_revokes(fleet
     assert fleet.row()["state"] == "blocked"
 
 
-def test_the_holder_stays_and_then_the_lowest_arn_wins(fleet):
+def test_the_holder_stays_and_no_name_decides_between_the_others(fleet):
     fleet.role("m", clusters="all", pod_identity="pay/api")
     fleet.settle()
     fleet.role("b", clusters="all", pod_identity="pay/api")
@@ -94,8 +94,12 @@ def test_the_holder_stays_and_then_the_lowest_arn_wins(fleet):
 
     fleet.untag("m", "pod_identity")
     fleet.settle()
-    assert fleet.associations("prod") == {"pay/api": "a"}
-    assert fleet.row(state="conflict")["principal"] == arn("b")
+    assert fleet.associations("prod") == {}
+    assert [(row["state"], row["code"]) for row in fleet.rows()] == [("conflict", "tied")] * 2
+
+    fleet.untag("a", "pod_identity")
+    fleet.settle()
+    assert fleet.associations("prod") == {"pay/api": "b"}
 
 
 def test_others_associations_are_never_changed_and_ours_is_made_once_one_goes(fleet):

@@ -107,9 +107,9 @@ def test_a_recreated_tagged_role_gets_a_working_entry_even_with_both_events_lost
 def test_a_file_may_name_a_role_before_it_exists(fleet):
     fleet.store(mappings=deploy(access=["view"]))
     assert "does not exist" in fleet.row(state="blocked")["reason"]
-    fleet.role("ci/Deploy")
+    fleet.role("Deploy")
     fleet.settle()
-    assert ours(fleet) == {"ci/Deploy": {"View"}}
+    assert ours(fleet) == {"Deploy": {"View"}}
     assert fleet.row()["state"] == "active"
 
 

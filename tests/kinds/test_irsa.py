@@ -238,7 +238,7 @@ def test_deleted_principals_in_others_statements_hold_back_no_revocation(fleet):
 
 
 @pytest.mark.usefixtures("editing")
-def test_an_old_statement_that_iam_now_refuses_is_reported_and_kept(fleet):
+def test_an_old_statement_that_iam_now_refuses_is_reported_and_kept(fleet, minutes_pass):
     github = "token.actions.githubusercontent.com"
     unscoped = {
         "Effect": "Allow",
@@ -255,6 +255,8 @@ def test_an_old_statement_that_iam_now_refuses_is_reported_and_kept(fleet):
     fleet.settle()
     row = fleet.row(kind="irsa")
     assert (row["code"], f"{github}:sub" in row["reason"]) == ("not-revoked", True)
+    minutes_pass(15)
+    fleet.sweep()
     assert fleet.metric("NotRevoked")[-1] == 1
     assert statements(fleet)[0] == unscoped
 

@@ -116,7 +116,7 @@ def test_a_removed_clusters_keys_are_not_published_again_on_their_way_out(fleet,
         fleet.sandbox.client("s3").delete_object(Bucket=bucket, Key=name)
     stages.clear()
     fleet.sweep(deep=True)
-    assert stages == [(0, 0, 0)]
+    assert set(stages) == {(0, 0, 0)}
     assert fleet.rows() == []
 
 

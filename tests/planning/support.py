@@ -262,7 +262,7 @@ class MemoryFleet:
             if cluster in (None, name)
             and kind in (None, grant.ask.kind)
             and subject in (None, grant.ask.subject)
-            and only.items() <= vars(grant).items()
+            and all(getattr(grant, name) == value for name, value in only.items())
         ]
 
     def grant(self, **only):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fleet import arn
+from tests.fleet import arn, mapping
 
 ADMIN = {"ClusterAdmin"}
 
@@ -67,11 +67,12 @@ SURPRISES = {
     "retag": lambda memory: memory.retag("prod", env="dev"),
     "a node group": lambda memory: memory.edit_cluster("prod", node_roles={"workers": arn("a")}),
     "a node's policy": lambda memory: memory.edit_role("a", has_node_policy=True),
+    "a guardrail": lambda memory: memory.apply("guardrails"),
 }
 
 
 @pytest.mark.parametrize("surprise", SURPRISES.values(), ids=SURPRISES)
-@pytest.mark.parametrize("end", ["approval", "another admin", "apply"])
+@pytest.mark.parametrize("end", ["approval", "another admin", "revoke"])
 def test_the_last_admin_stays_until_a_person_acts(memory, surprise, end):
     memory.role("a", clusters="env=prod", access="cluster-admin")
     memory.settle()
@@ -83,10 +84,10 @@ def test_the_last_admin_stays_until_a_person_acts(memory, surprise, end):
     if end == "approval":
         memory.approve()
     elif end == "another admin":
-        memory.role("b", clusters="all", access="cluster-admin")
-        memory.settle()
+        memory.role("b")
+        memory.apply(mappings=[mapping("b", access="cluster-admin")])
     else:
-        memory.apply("guardrails")
+        memory.revoke("a")
     assert "a" not in memory.entries("prod")
 
 

@@ -58,7 +58,7 @@ def test_minutes_of_throttling_only_delay_a_grant(fleet, action):
     assert_granted_and_ours(fleet)
 
 
-def test_a_write_whose_reply_is_lost_is_still_ours_and_on_record(fleet, history):
+def test_a_write_whose_reply_is_lost_is_still_ours_and_on_record(fleet, history, minutes_pass):
     def lose_replies(call, proceed):
         if call.service == "eks" and call.operation.startswith(("Create", "Associate", "Delete")):
             try:
@@ -73,6 +73,10 @@ def test_a_write_whose_reply_is_lost_is_still_ours_and_on_record(fleet, history)
     assert_granted_and_ours(fleet)
     fleet.untag("api", "pod_identity", "access")
     fleet.settle()
+    # No deletion was confirmed, and a read this soon could be older than the creation.
+    assert [row["code"] for row in fleet.rows()] == ["not-revoked"] * 2
+    minutes_pass(5)
+    fleet.sweep()
     assert (fleet.associations("prod"), fleet.entries("prod"), fleet.rows()) == ({}, {}, [])
     verbs = sorted(line.detail.split()[0] for line in history(action="changed"))
     assert verbs == ["create", "create", "delete", "delete", "give"]

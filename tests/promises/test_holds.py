@@ -105,13 +105,15 @@ def test_an_admin_whose_removal_is_under_way_does_not_let_the_last_one_go(fleet)
     assert fleet.entries("prod") == {"b": ADMIN}
 
 
-def test_a_new_admin_ends_the_hold_and_an_apply_is_never_held(fleet):
+def test_a_new_admin_ends_the_hold_and_an_apply_is_held_too(fleet):
     admin(fleet, "a")
     fleet.untag("a", "access", "clusters")
     fleet.settle()
     admin(fleet, "b")
     assert fleet.entries("prod") == {"b": ADMIN}
     fleet.apply("guardrails")
+    assert fleet.entries("prod") == {"b": ADMIN}
+    approve(fleet)
     assert fleet.entries("prod") == {}
 
 
@@ -158,7 +160,7 @@ def test_a_restored_table_gives_back_no_last_admin_whose_removal_was_approved(fl
 
 
 def test_what_an_earlier_cluster_left_is_no_retag_at_the_thaw(fleet, monkeypatch):
-    monkeypatch.setattr("eksid.planning.holds.MOST_LOST", 0)
+    monkeypatch.setattr("eksid.planning.holds.losses.MOST_LOST", 0)
     fleet.cluster("remade")
     fleet.store(clusterSettings=[{"clusters": "remade", "oidcProvider": True}])
     with fleet.events_lost():

@@ -104,7 +104,10 @@ def test_the_resources_of_a_table_that_is_wholly_lost_can_be_taken_back(fleet, b
     fleet.role("ended", clusters="all", access="view")
     fleet.settle()
     fleet.restore([])
-    fleet.sandbox.update_stack({})  # new functions, which have forgotten the installation's id
+    # As a new stack would find it: nothing remembers the installation's id.
+    queue = {"QueueUrl": fleet.sandbox.outputs["QueueUrl"]}
+    fleet.sandbox.client("sqs").untag_queue(**queue, TagKeys=["eksid/installation"])
+    fleet.sandbox.update_stack({})
     fleet.untag("ended", "access")
     fleet.apply("guardrails", guardrails=[OPEN_GUARDRAIL])
     fleet.sweep(deep=True)

@@ -36,7 +36,7 @@ def test_our_tag_without_a_record_is_not_ours(fleet):
     assert fleet.writes() == {}
 
 
-def test_a_record_without_our_tag_is_not_ours_even_if_the_untag_went_unseen(fleet):
+def test_access_ends_even_if_its_owner_tag_was_taken_off_unseen(fleet):
     with fleet.events_lost():
         for resource in (
             fleet.entry("prod", arn("api"))["accessEntryArn"],
@@ -45,8 +45,7 @@ def test_a_record_without_our_tag_is_not_ours_even_if_the_untag_went_unseen(flee
             fleet.eks().untag_resource(resourceArn=resource, tagKeys=["eksid/owner"])
     fleet.untag("api", "clusters", "pod_identity", "access")
     fleet.settle()
-    assert state(fleet) == GRANTED
-    assert fleet.rows() == []
+    assert (state(fleet), fleet.rows()) == (({}, {}), [])
 
 
 def test_a_failed_read_removes_nothing(fleet):

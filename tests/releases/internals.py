@@ -52,7 +52,14 @@ SHAPES = {
 def reread_item(item_type, item):
     """Reads an item as the stack does, and returns the body that the stack would write back."""
     shape = SHAPES[item_type]
-    return json.loads(codec(shape).dump_json(table.decode(item, shape)))
+    return json.loads(codec(shape).dump_json(table.decode(item, shape)), object_hook=_as_recorded)
+
+
+def _as_recorded(fields):
+    """Up to 0.2.0, a grant that rested on a role's own trust policy did not count as placed."""
+    if fields.get("state") == "active" and fields.get("wanted") is False:
+        return fields | {"placed": False}
+    return fields
 
 
 def reread_message(body):

@@ -92,6 +92,21 @@ def holds_in(rows):
     return {(row["cluster"], row["kind"], row["hold"]) for row in rows if row["state"] == "held"}
 
 
+# The table now remembers every principal that has asked, and has one pin for each, whatever
+# number of files name it. The tests of holds show that neither change loses one.
+SUPERSEDED = {"asked_for_admin", "pins"}
+
+
+def test_each_principal_keeps_the_pin_that_could_hold_it(release):
+    items = [item for item in release.items() if type_of(item) == "principal"]
+    pinned = [item for item in items if (body_of(item)["principal"] or {}).get("pins")]
+    assert pinned
+    for item in pinned:
+        old, new = body_of(item)["principal"], internals.reread_item("principal", item)["principal"]
+        outdated = set(old["pins"].values()) - {(old["identity"] or {}).get("id")}
+        assert set(new["pins"].values()) == (outdated or set(old["pins"].values()))
+
+
 def test_every_stored_item_is_read_whole(release):
     recorded = release.items() + release.items("passing.jsonl")
     items, chunks = [("digest", item) for item in digests_in(recorded)], defaultdict(list)
@@ -108,7 +123,11 @@ def test_every_stored_item_is_read_whole(release):
     assert [
         loss
         for item_type, item in items
-        for loss in losses(body_of(item), internals.reread_item(item_type, item), item_type)
+        for loss in losses(
+            without(body_of(item), SUPERSEDED),
+            internals.reread_item(item_type, item),
+            item_type,
+        )
     ] == []
 
 
@@ -132,7 +151,9 @@ def test_sweeps_finish_the_releases_work_and_change_nothing(updated):
     assert calls["eks:DescribeAccessEntry"]
     assert [action for action in calls if is_write(action)] == []
     assert json.dumps(updated.kubernetes) == objects
-    assert losses(without(grants, PROSE | {"code"}), hub.rows()) == []
+    # The first pass notes what is ending, and gives what invalid tags keep its time.
+    lasting = [without(row, {"expires"}) if row["state"] == "invalid" else row for row in grants]
+    assert losses(without(lasting, PROSE | {"code", "ending_since"}), hub.rows()) == []
     assert hub.rows(code="unknown") == []  # 0.1.0 stored no codes, and a sweep fills them in
     # 0.1.0 kept no record of others' access, so the first sweep writes one.
     added = [body_of(item) for item in stored(sandbox, "history") if item not in history]
@@ -310,6 +331,9 @@ def test_commands_and_events_keep_their_fields_and_the_hold_can_be_approved(upda
     assert lost_fields(old, new) == []
     # A rollback's cause names the apply before it, which has a new id in each run.
     old, new = json.loads(re.sub(r"rollback [0-9a-f]{32}", "rollback ID", json.dumps([old, new])))
+    for detail in (event["detail"] for event in old):
+        if (detail.get("source", "")[:6], detail.get("code")) == ("grant/", "not-asked"):
+            detail["code"] = "grant-ended"  # the true cause, since 0.3.0
     assert losses(without(old, {"id", "eventId", "reason"}), new) == []
 
 

@@ -79,9 +79,8 @@ def test_a_rollback_without_an_id_passes_over_the_selftest(sandbox):
     connection = in_memory(MemoryTable())
     stack, id = connection.stack, change(connection, a="bad")
     for content in (Content(MappingsFile("test"), ""), None):
-        store(
-            connection, propose(stack, "selftest", {"test": content}, stack.store.files.catalog())
-        )
+        proposal = propose(stack, "selftest", {"test": content}, stack.store.files.catalog())
+        store(connection, proposal, "selftest")
     assert to_roll_back(stack, None).what == f"rollback {id}"
 
 

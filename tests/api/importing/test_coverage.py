@@ -16,7 +16,7 @@ from eksid.model.keys import ResourceKey
 from eksid.model.policies import CLUSTER_ADMIN
 from eksid.model.principals import Identity
 from eksid.model.reasons import NO_REASON
-from eksid.planning.grants import Grant
+from eksid.planning.grants import Grant, Placement
 from eksid.planning.resources import Live, Record
 from tests.api.importing.test_aws_auth import EC2, NODES, config_map, row
 from tests.api.test_who import refusing
@@ -53,7 +53,9 @@ def entry(*groups, of=OPS, username=None, created=NOW, grants=None, to_be_remove
 
 
 def grant(ask, **more):
-    return Grant("file/f/m", ask, arn=OPS, **{"state": "active", "placed": True, **more})
+    return Grant(
+        "file/f/m", ask, arn=OPS, **{"state": "active", "placement": Placement("there"), **more}
+    )
 
 
 @pytest.fixture

@@ -235,7 +235,6 @@ def until(days):
         (pods("a", "n/a", code="trust-unknown"), ("unclear-trust", "low")),
         (access("a", "view", **until(15)), None),
         (access("a", "view", **until(13)), ("ends-soon", "info")),
-        (access("a", "view", **until(-1)), ("overdue", "high")),
     ],
 )
 def test_each_way_in_gets_the_finding_that_it_deserves(given, expected):

@@ -132,7 +132,8 @@ def test_a_new_account_is_picked_up_by_the_sweep_and_one_that_leaves_is_left_alo
     org.sandbox.aws.middleware.append(lambda call, proceed: entered.add(call.account) or proceed())
     org.hub.sweep(deep=True)
     assert entered == {ACCOUNT, PAY, WEB}
-    assert (new.entries("prod"), org.hub.rows()) == (VIEW, [])
+    assert (new.entries("prod"), org.hub.row(account=NEW)["state"]) == (VIEW, "active")
+    assert "no longer manages" in org.hub.row(account=NEW)["stale"]
 
 
 def test_an_account_without_a_spoke_alarms_until_it_is_excluded(fleet, monkeypatch):

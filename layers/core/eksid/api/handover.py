@@ -24,6 +24,7 @@ _PER_LEASE = 25  # few enough to finish well before the lease ends, even when th
 def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: Cause) -> list[str]:
     """Returns a line for each resource that had to be left as it was."""
     cluster = world.cluster.id
+    managed = stack.admits(cluster.account)
     if not world.installation:
         raise Failed("The stack has not done any work yet. Run `eksid sync`, then retry.")
     busy = Failed(
@@ -37,22 +38,22 @@ def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: 
         work = Work(cause, keys=keys, principals=principals, depth="describe")
         with Lease(stack.store.table, cluster).held(attempts(busy, seconds=150, longest_pause=1.5)):
             # Noted first, so that the stack looks at these even if this command is interrupted.
-            stack.request([(cluster, work)])
+            stack.request([(cluster, work)] if managed else [])
             failures += filter(None, stack.pool.map(lambda h: _one(stack, world, h, cause), batch))
         # The first wake-up found the lease taken.
-        stack.request([(cluster, Work(cause, keys=keys))])
+        stack.request([(cluster, Work(cause, keys=keys))] if managed else [])
     return failures
 
 
 def _one(stack: Stack, world: World, handover: Handover, cause: Cause) -> str | None:
-    """A resource is ours only with both the claim and the tag, so stopping halfway is safe."""
+    """Changes the tag and then the claim. If it stops halfway, the resource is as it was."""
     cluster, key = world.cluster, handover.key
     driver = driver_for(key.kind, stack, world)
     adopting, shown = handover.claim is not None, handover.live
     try:
-        if adopting and shown.owner == world.installation:
+        if shown and adopting and shown.owner == world.installation:
             driver.reclaim(key.name)
-        else:
+        elif shown:
             live = driver.observe(key.name, shown.ref)
             if live is None or (live.spec, live.created) != (shown.spec, shown.created):
                 return f"{cluster.id}: {key} has changed since it was shown. Run the command again."

@@ -66,7 +66,7 @@ def history(
 ) -> History:
     accounts = [
         (line for _, line in stack.store.history(account).items(between, backwards=True))
-        for account in stack.accounts()
+        for account in stack.accounts() + stack.former_accounts()
     ]
     search = _Search(cluster, principal, _collections_by_source(stack) if principal else {})
     matching = filter(

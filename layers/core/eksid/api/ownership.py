@@ -9,9 +9,11 @@ from eksid.api.connection import Connection
 from eksid.api.handover import hand_over
 from eksid.api.preview import preview_clusters
 from eksid.api.waiting import refresh_principals
+from eksid.controller.reading import world_of
 from eksid.controller.sweep import clusters_of, read_principals
 from eksid.kinds import RULES
 from eksid.model.clusters import ClusterId
+from eksid.model.mappings import AppliedFiles
 from eksid.model.names import (
     cluster_labels,
     names_cluster,
@@ -23,7 +25,8 @@ from eksid.model.text import Invalid
 from eksid.planning import ownership
 from eksid.planning.changes import Change
 from eksid.planning.ownership import Handover
-from eksid.planning.world import World
+from eksid.planning.world import Unreadable, World
+from eksid.readiness.rows import recorded_account
 
 Verb = Literal["adopt", "release"]
 Judge = Callable[[Change, World], Handover | None]
@@ -112,6 +115,15 @@ def plan(
             ]
             if handovers:
                 found.append((each.world, handovers))
+    for account in stack.former_accounts() if verb == "release" else ():
+        for former, records in recorded_account(stack, account, left=True).clusters:
+            placed = [(r, (g.arn, g.via)) for r in records for g in r.grants if g.placed]
+            clusters.append(former.id)
+            searched += [who for _, who in placed]
+            chosen = {r.key: r for r, who in placed if names_principal(principal, *who)}
+            if chosen and names_cluster(cluster, former.id):
+                world = world_of(stack, former, AppliedFiles(account, ()), {}, Unreadable())
+                found.append((world, [ownership.forgetting(each) for each in chosen.values()]))
     if cluster and not any(names_cluster(cluster, id) for id in clusters):
         raise Invalid(no_such_cluster(cluster, clusters))
     hints = []

@@ -72,7 +72,7 @@ def admin_lines(plan: Plan) -> Iterator[str]:
     for loss in plan.last_admins:
         by_time[loss.expires].append(labels[loss.cluster_id])
     for time, clusters in by_time.items():
-        when = f"expires at {show_time(time)}" if time else "goes"
+        when = f"expires at {show_time(time)}" if time else "goes, once its hold is approved"
         yield (
             f"The last administrator of {some(sorted(clusters))} {when}. "
             "Map cluster-admin to another principal to keep a way in."

@@ -10,7 +10,7 @@ from eksid.kinds.driver import Driver
 from eksid.model.keys import ResourceKey
 from eksid.model.principals import is_foreign
 from eksid.model.reasons import Reason
-from eksid.planning.changes import Change
+from eksid.planning.changes import Change, as_recorded
 from eksid.planning.desired import DesiredResource
 from eksid.planning.resources import Step
 from eksid.planning.results import NOT_STARTED, Failure, Result
@@ -74,8 +74,7 @@ def _take_steps(change: Change, driver: Driver[Any], *, confirmed: bool, patient
             if step.binds and not confirmed:
                 failure = _UNCONFIRMED
             else:
-                # A read that missed the resource does not stop its deletion.
-                known = live or (change.desired.record.seen if step.action == "delete" else None)
+                known = live or (as_recorded(change.desired) if step.action == "delete" else None)
                 live = driver.apply(step, name, change.want, known)
                 done.append(step)
                 continue

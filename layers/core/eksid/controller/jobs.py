@@ -126,7 +126,7 @@ class _Job:
             self.listener.happened(entries)
 
     def drain(self) -> int | None:
-        self.stack.store.identity.establish(self.stack.queue)
+        table_held = bool(self.stack.store.identity.establish(self.stack.queue))
         try:
             self.cluster, _ = self.registry.get_versioned(cluster_sort_key(self.id))
         except UnreadableItem:
@@ -143,7 +143,7 @@ class _Job:
                 return 1
             if self.precedence.defers(Scope(tuple(notes.values()))):
                 return STEP_ASIDE
-            if self._is_unchanged(notes):
+            if not table_held and self._is_unchanged(notes):
                 self.notes.delete(*notes)
             else:
                 self._pass(notes)

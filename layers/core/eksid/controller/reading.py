@@ -85,7 +85,7 @@ def world_of(
     applied: AppliedFiles,
     principals: Mapping[str, Principal],
     unreadable: Unreadable,
-    table_hold: str,
+    table_hold: str = "",
 ) -> World:
     store = stack.store
     return World(

@@ -19,11 +19,8 @@ def is_unchanged(stack: Stack, cluster: Cluster, scope: Scope, digest: Digest) -
     """Whether a pass would find nothing to do. If anything fails, the pass deals with it."""
     if all(note.swept_principals == digest.principals for note in scope.notes):
         with suppress(AwsFailure):
-            applied, hold = (
-                stack.store.files.applied(cluster.id.account),
-                stack.store.identity.hold(),
-            )
-            world = world_of(stack, cluster, applied, {}, Unreadable(), hold)
+            applied = stack.store.files.applied(cluster.id.account)
+            world = world_of(stack, cluster, applied, {}, Unreadable())
             return digest.stands_for(world) and _same_in_aws(stack, world, digest)
     return False
 

@@ -11,7 +11,7 @@ from eksid.controller.reading import readable_files, world_of
 from eksid.kinds import RULES
 from eksid.model.clusters import Cluster
 from eksid.model.keys import ResourceKey
-from eksid.model.reasons import Reason
+from eksid.model.reasons import NOT_REVOKED, Reason
 from eksid.planning.endings import with_unrecorded_endings
 from eksid.planning.resources import Record
 from eksid.planning.work import Work
@@ -19,7 +19,9 @@ from eksid.planning.world import Unreadable
 from eksid.stack import Stack
 
 _STUCK_AFTER = timedelta(minutes=5)
-_STUCK = Reason("", "the stack has not got through its work on the cluster.", "Run `eksid doctor`.")
+_STUCK = Reason(
+    NOT_REVOKED, "The stack has not got through its work on the cluster.", "Run `eksid doctor`."
+)
 
 
 def account_left(account: str) -> Reason:
@@ -30,18 +32,22 @@ def account_left(account: str) -> Reason:
     )
 
 
-def current_records(stack: Stack, cluster: Cluster, *, left: bool = False) -> list[Record]:
+def current_records(
+    stack: Stack, cluster: Cluster, *, left: bool = False, kind: str = ""
+) -> list[Record]:
     """Returns the cluster's records, with any endings that the stack has failed to record."""
     notes = _stuck_notes(stack, cluster)
-    records = stack.store.records(cluster.id).values()
+    store, account = stack.store, cluster.id.account
+    records = list(
+        store.records_of_kind(cluster.id, kind) if kind else store.records(cluster.id).values()
+    )
     if not (records and (left or notes)):
         return records
-    store, account = stack.store, cluster.id.account
     applied, no_files = readable_files(stack, account)
     known, skipped = store.principals(account).read()
     principals = {key: each.principal for key, each in known.items() if each.principal}
     unreadable = Unreadable(no_files, {item.sk: item.reason for item in skipped})
-    world = world_of(stack, cluster, applied, principals, unreadable, table_hold="")
+    world = world_of(stack, cluster, applied, principals, unreadable)
     # Nothing is noted for an account that has left, so its last sweep is the earliest it can be.
     reports = store.account_reports(account).values() if left else []
     earliest = max((report.finished for report in reports), default=cluster.created)

@@ -22,5 +22,6 @@ NO_REASON = Reason("", "")
 UNREADABLE_ITEM = "unreadable-item"
 NOT_REVOKED = "not-revoked"
 INVALID_TAGS = "invalid-tags"
+STRAY_TAG = "stray-tag"
 NOT_PASSABLE = "not-passable"
 QUEUED = Reason("queued", "Queued.")

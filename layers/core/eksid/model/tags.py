@@ -91,6 +91,13 @@ def parse_tags(
     return tuple(sets)
 
 
+def is_leftover(source: str, tags: Mapping[str, str]) -> bool:
+    """Whether a suffixed set has only clusters and expires tags, and so asks for nothing."""
+    suffix = source.partition("/")[2]
+    read = (_read_key(key, value) for key, value in tags.items())
+    return bool(suffix) and _only_limits([tag for own, tag in read if own == suffix])
+
+
 def _read_key(key: str, value: str) -> tuple[str, _Tag]:
     """Returns the suffix of the set that a tag was written for, and the tag."""
     name, slash, suffix = key.removeprefix(PREFIX).partition("/")

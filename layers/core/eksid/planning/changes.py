@@ -64,8 +64,7 @@ def compare(desired: DesiredResource, live: Live | None, world: World) -> Change
 
     wanted = [grant for grant in desired.wanted if _may_be_written(grant, desired, live, world)]
     if not wanted:
-        # What the record says that eksid placed is removed, even if the read does not show it.
-        there = live or (record.claim and record.seen and desired.leaving)
+        there = live or as_recorded(desired)
         steps = [kind.deletion(name)] if there and not kind.permanent else []
         return Change(desired, live, None, tuple(steps))
     want = desired.want if desired.want and wanted == desired.wanted else kind.merge(wanted)
@@ -78,6 +77,14 @@ def compare(desired: DesiredResource, live: Live | None, world: World) -> Change
         if kind.takes_tags and live.owner != world.installation:
             steps.append(Step("tag", f"put eksid's owner tag back on {kind.named(name)}"))
     return Change(desired, live, want, tuple(steps))
+
+
+def as_recorded(desired: DesiredResource) -> Live | None:
+    """Returns what eksid placed and must remove, even if a read does not show it."""
+    record, kind = desired.record, desired.rules
+    if not (record.claim and desired.leaving):
+        return None
+    return record.seen or (Live(kind.merge(desired.leaving)) if kind.deleted_by_name else None)
 
 
 def _may_be_written(

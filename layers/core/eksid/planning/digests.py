@@ -84,7 +84,7 @@ def _needs_every_sweep(record: Record) -> bool:
 
 
 def _fingerprint_of_inputs(world: World) -> str:
-    about_the_stack = [__version__, world.settings, world.installation, world.table_hold]
+    about_the_stack = [__version__, world.settings, world.installation]
     return fingerprint([*about_the_stack, world.applied, world.cluster, world.approvals])
 
 

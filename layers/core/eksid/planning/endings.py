@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from eksid.model.keys import ResourceKey
+from eksid.model.principals import is_local
 from eksid.model.reasons import INVALID_TAGS, NOT_REVOKED, Reason
 from eksid.model.text import show_time
 from eksid.planning.grants import Grant, not_revoked
@@ -33,6 +34,8 @@ def why_ending(old: Grant, today: Grant | None, world: World) -> Reason:
         return Reason(NOT_ASKED, "Its cluster has been deleted.")
     if world.principal_is_gone(old.principal, old.principal_id):
         return Reason(NOT_ASKED, "It was made for a principal that has been deleted.")
+    if is_local(old.principal) and old.principal not in world.principals:
+        return Reason(NOT_ASKED, "Its reason has gone, or its principal has.")
     if has_reason(today):
         return Reason(NOT_ASKED, "The request has changed.")
     return Reason(NOT_ASKED, "Nothing asks for it here any more.")

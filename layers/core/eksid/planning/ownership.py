@@ -16,7 +16,7 @@ _AN_EARLIER_PRINCIPAL = "earlier"
 @dataclass(frozen=True)
 class Handover:
     key: ResourceKey
-    live: Live  # as it was shown
+    live: Live | None  # as it was shown; None if only the table changes
     claim: Claim | None  # afterwards
     principals: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()  # what eksid will do with it next
@@ -24,6 +24,8 @@ class Handover:
     obstacle: Reason = NO_REASON  # why it is left as it is
 
     def applied_to(self, record: Record, installation: str) -> Record:
+        if self.live is None:
+            return Record(record.key, record.cluster_created)
         grants = tuple(replace(grant, placement=ABSENT, hold="") for grant in record.grants)
         # What was seen says whether others may rely on it, before anything is removed.
         seen = replace(self.live, owner=installation) if self.claim else None
@@ -72,7 +74,10 @@ def _taking(change: Change, live: Live, world: World) -> Handover:
         if g.expires
     ]
     if live.owner not in (None, world.installation):
-        warnings.append(f"It is tagged as belonging to another installation, {live.owner}.")
+        warnings.append(
+            f"It is tagged as belonging to another installation, {live.owner}. If that still runs, "
+            "release it there first, or the two will keep taking it from each other."
+        )
     if not desired.wanted and change.desired.rules.shared_part(change.key.name, live.spec):
         warnings.append("If anything still uses it, its removal is held for approval.")
     principals = tuple(sorted({g.principal for g in desired.wanted}))
@@ -89,9 +94,19 @@ def _is_dead(change: Change, live: Live, world: World) -> bool:
     return any(is_dead(change.desired, live, grant, world) for grant in _askers(change)[:1])
 
 
+def forgetting(record: Record) -> Handover:
+    """Gives up a resource that eksid cannot change, by dropping its record."""
+    stays = (
+        f"{g.ask.subject or g.ask.kind} stays, and never ends." for g in record.grants if g.placed
+    )
+    return Handover(record.key, None, None, warnings=tuple(stays))
+
+
 def release(change: Change, world: World) -> Handover | None:
-    """None unless the resource is ours, or an orphan."""
+    """None unless the resource is ours, or an orphan, or keeps an ending grant in place."""
     record, live = change.desired.record, change.live
+    if change.desired.lingers:
+        return forgetting(record)
     if live is None or not change.desired.rules.adoptable:
         return None
     if not any(test(record, live, world) for test in (is_ours, is_orphan)):

@@ -8,7 +8,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from eksid.model.reasons import NO_REASON, Reason
+from eksid.model.reasons import NO_REASON, NOT_REVOKED, Reason
 from eksid.planning.changes import Change, is_dead, is_ours
 from eksid.planning.desired import DesiredResource
 from eksid.planning.endings import why_ending
@@ -58,9 +58,11 @@ def _remains(old: Grant, change: Change, record: Record, result: Result, world: 
 
 
 def _not_ours(grant: Grant, desired: DesiredResource) -> Failure:
-    text = f"the {desired.rules.named(desired.key.name)} is not eksid's to remove."
+    text = f"The {desired.rules.named(desired.key.name)} is not eksid's to remove."
     release = shlex.join(["eksid", "release", "--principal", grant.arn])
-    return Failure("blocked", Reason("", text, f"Remove it, or leave it with `{release}`."))
+    return Failure(
+        "blocked", Reason(NOT_REVOKED, text, f"Remove it, or leave it with `{release}`.")
+    )
 
 
 def _judged(

@@ -1,13 +1,13 @@
 """Turns a reading of IAM into what the table should say about a principal."""
 
 from collections.abc import Iterable, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import NO_PIN, Identity, Pin, Principal, is_foreign
-from eksid.model.tags import our_tags
+from eksid.model.tags import TagSet, our_tags
 from eksid.planning.resources import Record
 from eksid.planning.trust.statements import signed_by_eksid
 
@@ -49,6 +49,8 @@ def observed(
     if reading is None:
         return Principal(applied.account, key, pin=pin)
     tag_sets = applied.tag_sets(tags, same.tag_sets if same else ())
+    if same and same.tags == tags:
+        tag_sets = tuple(_keeping(each, same.tag_sets) for each in tag_sets)
     ends = sorted({each.expires for each in tag_sets if each.expires})
     seen = dict(same.expiries_seen if same else ())
     return Principal(
@@ -63,6 +65,15 @@ def observed(
         member_of=reading.member_of,
         expiries_seen=tuple((end, when) for end in ends if (when := seen.get(end, reading.time))),
     )
+
+
+def _keeping(tag_set: TagSet, before: Iterable[TagSet]) -> TagSet:
+    """Untouched invalid tags keep what they kept, even if a new release reads them otherwise."""
+    for old in before:
+        if old.suffix == tag_set.suffix and old.errors and tag_set.errors:
+            asks = tuple(dict.fromkeys((*tag_set.asks, *old.asks)))
+            return replace(tag_set, selector=tag_set.selector or old.selector, asks=asks)
+    return tag_set
 
 
 def _pin(

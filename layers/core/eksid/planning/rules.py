@@ -39,6 +39,7 @@ class Rules(ABC, Generic[S]):
     # AWS refuses a second one of the same name, and says when each was made. So a new one needs
     # no look before its create call.
     refuses_duplicates = False
+    deleted_by_name = True  # otherwise by its `ref`, which only a read or a reply can give
     adoptable = True  # by `eksid adopt`, and so also given up by `eksid release`
 
     # ---- From grants to steps ----
@@ -206,6 +207,10 @@ class RuleBook:
 
     def serving(self, ask: Ask) -> Rules[Any]:
         return self._by_ask[ask.kind]
+
+    def kind_serving(self, ask: str) -> str:
+        """Returns the name of the kind of resource for a kind of ask, or nothing."""
+        return self._by_ask[ask].name if ask in self._by_ask else ""
 
     def key_of(self, grant: Grant, issuer: str | None = None) -> ResourceKey:
         """The key of the resource that serves a grant, on the cluster with this issuer."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from eksid.model.clusters import Cluster, ClusterId
-from eksid.model.reasons import INVALID_TAGS, NOT_REVOKED
+from eksid.model.reasons import NOT_REVOKED
 from eksid.planning.grants import Grant
 from eksid.planning.history import HistoryEntry
 from eksid.planning.resources import Record
@@ -67,7 +67,7 @@ def grants_in_effect(record: Record) -> list[Grant]:
 def is_delayed(grant: Grant) -> bool:
     """Whether more than the queue stands between a grant in effect and its revocation."""
     refused = grant.state == "blocked" and grant.reason.code == NOT_REVOKED
-    return grant.state == "held" or refused or grant.reason.code == INVALID_TAGS
+    return grant.state == "held" or refused
 
 
 def _resource(record: Record) -> object:

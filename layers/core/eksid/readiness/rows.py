@@ -1,6 +1,6 @@
 """Grants as the commands report them: one row for each ask on each cluster."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -10,10 +10,11 @@ from eksid.kinds import RULES
 from eksid.kinds.node_policy.spec import Attachment
 from eksid.model.clusters import Cluster, ClusterId
 from eksid.model.mappings import AppliedFiles
-from eksid.model.names import names_cluster
-from eksid.model.principals import Principal, is_foreign
-from eksid.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, Reason
+from eksid.model.names import count, names_cluster
+from eksid.model.principals import Principal, is_foreign, key_of_arn
+from eksid.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
 from eksid.model.selectors import Selector
+from eksid.model.tags import is_leftover
 from eksid.planning.foreign import FOREIGN
 from eksid.planning.grants import NEEDS_ATTENTION, Grant, is_late
 from eksid.planning.pauses import TABLE_REPLACED
@@ -63,7 +64,8 @@ class Row:
 
     @property
     def needs_attention(self) -> bool:
-        return self.state in NEEDS_ATTENTION or self.overdue or self.stale is not None
+        unrevoked = self.overdue or (self.state == "active" and self.ending_since is not None)
+        return self.state in NEEDS_ATTENTION or unrevoked or self.stale is not None
 
     @property
     def cluster_id(self) -> ClusterId | None:
@@ -153,8 +155,8 @@ class Account:
         if self.left:
             for cluster, records in self.clusters:
                 placed = (grant for record in records for grant in record.grants if grant.placed)
-                stale = str(account_left(id))
-                yield from (replace(row_of(g, id, cluster.id), stale=stale) for g in placed)
+                left = str(account_left(id))
+                yield from (replace(row_of(g, id, cluster.id), stale=left) for g in placed)
             return
         shut = {cluster.id: cluster.read_failure for cluster, _ in self.clusters}
         failures = {
@@ -164,8 +166,8 @@ class Account:
         }
         unread = [(None, "account", id, failure)] if failure else []
         rows = [
-            problem_row(id, cluster, kind, name, "stack", "blocked", Reason(_UNREAD, why))
-            for cluster, kind, name, why in [
+            problem_row(id, cluster, kind, name, "stack", "blocked", Reason(_UNREAD, text))
+            for cluster, kind, name, text in [
                 *unread,
                 *((c, "cluster", "", t) for c, t in failures.items()),
             ]
@@ -223,6 +225,8 @@ class Account:
         for request in self._requests(partition):
             if request.errors or request.selector is None:
                 reason = invalid_tags(request.errors)
+                if is_leftover(request.source, self.principals[key_of_arn(request.arn, id)].tags):
+                    reason = replace(reason, code=STRAY_TAG)
                 row = problem_row(id, None, "tags", "", request.source, "invalid", reason)
                 yield replace(row, principal=request.arn)
                 continue
@@ -339,6 +343,21 @@ def rows_of(stack: Stack, accounts: Sequence[Account]) -> list[Row]:
 
 def recorded_rows(stack: Stack, *, grants_only: bool = False) -> list[Row]:
     return rows_of(stack, recorded_accounts(stack, grants_only=grants_only))
+
+
+def overdue_rows(stack: Stack) -> list[Row]:
+    return [row for row in recorded_rows(stack, grants_only=True) if row.overdue]
+
+
+def left_behind(stack: Stack, concerns: Callable[[Row], bool]) -> list[str]:
+    """Returns a gap for each account that has left with some of these grants in place."""
+    gaps = []
+    for id in stack.former_accounts():
+        rows = recorded_account(stack, id, left=True).rows(stack.settings.partition)
+        if number := sum(map(concerns, rows)):
+            still = f"`eksid status` shows the {count(number, 'grant')} still in place there."
+            gaps.append(f"{id}: {account_left(id).text} {still}")
+    return gaps
 
 
 def stale_notes(rows: Sequence[Row]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from eksid.model import text
 from eksid.model.names import count, names_cluster, names_principal, short
+from eksid.model.reasons import STRAY_TAG
 from eksid.model.text import Invalid, matches
 from eksid.readiness.rows import Row
 
@@ -43,7 +44,7 @@ class Selection:
         if not names_principal(self.principal, row.principal, row.via):
             return False
         if row.kind == "tags":  # they cannot be read, so they may be about any cluster or namespace
-            return self.principal is not None
+            return self.principal is not None and row.code != STRAY_TAG
         return names_cluster(self.cluster, row.cluster_id) and self._is_in_namespace(row)
 
     def _is_in_namespace(self, row: Row) -> bool:

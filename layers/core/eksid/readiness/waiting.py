@@ -82,6 +82,12 @@ class Waiter:
             self._is_damaged(id, unreadable, records=self.selection.is_whole_cluster)
             for id in clusters
         )
+        # Nor may a grant that the stack has just failed to look at.
+        unread = {cluster.id: cluster.unread for each in accounts for cluster, _ in each.clusters}
+        ready &= not any(
+            row.cluster_id and RULES.kind_serving(row.kind) in unread.get(row.cluster_id, ())
+            for row in rows
+        )
         hints = []
         if principal and not rows:
             every = {(row.principal, row.via) for row in self._every(accounts)}

@@ -32,23 +32,24 @@ class TableIdentity:
 
     def hold(self) -> str:
         """Returns the id of the open hold, if the table is a restored copy or has been emptied."""
-        hold = self._hold_on(self._read())
-        return "" if not hold or self._approvals.sort_keys((hold, hold)) else hold
+        return self._hold_on(self._read())
 
-    def establish(self, queue: Queue) -> None:
-        """Gives a new or emptied table its id, and makes an approved one the installation's own."""
+    def establish(self, queue: Queue) -> str:
+        """Gives a new or emptied table its id, and accepts an approved one. Returns `hold()`."""
         stored = self._read()
         if _ID not in stored:
             if earlier := queue.installation():
                 self.items.put(_TABLE, f"emptied {uuid.uuid4().hex}")
             self.items.replace(_ID, earlier or uuid.uuid4().hex[:16], version=None)
             stored = self._read()
-        if stored.get(_TABLE) != self._describe()[0] and not self.hold():
+        hold = self._hold_on(stored)
+        if stored.get(_TABLE) != self._describe()[0] and not hold:
             self.items.put(_TABLE, self._describe()[0])
         if self._on_queue != self._id:
             with suppress(AwsFailure):  # the next job tries again, and no revocation waits for it
                 queue.remember(self._id)
                 self._on_queue = self._id
+        return hold
 
     def _read(self) -> dict[str, str]:
         stored = dict(self.items.items())
@@ -61,7 +62,8 @@ class TableIdentity:
         actual, is_copy = self._describe()
         # Releases before 0.3.0 stored no table id, so only DynamoDB can say that it is a copy.
         expected = stored.get(_TABLE, "" if is_copy else actual)
-        return "" if expected == actual else hold_id("table", expected, actual)
+        hold = hold_id("table", expected, actual)
+        return "" if expected == actual or self._approvals.sort_keys((hold, hold)) else hold
 
     def _describe(self) -> tuple[str, bool]:
         now = datetime.now(UTC)

@@ -25,6 +25,7 @@ from eksid.planning.resources import Record
 from eksid.planning.revocations import REVOKED
 from eksid.planning.rules import Records
 from eksid.planning.trust import statements as trust
+from eksid.readiness.rows import left_behind
 from eksid.stack import Stack
 from eksid.store.partitions import cluster_sort_key, sortable
 
@@ -80,6 +81,7 @@ def survey(
         outcomes = list(progress(pool.map(look.at, ids), len(ids), "Checking clusters"))
     left = [(each.id, one) for each in outcomes for one in each.still_works]
     failures += [f"{id}: {one.text}" for id, one in left if one.kind in ("unreached", NOT_REMOVED)]
+    failures += left_behind(stack, lambda row: revocation.covers(row.principal or ""))
     found = {one.principal for _, one in left if one.principal}
     sessions = [_sessions(arn) for arn in sorted(filter(revocation.covers, {*principals, *found}))]
     return [each for each in outcomes if each.gone or each.still_works], sessions, failures

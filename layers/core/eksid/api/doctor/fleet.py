@@ -15,7 +15,6 @@ from eksid.model.clusters import ClusterId
 from eksid.model.names import count
 from eksid.planning.trust import statements as trust
 from eksid.readiness.agent import agent_fault
-from eksid.readiness.rows import recorded_account
 from eksid.stack import Stack
 
 
@@ -38,24 +37,6 @@ def tags(connection: Connection, account: str) -> Iterator[Finding]:
     for key, principal in sorted(connection.stack.store.known_principals(account).items()):
         for stray in stray_tags(principal):
             yield Finding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
-
-
-def holds(connection: Connection, account: str) -> Iterator[Finding]:
-    stack = connection.stack
-    recorded = recorded_account(stack, account)
-    rows = recorded.rows(stack.settings.partition)
-    held = Counter((row.hold, row.reason) for row in rows if row.hold)
-    older = "It is foreign access from before foreignAccess: remove."
-    held.update((row.hold, older) for row in recorded.foreign_rows() if row.hold)
-    for (hold, reason), grants in sorted(held.items()):
-        yield Finding(
-            "problem",
-            "held",
-            f"The hold {hold} covers {count(grants, 'grant')}. {reason}",
-            f"See `eksid status --attention`. To let it go ahead: eksid approve {hold}",
-        )
-    if not held:
-        yield ok("Nothing is held.")
 
 
 def statements(connection: Connection, account: str) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from eksid.model.principals import Principal
-from eksid.model.reasons import Reason
+from eksid.model.reasons import STRAY_TAG, Reason
 from eksid.model.text import alike
 
 
@@ -18,4 +18,4 @@ def stray_tags(principal: Principal | None) -> Iterator[Reason]:
             meant = [each for each in asking if each and alike(suffix, each)]
             text = f"{key}: no valid tag with the suffix {suffix} asks for anything."
             fix = f"Did you mean {head}/{meant[0]}? Rename it" if meant else "Correct it"
-            yield Reason("stray-tag", text, f"{fix}, or remove it.")
+            yield Reason(STRAY_TAG, text, f"{fix}, or remove it.")

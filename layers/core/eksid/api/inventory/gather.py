@@ -29,6 +29,7 @@ from eksid.model.principals import is_foreign, key_of_arn
 from eksid.model.reasons import NO_REASON
 from eksid.planning.principals import Reading
 from eksid.planning.revocations import REVOKED, revoked
+from eksid.readiness.rows import left_behind
 from eksid.stack import Stack
 from eksid.store.partitions import cluster_sort_key, sortable
 
@@ -100,6 +101,13 @@ def who(stack: Stack, question: Question) -> Inventory:
         inventory.resources += read
         with busy("Reading IAM and history"):
             ways += _ways(stack, account, read, inventory, seen)
+    inventory.failures += left_behind(
+        stack,
+        lambda row: (
+            names_cluster(question.cluster, row.cluster_id)
+            and names_principal(question.principal, row.principal, row.via)
+        ),
+    )
     if (cluster := question.cluster) is not None and not (inventory.clusters or inventory.failures):
         regions, near = ", ".join(stack.settings.regions), near_names(cluster, seen.clusters)
         raise text.Invalid(f"No cluster in {regions} matches {cluster!r}.{near} Check the name.")
@@ -147,13 +155,13 @@ def _ways(stack: Stack, account: str, read: _Read, inventory: Inventory, seen: S
             caveat = resource.foreign or caveat
             if revocation := overrides.revocation_of(resource.principal):
                 caveat = revoked(revocation)
-            found = ways_of(resource, cluster.id, dead, caveat, began)
+            found = ways_of(resource, cluster.id, dead, caveat, began, inventory.taken)
             ways += (way for way in found if is_for(way, resource, question))
     for each in irsa:
         if (
             readings
             and each.role in readings
-            and (way := irsa_way(each, readings[each.role], began))
+            and (way := irsa_way(each, readings[each.role], began, inventory.taken))
         ):
             if revocation := overrides.revocation_of(way.principal):
                 way = replace(way, caveat=revoked(revocation).text, code=REVOKED)

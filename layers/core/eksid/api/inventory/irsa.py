@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from eksid.controller.unworked import current_records
 from eksid.kinds.trust.rules import Trusts, parts_of
 from eksid.model.clusters import Cluster
 from eksid.model.principals import is_foreign
@@ -21,7 +22,7 @@ class AskedIrsa:
 
 def asked_irsa(stack: Stack, cluster: Cluster) -> list[AskedIrsa]:
     found = []
-    for record in stack.store.records_of_kind(cluster.id, Trusts.name):
+    for record in current_records(stack, cluster, kind=Trusts.name):
         role, issuer, subject = parts_of(record.key.name)
         if f"https://{issuer}" == cluster.issuer and not is_foreign(role):
             found.append(AskedIrsa(cluster, role, subject, record))

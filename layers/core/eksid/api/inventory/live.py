@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
+from eksid.controller.unworked import current_records
 from eksid.kinds.association.driver import AssociationReader
 from eksid.kinds.association.rules import Associations
 from eksid.kinds.association.spec import Association
@@ -60,24 +62,31 @@ def read_resources(
     lives = stack.pool.map(lambda key: readers[key.kind].observe(key.name, refs[key]), refs)
     found = dict(zip(refs, lives, strict=True))
     # A claim is written before its resource is made, so reading it last misses none.
-    records = stack.store.read_records(cluster.id)
+    records = {record.key: record for record in current_records(stack, cluster)}
     claimed = {
-        key: record
-        for key, record in records.items()
-        if record.claim and record.cluster_created == cluster.created
+        key: each for key, each in records.items() if each.cluster_created == cluster.created
     }
     removals = _removals(stack, cluster, records)
     return [
         Resource(
             key,
             live,
-            claimed.get(key) if live.is_tagged_by(installation) else None,
-            records[key].foreign_reason(live) if key in records else NO_REASON,
+            claimed[key] if key in claimed and claimed[key].owns(live, installation) else None,
+            _foreign_reason(records[key], live) if key in records else NO_REASON,
             key in removals,
         )
         for key, live in sorted(found.items())
         if live
     ]
+
+
+def _foreign_reason(record: Record, live: Live) -> Reason:
+    reason = record.foreign_reason(live)
+    return overdue(reason) if reason and record.is_overdue(datetime.now(UTC)) else reason
+
+
+def overdue(why: Reason) -> Reason:
+    return Reason("overdue", f"Overdue: it should have been gone by now. {why}".strip())
 
 
 def _removals(

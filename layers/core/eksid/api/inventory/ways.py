@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from eksid.api.inventory.irsa import AskedIrsa
-from eksid.api.inventory.live import Resource
+from eksid.api.inventory.live import Resource, overdue
 from eksid.api.inventory.origins import Beginnings, Origin, origin_of
 from eksid.kinds.association.spec import Association
 from eksid.kinds.entry.rules import Entries, default_username
@@ -14,10 +14,12 @@ from eksid.kinds.entry.spec import Entry
 from eksid.model.asks import Access, Ask
 from eksid.model.clusters import ClusterId
 from eksid.model.policies import policy_group
-from eksid.model.reasons import Reason
+from eksid.model.reasons import NO_REASON, Reason
 from eksid.model.text import matches
+from eksid.planning.grants import Grant
 from eksid.planning.principals import Reading
 from eksid.planning.resources import Spec
+from eksid.planning.revocations import REVOKED
 from eksid.planning.trust.verdicts import evaluate, irsa_request
 
 Kind = Literal["pod-identity", "irsa", "access", "group", "username", "node"]
@@ -53,21 +55,28 @@ class Way:
 
 
 def ways_of(
-    resource: Resource, cluster: ClusterId, dead: Reason, caveat: Reason, began: Beginnings
+    resource: Resource,
+    cluster: ClusterId,
+    dead: Reason,
+    caveat: Reason,
+    began: Beginnings,
+    at: datetime | None = None,
 ) -> Iterator[Way]:
+    """Yields what the resource gives. With `at`, access that is overdue by then says so."""
     live = resource.live
     grants = resource.record.grants if resource.record else ()
     owner: Owner = "eksid" if resource.ours else "add-on" if live.addon else "other"
     by_aws = _made_by_aws(resource)
     for kind, subject, namespace in _parts(resource.name, live.spec):
         from_aws = (kind, subject, namespace) in by_aws
-        origins = tuple(
-            origin_of(grant, cluster, began)
+        behind = [
+            grant
             for grant in grants
             if grant.placed
             and grant.arn == resource.principal
             and _part(grant.ask) == (kind, subject)
-        )
+        ]
+        why = caveat if caveat.code == REVOKED else _lateness(behind, at) or caveat
         yield Way(
             cluster.account,
             cluster.region,
@@ -80,20 +89,21 @@ def ways_of(
             dead=dead.text or None,
             target_role=live.spec.target_role_arn if isinstance(live.spec, Association) else None,
             created=live.created,
-            grants=origins,
-            caveat=caveat.text or None,
-            code=dead.code or caveat.code or None,
+            grants=tuple(origin_of(grant, cluster, began) for grant in behind),
+            caveat=why.text or None,
+            code=dead.code or why.code or None,
             fix=dead.fix or None,
         )
 
 
-def irsa_way(asked: AskedIrsa, role: Reading, began: Beginnings) -> Way | None:
+def irsa_way(asked: AskedIrsa, role: Reading, began: Beginnings, at: datetime) -> Way | None:
     """None if the role's trust refuses it. It is ours only if eksid wrote the statement."""
     cluster, record = asked.cluster.id, asked.record
     verdict = evaluate(role.trust, irsa_request(asked.cluster.provider_arn, asked.subject))
     if verdict.refuses:
         return None
     granted = [g for g in record.grants if g.placed or g.state in ("active", "external")]
+    why = _lateness(granted, at) or verdict.caveat
     return Way(
         cluster.account,
         cluster.region,
@@ -104,9 +114,15 @@ def irsa_way(asked: AskedIrsa, role: Reading, began: Beginnings) -> Way | None:
         asked.subject.partition("/")[0],
         owner="eksid" if record.claim else "other",
         grants=tuple(origin_of(grant, cluster, began) for grant in granted),
-        caveat=verdict.caveat.text or None,
-        code=verdict.caveat.code or None,
+        caveat=why.text or None,
+        code=why.code or None,
     )
+
+
+def _lateness(grants: list[Grant], at: datetime | None) -> Reason:
+    """A caveat, if every grant behind a way in is overdue."""
+    late = at and grants and all(grant.is_overdue(at) for grant in grants)
+    return overdue(grants[0].reason) if late else NO_REASON
 
 
 def _part(ask: Ask) -> tuple[str, str]:

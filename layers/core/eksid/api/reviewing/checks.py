@@ -99,7 +99,10 @@ _OTHER_ACCOUNT = Concern(
     "Confirm with that account's owners that it exists and is needed.",
 )
 _OVERDUE = Concern(
-    "overdue", "high", "Has a grant that expired and is still in place", "Run `eksid doctor`."
+    "overdue",
+    "high",
+    "Has access that should be gone, and is still in place",
+    "See `eksid status --attention`.",
 )
 _ENDING = Concern(
     "ends-soon",
@@ -174,10 +177,14 @@ def endings(survey: Survey) -> Iterator[Fact]:
     now = survey.inventory.taken
     for way in survey.live:
         for grant in way.grants:
-            if grant.expires and grant.expires <= now + SOON:
+            if grant.expires and now < grant.expires <= now + SOON:
                 what = f"{way.kind} {way.subject}, from {grant.source}"
-                concern = _ENDING if grant.expires > now else _OVERDUE
-                yield _fact(concern, way, f"{what}, until {show_time(grant.expires)}.")
+                yield _fact(_ENDING, way, f"{what}, until {show_time(grant.expires)}.")
+    for row in survey.overdue:
+        if row.cluster_id and row.ending_since:
+            what = f"{row.kind} {row.subject}".rstrip()
+            evidence = f"{what}, from {row.source}, since {show_time(row.ending_since)}."
+            yield Fact(_OVERDUE, row.principal or "", row.cluster_id, evidence)
 
 
 def irsa_trust(survey: Survey) -> Iterator[Fact]:

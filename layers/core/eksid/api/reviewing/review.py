@@ -13,7 +13,9 @@ from eksid.api.reviewing.findings import GAP, SEVERITIES, Finding, Review, clust
 from eksid.api.reviewing.paths import indirect_paths
 from eksid.api.reviewing.survey import Survey
 from eksid.model.clusters import ClusterId
+from eksid.model.names import names_cluster
 from eksid.model.text import Invalid
+from eksid.readiness.rows import overdue_rows
 from eksid.stack import Stack
 
 
@@ -29,9 +31,12 @@ def review(stack: Stack, question: Question, unused_days: int) -> Review:
         for account in sorted({cluster.account for cluster in inventory.clusters}):
             with noting(inventory.failures, f"the custom access policies of {account}"):
                 policies[account] = stack.store.files.applied(account).access_policies
+        late = [
+            row for row in overdue_rows(stack) if names_cluster(question.cluster, row.cluster_id)
+        ]
     inventory.failures.extend(item.gap for item in unreadable)
     with busy("Reviewing"):
-        found = findings(Survey(inventory, policies), question.principal, unused_days)
+        found = findings(Survey(inventory, policies, late), question.principal, unused_days)
     return Review(
         inventory.taken, found, inventory.clusters, inventory.failures, unused_days, question
     )
@@ -80,7 +85,7 @@ def _grouped(facts: Iterable[Fact], survey: Survey) -> Iterator[Finding]:
         every = (on for each in principals for on in by_principal[concern, each].values())
         yield Finding(
             **concern._asdict(),
-            principals=tuple(sorted(principals)),
+            principals=tuple(sorted(filter(None, principals))),
             clusters=cluster_names(set().union(*every)),
             evidence=tuple(
                 text if lines[text] == own else f"On {survey.show(lines[text])}: {text}"

@@ -1,7 +1,7 @@
 """The inventory, arranged for the checks of a review."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from eksid.model.policies import AccessPolicy
 from eksid.model.principals import account_of, is_service_linked, key_of_arn
 from eksid.model.text import Invalid
 from eksid.planning.principals import Reading
+from eksid.readiness.rows import Row
 
 Powers = dict[Power, frozenset[ClusterId]]  # with where each holds
 
@@ -22,6 +23,7 @@ Powers = dict[Power, frozenset[ClusterId]]  # with where each holds
 class Survey:
     inventory: Inventory
     policies: Mapping[str, Mapping[str, AccessPolicy]]  # by account and name
+    overdue: Sequence[Row] = ()
 
     @cached_property
     def ways(self) -> list[Way]:
@@ -52,10 +54,11 @@ class Survey:
         }
         records = (each.record for _, found in self.inventory.resources for each in found)
         known |= {(g.arn, g.via) for r in records if r for g in r.grants if g.via and g.placed}
+        known |= {(row.principal, row.via) for row in self.overdue}
         named = {arn for arn, via in known if arn and names_principal(written, arn, via)}
         if written and not (named or self.inventory.failures):
             raise Invalid(no_such_principal(written, known))
-        return named | set(map(self.canonical, named))
+        return named | set(map(self.canonical, named)) | (set() if written else {""})
 
     def powers_of(self, way: Way) -> tuple[Power, ...]:
         return powers_of(way, self.policies.get(way.account, {}))

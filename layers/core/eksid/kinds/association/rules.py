@@ -23,6 +23,7 @@ class Associations(Rules[Association]):
     asks = ("pod-identity",)
     gives_access = True
     refuses_duplicates = True
+    deleted_by_name = False
 
     def resource_name(self, grant: Grant, issuer: str | None) -> str:
         return grant.ask.subject

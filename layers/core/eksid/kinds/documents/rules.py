@@ -58,7 +58,12 @@ class IssuerDocuments(Rules[Documents]):
             ]
         if record and registered and not asked[key]:
             reason = Reason("waiting", "Kept until the OIDC provider is gone.")
-            asked[key] = [replace(g.marked("pending", reason), wanted=True) for g in record.grants]
+            kept = (
+                g.marked("pending", reason).left_from(g, world.now)
+                for g in record.grants
+                if g.placed
+            )
+            asked[key] = [replace(grant, wanted=True) for grant in kept]
 
     def needs_whole_pass(self, old: Record, new: Record) -> bool:
         return _published(new) and not _published(old)

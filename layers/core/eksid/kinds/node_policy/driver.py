@@ -34,7 +34,9 @@ class NodePolicyDriver(RoleDriver[Attached]):
         found, attached = self._with_policies(role)
         if mine := shares.get(str(self.cluster.id)):
             intact = mine.role_id == found.id and policy in attached
-            return Live(Attached(intact), owner=self.installation)
+            writable = self.world.settings.enforcing and self.world.settings.manage_node_policies
+            # Otherwise a detach by hand is all that can end it.
+            return Live(Attached(intact), owner=self.installation) if intact or writable else None
         ours = any(share.role_id == found.id for share in shares.values())
         return Live(Attached()) if policy in attached and not ours else None
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from eksid.adapters.aws import Later, Missing, Refused, translated
 from eksid.kinds.role_driver import Role, RoleDriver
-from eksid.kinds.trust.rules import PODS, parts_of
+from eksid.kinds.trust.rules import PODS, parts_of, role_not_editable
 from eksid.kinds.trust.spec import Trust
 from eksid.model.principals import principal_key
 from eksid.planning import evidence
@@ -76,6 +76,8 @@ class TrustDriver(RoleDriver[Trust]):
         seen = trust.fingerprint(found.trust)
         if mine := shares.get(self._share_key(name)):
             same = found.id == mine.principal_id
+            if self._obstacle(found) and not trust.may_serve(found.trust, mine, self.installation):
+                return None  # removed by hand, which is all that can end it now
             intact = same and seen == trust.fingerprint(self._with(found, shares))
             return Live(Trust(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
@@ -147,6 +149,11 @@ class TrustDriver(RoleDriver[Trust]):
         partition.delete(*lacking)
         return {key: share for key, share in shares.items() if key not in lacking}
 
+    def _obstacle(self, role: Role) -> str | None:
+        settings = self.world.settings
+        arn = role.identity.arn if role.identity else ""
+        return role_not_editable(arn, settings) if settings.enforcing else "the Mode is report"
+
     def _share_key(self, name: str) -> str:
         return f"{self.cluster.id}#{name.partition('#')[2]}"
 
@@ -199,6 +206,8 @@ class TrustDriver(RoleDriver[Trust]):
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such
         an id matches nobody, so it is dropped rather than left to hold back a revocation.
         """
+        if why := self._obstacle(role):
+            raise Refused(f"eksid may not edit the trust policy, since {why}. Edit it by hand.")
         document, now = self._with(role, shares), datetime.now(UTC)
         # First, so that no crash hides a write that undid someone's edit.
         self.store.trust_writes(self.account).put(

@@ -37,14 +37,19 @@ def parts_of(name: str) -> tuple[str, str, str]:
     return role, issuer, subject
 
 
-def why_not_editable(grant: Grant, settings: Settings) -> str | None:
+def role_not_editable(arn: str, settings: Settings) -> str | None:
+    """Returns why the stack may not edit this role's trust policy, if it may not."""
     if not settings.manage_trust:
         return "the stack's ManageTrustPolicies is false"
-    if not matches_any(settings.passable_roles, grant.arn):
+    if not matches_any(settings.passable_roles, arn):
         return "the role is outside the stack's PassableRoles"
-    if grant.from_tags and not grant.edit_trust:
-        return "the guardrail does not say editTrust: true"
     return None
+
+
+def why_not_editable(grant: Grant, settings: Settings) -> str | None:
+    unasked = grant.from_tags and not grant.edit_trust
+    guardrail = "the guardrail does not say editTrust: true" if unasked else None
+    return role_not_editable(grant.arn, settings) or guardrail
 
 
 def verdict_on(ask: Ask, policy: str, world: World, *, without_ours: bool = False) -> Verdict:

@@ -16,7 +16,6 @@ from eksid.planning.holds.hold import (
     holds_on,
     is_approved,
     is_under,
-    unapproved_id,
 )
 from eksid.planning.requests import grants_of
 from eksid.planning.world import World
@@ -84,4 +83,4 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
     ]
     text = "The cluster's tags changed, which would give it this."
     reason = Reason("retag-gain", text, "Put the tags back, or approve.")
-    yield from holds_on(gained, "gain", reason, unapproved_id("gain", world, cluster.id))
+    yield from holds_on(gained, "gain", reason, hold_id("gain", cluster.id, world.now))

@@ -9,7 +9,7 @@ from eksid.model.reasons import NOT_PASSABLE, Reason
 from eksid.planning.admins import admins, lasting_admins, passing_admins
 from eksid.planning.desired import DesiredResource, Draft
 from eksid.planning.endings import why_ending
-from eksid.planning.grants import Grant, not_revoked
+from eksid.planning.grants import Grant, hold_id, not_revoked
 from eksid.planning.holds.hold import Hold, holds_on, is_approved, is_under, unapproved_id
 from eksid.planning.questions import Questions
 from eksid.planning.requests import grants_of
@@ -84,7 +84,7 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
     )
     if draft.whole and too_many and len(lost) > len(already):
         # A new id, so that approving what was shown earlier does not let more than that go.
-        id = unapproved_id("retag", world, world.cluster.id, [grant.id for _, grant in lost])
+        id = hold_id("retag", world.cluster.id, world.now, [grant.id for _, grant in lost])
         yield Hold("retag", id, reason, lost)
     else:
         yield from holds_on(already, "retag", reason, "")
@@ -129,7 +129,7 @@ def of_the_last_admin(draft: Draft) -> Iterator[Hold]:
         reason = not_revoked(why_ending(grant, loss.today, world).text, waiting)
         yield Hold("admin", "", reason, [(loss.key, grant)], unless)
     else:
-        id = unapproved_id("admin", world, world.cluster.id, grant.id)
+        id = hold_id("admin", world.cluster.id, world.now, grant.id)
         yield Hold("admin", id, _LAST_ADMIN, [(loss.key, grant)], unless)
 
 

@@ -197,7 +197,9 @@ class StoredGrant(
     def upgrade(values: dict[str, Any]) -> dict[str, Any]:
         """Release 0.1.0 stored a reason's text alone, and 0.2.0 only whether it was `placed`."""
         placed, state = values.pop("placement.placed"), values.pop("placement.state")
-        earlier: Any = "there" if values["state"] == "active" else "perhaps" if placed else "absent"
+        # IRSA that rested on a role's own trust was active, and neither wanted nor placed.
+        there = values["state"] == "active" and (placed or not values["wanted"])
+        earlier: Any = "there" if there else "perhaps" if placed else "absent"
         times = values.pop("placement.written"), values.pop("placement.ending_since")
         values["placement"] = Placement(state or earlier, *times)
         code, text = values.pop("reason.code"), values.pop("reason.text")
