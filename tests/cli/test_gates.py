@@ -30,8 +30,8 @@ def prod(fleet):
         ([ACTIVE, ENDED], True, True),
         ([ENDED], False, False),
         ([ENDED], True, False),
-        ([ACTIVE, replace(ENDED, overdue=True)], False, False),
-        ([replace(ENDED, state="active", overdue=True)], False, False),
+        ([ACTIVE, replace(ENDED, ending_since=ENDED.expires)], False, False),
+        ([replace(ENDED, state="active", ending_since=ENDED.expires)], False, False),
         ([ACTIVE, replace(ENDED, expires=None, reason="Expired at noon.")], False, False),
         ([ACTIVE, replace(ENDED, expires=datetime(2999, 1, 1, tzinfo=UTC))], False, False),
     ],
@@ -46,7 +46,7 @@ def test_an_expired_grant_fails_a_gate_and_a_plan_only_until_it_is_revoked(prod)
     prod.role("filed")
     mapping = {"name": "m", "role": "filed", "clusters": "all", "access": ["view"]}
     prod.apply(mappings=[mapping | {"expires": in_minutes(5)}])
-    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=6)):
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=21)):
         late = prod.run("status", "--attention")
         assert (late.code, late.out.count("has not been revoked")) == (3, 2)
         with prod.failing("eks:DeleteAccessEntry"):
@@ -84,3 +84,12 @@ def test_auto_mode_needs_no_agent(prod):
     prod.role("api", clusters="auto", pod_identity="pay/api")
     ran = prod.run("wait", "--cluster", "auto", "--json").json
     assert (ran["ready"], len(ran["grants"]), ran["warnings"]) == (True, 1, [])
+
+
+def test_a_tag_left_over_from_a_numbered_set_stops_no_other_sets_gate(prod):
+    sets = {f"access/pr-{number}": f"edit@pr-{number}" for number in (124, 126)}
+    prod.role("previews", clusters="all", **sets, **{"expires/pr-125": "2099-01-01T00:00Z"})
+    prod.settle()
+    assert prod.entries("prod")["previews"] == {"Edit@pr-124", "Edit@pr-126"}
+    assert prod.run("wait", "--cluster", "prod", "--namespace", "pr-126").code == 0
+    assert "Did you mean" not in prod.run("explain", "previews").out

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import count
 
-from eksid.model.asks import ADMIN
 from eksid.model.keys import ResourceKey
 from eksid.model.mappings import ClusterSetting
-from eksid.model.principals import key_of_arn
+from eksid.model.principals import is_service_linked, key_of_arn
 from eksid.model.reasons import Reason
 from eksid.model.text import matches_any
+from eksid.planning.admins import passing_admins
 from eksid.planning.desired import DesiredResource
-from eksid.planning.grants import Grant, hold_id
+from eksid.planning.holds.hold import unapproved_id
 from eksid.planning.questions import Answers
 from eksid.planning.resources import Foreign, ForeignState, Live, Record, Step
 from eksid.planning.world import World
@@ -37,6 +36,11 @@ _RETURNS = Reason(
     f"eksid has removed it {MOST_REMOVALS} times in a day, and leaves it for now.",
     "`eksid history` says who keeps making it.",
 )
+_ADDED_TO = Reason(
+    FOREIGN,
+    "An AWS service needs it, so it stays, but it gives more than the service's own policies.",
+    "Take away what was added, or add its principal to allowForeign.",
+)
 _LAST_ADMIN = Reason(
     "foreign-last-admin",
     "It stays, since the cluster has no other working administrator.",
@@ -56,7 +60,8 @@ def judge(desired: DesiredResource, record: Record, world: World) -> Foreign | N
     if state == "held" and old.hold in world.approvals:
         (state, reason), hold = _DUE, old.hold
     elif state == "held":
-        hold = _open_hold(world)
+        # EKS and the table give the same time in different zones.
+        hold = unapproved_id("foreign", world, world.cluster.id, world.cluster.created.timestamp())
     if state == "due" and len(removals) >= MOST_REMOVALS:
         state, reason = "reported", _RETURNS
     elif state == "due" and desired.eviction == "last-admin":
@@ -66,28 +71,25 @@ def judge(desired: DesiredResource, record: Record, world: World) -> Foreign | N
     return Foreign(state, kind.principal_of(desired.key.name, live.spec), reason, hold, removals)
 
 
-def _open_hold(world: World) -> str:
-    """An id that nobody has approved, so that an approval covers only what was held before it."""
-    # EKS and the table give the same time in different zones.
-    cluster, created = world.cluster.id, world.cluster.created.timestamp()
-    ids = (hold_id(FOREIGN, cluster, created, number) for number in count())
-    return next(id for id in ids if id not in world.approvals)
-
-
 def _verdict(desired: DesiredResource, live: Live, world: World) -> _Verdict:
     kind, old = desired.rules, desired.record.foreign
     arn = kind.principal_of(desired.key.name, live.spec)
-    if live.addon or ":role/aws-service-role/" in arn or kind.why_never_adopted(live.spec):
+    if live.addon or is_service_linked(arn) or kind.why_never_adopted(live.spec):
         return _QUIET
     if _is_revoked(desired, live, world):
         return "due", Reason(FOREIGN, "Its principal is revoked.")
+    if (theirs := kind.made_by_people(desired.key.name, live.spec)) is None:
+        return _QUIET
     if world.unreadable.files and old and old.state != "quiet":
         return "reported", Reason(FOREIGN, "It stays while the files cannot be read.")
     if (mode := _mode(world)) is None or _is_allowed(arn, world):
         return _QUIET
-    if asked := [grant for grant in desired.grants if grant.state not in ("denied", "invalid")]:
-        if not kind.reduces(live.spec, kind.merge(asked)):
-            return _QUIET
+    asked = [grant for grant in desired.grants if grant.state not in ("denied", "invalid")]
+    if asked and not kind.reduces(theirs, kind.merge(asked)):
+        return _QUIET
+    if theirs != live.spec:
+        return "reported", _ADDED_TO
+    if asked:
         text = "A mapping asks for this resource, so it stays, but it gives more than is asked."
         return "reported", Reason(FOREIGN, text, "Delete it, and eksid makes its own.")
     if mode == "report":
@@ -172,7 +174,7 @@ def with_evictions(
             due.add(each.key)
         if not revoked and complete and each.rules.is_admin(live.spec):
             admins.add(each.key)
-    going = due | {each.key for each in resources if _is_passing_admin(each)}
+    going = due | passing_admins(resources)
     # One that has no record yet may be foreign too, and must not displace the last.
     another = answers.another_admin and any(
         each.record.seen and each.rules.is_admin(each.record.seen.spec)
@@ -187,16 +189,6 @@ def with_evictions(
         for each in resources
     ]
     return marked, frozenset(going if admins else ())
-
-
-def _is_passing_admin(desired: DesiredResource) -> bool:
-    """Whether a resource of ours gives cluster-admin only until it is revoked or expires."""
-
-    def admin(grants: Sequence[Grant]) -> list[Grant]:
-        return [grant for grant in grants if grant.ask == ADMIN]
-
-    ends = all(grant.expires for grant in admin(desired.wanted))
-    return bool(desired.record.claim and admin(desired.record.grants)) and ends
 
 
 def eviction_of(desired: DesiredResource, live: Live) -> Step | None:

@@ -39,6 +39,7 @@ class Rules(ABC, Generic[S]):
     # AWS refuses a second one of the same name, and says when each was made. So a new one needs
     # no look before its create call.
     refuses_duplicates = False
+    deleted_by_name = True  # otherwise by its `ref`, which only a read or a reply can give
     adoptable = True  # by `eksid adopt`, and so also given up by `eksid release`
 
     # ---- From grants to steps ----
@@ -64,6 +65,14 @@ class Rules(ABC, Generic[S]):
     def excludes_others(self, grant: Grant) -> str:
         """If the grant wins over every other kind of ask for its resource: the rule, in words."""
         return ""
+
+    def tied(self, grants: Sequence[Grant]) -> list[Grant]:
+        """The grants with the best claim to a resource that can serve only one principal."""
+        return []
+
+    def gives(self, spec: S, grant: Grant) -> bool:
+        """Whether the resource may give any of the grant's access, even if not all as asked."""
+        return True
 
     def named(self, name: str) -> str:
         return f"{self.title} {name}".strip()
@@ -174,6 +183,10 @@ class Rules(ABC, Generic[S]):
     def why_never_adopted(self, spec: S) -> str | None:
         return None
 
+    def made_by_people(self, name: str, spec: S) -> S | None:
+        """Returns `spec` without what an AWS service made, or None if that leaves nothing."""
+        return spec
+
 
 class RuleBook:
     """The rules of every kind."""
@@ -194,6 +207,10 @@ class RuleBook:
 
     def serving(self, ask: Ask) -> Rules[Any]:
         return self._by_ask[ask.kind]
+
+    def kind_serving(self, ask: str) -> str:
+        """Returns the name of the kind of resource for a kind of ask, or nothing."""
+        return self._by_ask[ask].name if ask in self._by_ask else ""
 
     def key_of(self, grant: Grant, issuer: str | None = None) -> ResourceKey:
         """The key of the resource that serves a grant, on the cluster with this issuer."""

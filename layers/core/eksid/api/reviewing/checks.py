@@ -86,6 +86,12 @@ _NODE = Concern(
     "Joins as a node, and so can use the roles of the pods that run there",
     "Confirm that only your nodes can assume it.",
 )
+_SERVICE = Concern(
+    "service-access",
+    "info",
+    "Has access that an AWS service gave itself",
+    "Confirm that you use the service here, and limit who has iam:PassRole on the role.",
+)
 _OTHER_ACCOUNT = Concern(
     "other-account",
     "low",
@@ -93,7 +99,10 @@ _OTHER_ACCOUNT = Concern(
     "Confirm with that account's owners that it exists and is needed.",
 )
 _OVERDUE = Concern(
-    "overdue", "high", "Has a grant that expired and is still in place", "Run `eksid doctor`."
+    "overdue",
+    "high",
+    "Has access that should be gone, and is still in place",
+    "See `eksid status --attention`.",
 )
 _ENDING = Concern(
     "ends-soon",
@@ -147,6 +156,8 @@ def ownership(survey: Survey) -> Iterator[Fact]:
             yield _fact(_REVOKED, way, f"{what}: {way.caveat}")
         elif way.kind == "node":
             yield _fact(_NODE, way, f"Its entry has the type {way.subject}.")
+        elif way.owner == "aws":
+            yield _fact(_SERVICE, way, f"{what}.")
         elif way.owner == "eksid" and not way.grants:
             yield _fact(_UNASKED, way, f"{what}.")
         elif way.owner == "other" and not (way.grants or _is_said_elsewhere(way, survey)):
@@ -166,10 +177,14 @@ def endings(survey: Survey) -> Iterator[Fact]:
     now = survey.inventory.taken
     for way in survey.live:
         for grant in way.grants:
-            if grant.expires and grant.expires <= now + SOON:
+            if grant.expires and now < grant.expires <= now + SOON:
                 what = f"{way.kind} {way.subject}, from {grant.source}"
-                concern = _ENDING if grant.expires > now else _OVERDUE
-                yield _fact(concern, way, f"{what}, until {show_time(grant.expires)}.")
+                yield _fact(_ENDING, way, f"{what}, until {show_time(grant.expires)}.")
+    for row in survey.overdue:
+        if row.cluster_id and row.ending_since:
+            what = f"{row.kind} {row.subject}".rstrip()
+            evidence = f"{what}, from {row.source}, since {show_time(row.ending_since)}."
+            yield Fact(_OVERDUE, row.principal or "", row.cluster_id, evidence)
 
 
 def irsa_trust(survey: Survey) -> Iterator[Fact]:
@@ -235,4 +250,5 @@ def _fact(concern: Concern, way: Way, evidence: str) -> Fact:
 
 def _origin(way: Way) -> str:
     sources = " and ".join(sorted({grant.source for grant in way.grants}))
-    return f"from {sources}" if sources else "which no mapping gave"
+    unasked = "which an AWS service gave itself" if way.owner == "aws" else "which no mapping gave"
+    return f"from {sources}" if sources else unasked

@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 from eksid.adapters.aws import Later, Missing, Refused, translated
 from eksid.kinds.role_driver import Role, RoleDriver
-from eksid.kinds.trust.rules import PODS, parts_of
+from eksid.kinds.trust.rules import PODS, parts_of, role_not_editable
 from eksid.kinds.trust.spec import Trust
 from eksid.model.principals import principal_key
 from eksid.planning import evidence
+from eksid.planning.grants import STALE_FOR
 from eksid.planning.resources import Live, Step
 from eksid.planning.trust import statements as trust
 from eksid.planning.trust.statements import Share
@@ -41,6 +42,16 @@ class TrustDriver(RoleDriver[Trust]):
             return None
         return Live(Trust(subject != "*"), trust.fingerprint(found.trust), self.installation)
 
+    def find_leftover(self, name: str, ref: str = "") -> Live | None:
+        """Returns the role's own trust, while that admits the pods and IAM has their provider."""
+        role, via, subject = parts_of(name)
+        policy, provider = self.role(role).trust, self._provider(via)
+        if not evaluate(policy, irsa_request(provider, subject, at=self.world.now)).refuses:
+            with suppress(Missing), translated():
+                self.iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)
+                return Live(Trust(), trust.fingerprint(policy))
+        return None
+
     def reclaim(self, name: str) -> None:
         role, via, subject = parts_of(name)
         provider = "" if via == PODS else self._provider(via)
@@ -65,6 +76,8 @@ class TrustDriver(RoleDriver[Trust]):
         seen = trust.fingerprint(found.trust)
         if mine := shares.get(self._share_key(name)):
             same = found.id == mine.principal_id
+            if self._obstacle(found) and not trust.may_serve(found.trust, mine, self.installation):
+                return None  # removed by hand, which is all that can end it now
             intact = same and seen == trust.fingerprint(self._with(found, shares))
             return Live(Trust(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
@@ -131,10 +144,15 @@ class TrustDriver(RoleDriver[Trust]):
             and not trust.may_serve(found.trust, share, self.installation)
         }
         last = self.store.trust_writes(self.account).get(role) if lacking else None
-        if last and datetime.now(UTC) - last.time < evidence.STALE_FOR:
+        if last and datetime.now(UTC) - last.time < STALE_FOR:
             lacking &= {last.without}  # its worker may have stopped before it deleted the share
         partition.delete(*lacking)
         return {key: share for key, share in shares.items() if key not in lacking}
+
+    def _obstacle(self, role: Role) -> str | None:
+        settings = self.world.settings
+        arn = role.identity.arn if role.identity else ""
+        return role_not_editable(arn, settings) if settings.enforcing else "the Mode is report"
 
     def _share_key(self, name: str) -> str:
         return f"{self.cluster.id}#{name.partition('#')[2]}"
@@ -188,6 +206,8 @@ class TrustDriver(RoleDriver[Trust]):
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such
         an id matches nobody, so it is dropped rather than left to hold back a revocation.
         """
+        if why := self._obstacle(role):
+            raise Refused(f"eksid may not edit the trust policy, since {why}. Edit it by hand.")
         document, now = self._with(role, shares), datetime.now(UTC)
         # First, so that no crash hides a write that undid someone's edit.
         self.store.trust_writes(self.account).put(
