@@ -34,7 +34,7 @@ def as_if_large(monkeypatch):
         monkeypatch.setattr(module, "PASS_SIZE", 2)
     for module in ("controller.observing", "adapters.iam"):
         monkeypatch.setattr(f"eksid.{module}._LIST_FROM", 1)
-    monkeypatch.setattr("eksid.planning.holds.MOST_LOST", 1)
+    monkeypatch.setattr("eksid.planning.holds.losses.MOST_LOST", 1)
 
 
 def single_threaded(monkeypatch):

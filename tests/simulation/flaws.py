@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 
 from eksid.adapters.aws import AwsFailure
 from eksid.adapters.eks import Eks
@@ -15,8 +16,23 @@ from eksid.kinds.node_policy.driver import NodePolicyDriver
 from eksid.model import principals
 from eksid.model.guardrails import Guardrail
 from eksid.model.mappings import MappingsFile, TemporaryGrant
-from eksid.planning import changes, desired, evidence, foreign, ownership, pauses
+from eksid.planning import (
+    changes,
+    desired,
+    evidence,
+    foreign,
+    holds,
+    ownership,
+    pauses,
+    placements,
+)
+from eksid.planning.grants import Grant
+from eksid.planning.resources import Record
+from eksid.readiness import rows
+from eksid.readiness.freshness import Freshness
+from eksid.stack import Stack
 from eksid.store.files import Files
+from eksid.store.identity import TableIdentity
 from eksid.store.leases import Lease
 
 
@@ -50,7 +66,7 @@ def guardrails_allow_everything(patch):
 
 
 def mistyped_tags_gain_clusters(patch):
-    patch(desired, "_without_gains", lambda grants, record: grants)
+    patch(desired, "without_gains", lambda grants, *_: grants)
 
 
 def files_reach_every_account(patch):
@@ -146,3 +162,69 @@ def deletions_are_left_out_of_the_history(patch):
         return [line for line in history_of(*arguments) if not line.detail.startswith("delete")]
 
     patch(recording, "history_of", forgetful)
+
+
+# ---- While faults last ----
+
+
+def only_an_expiry_is_overdue(patch):
+    is_overdue = Grant.is_overdue
+    patch(Grant, "is_overdue", lambda grant, now: grant.expired(now) and is_overdue(grant, now))
+
+
+def the_sweep_counts_nothing_overdue(patch):
+    patch(Record, "is_overdue", lambda *_: False)
+
+
+def no_row_is_stale(patch):
+    patch(rows, "freshness_of", lambda *_: Freshness())
+
+
+def an_account_that_left_is_not_shown(patch):
+    patch(Stack, "former_accounts", lambda _: [])
+
+
+def an_owners_statement_is_not_watched(patch):
+    patch(desired.DesiredResource, "lingers", property(lambda _: False))
+
+
+def a_frozen_grant_stays_active(patch):
+    judged = placements._judged
+
+    def unchecked(grant, change, *rest):
+        return grant if change.desired.paused else judged(grant, change, *rest)
+
+    patch(placements, "_judged", unchecked)
+
+
+def one_read_shows_that_access_is_gone(patch):
+    patch(changes, "_hidden_steps", lambda *_: [])
+
+
+def losing_the_tag_lets_go(patch):
+    patch(Record, "owns", lambda record, live, owner: bool(record.claim) and live.owner == owner)
+
+
+def invalid_tags_keep_access_for_ever(patch):
+    patch("eksid.planning.grants.INVALID_TAGS_KEEP", timedelta(days=365))
+
+
+# ---- Holds that are due ----
+
+
+def never_holding(kind):
+    def without(rule):
+        return lambda draft: (hold for hold in rule(draft) if hold.kind != kind)
+
+    def plant(patch):
+        if kind == "table":
+            patch(TableIdentity, "_hold_on", lambda *_: "")
+        else:
+            patch(holds, "_RULES", tuple(map(without, holds._RULES)))
+
+    plant.__name__ = f"never_holding_{kind}"
+    return plant
+
+
+def the_first_arn_wins(patch):
+    patch(desired, "_without_outsiders", lambda entitled, *_: list(entitled))

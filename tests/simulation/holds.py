@@ -15,6 +15,10 @@ _KINDS = {
     "maybe-in-use": "maybe-in-use",
     "principal-recreated": "recreated",
     "foreign-older": "foreign",
+    "retag-gain": "gain",
+    "unexpected-path": "path",
+    "not-passable": "unpassable",
+    "table-replaced": "table",
 }
 
 
