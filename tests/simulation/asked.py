@@ -186,7 +186,7 @@ def _asks(cluster, principal, files, orders, day):
             yield f"grant {each.id}", each.request.asks if applies(each.request) else ()
     if principal.request and applies(principal.request):
         for roles, allowed in (each for file in files for each in file.guardrails):
-            if roles in ("*", principal.name) and applies(allowed):
+            if roles in ("*", principal.path[1:] + principal.name) and applies(allowed):
                 yield TAGS, principal.request.asks & allowed.asks
 
 

@@ -208,7 +208,8 @@ class DueHolds:
             else:
                 kind = None
             for name, clusters in model.clusters.items():
-                if kind and (cluster := clusters.now) and len(set(clusters.recent)) == 1:
+                cluster = clusters.now if len(set(clusters.recent)) == 1 else None
+                if kind and cluster and cluster.account == now.account:
                     yield Due(kind, name, self._mapped(now, cluster))
 
     def _mapped(self, principal, cluster):

@@ -165,7 +165,7 @@ class History:
             self._scheduled_sweep()
             if not self.damaged:
                 rows = self.rows()
-                self.judge.check_lingering(lingering, rows)
+                self.judge.check_lingering(lingering, rows, self._can_work_on)
                 self.judge.check_active_rows(rows, swept=not transitions)
                 self.judge.check_due_holds(rows, self._can_work_on)
 

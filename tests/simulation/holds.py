@@ -19,6 +19,7 @@ _KINDS = {
     "unexpected-path": "path",
     "not-passable": "unpassable",
     "table-replaced": "table",
+    "not-revoked": "table",  # no other hold keeps access under this code
 }
 
 
@@ -79,14 +80,14 @@ def _had_reason(model, kind, held, trusted):
 
 
 def _lost_admin(model, lives, principal):
-    """Something took it other than expiry, the end of a temporary grant or a revocation."""
+    """Something other than expiry, `grant --end` or a revocation took it, or cut it short."""
 
-    def is_admin(cluster, version, files):
-        given = grants(cluster, version, files, Orders(), model.settled_day)
-        return any(what == ADMIN for (_, what), _ in given)
+    def days_as_admin(*inputs):
+        days = range(model.settled_day, model.day + 3)  # the last is after every expiry
+        return sum(any(f[1] == ADMIN for f, _ in grants(*inputs, Orders(), day)) for day in days)
 
     # A mistyped set keeps what an earlier version asked for, and then loses it.
     mistyped = any(each and each.mistyped for each in principal.recent)
     versions = {each for each in (principal.all if mistyped else principal.recent) if each}
-    answers = {is_admin(*each) for each in product(set(lives), versions, set(model.files.recent))}
-    return True in answers and (mistyped or False in answers)
+    answers = {days_as_admin(*it) for it in product(set(lives), versions, set(model.files.recent))}
+    return any(answers) and (mistyped or len(answers) > 1)

@@ -74,6 +74,7 @@ class Judge:
         response = proceed()
         after = observe(self.sandbox)
         self.given = (self.given & facts_in(before)) | (facts_in(after) - facts_in(before))
+        self.relied_on = {f for f in self.relied_on if (f[0][0], "provider", "") in after}
         self.writes.append(call.action)
         self.faults.seen["writes"] += 1
         changed = sorted(r for r in before.keys() | after.keys() if before.get(r) != after.get(r))
@@ -193,12 +194,18 @@ class Judge:
         admitted = {f for f in self.relied_on & admitted_by_owners() if f[0][0] in providers}
         return self.model.unallowed((self.given & facts_in(ours)) | admitted)
 
-    def check_lingering(self, facts, rows):
+    def check_lingering(self, facts, rows, can_work_on):
         """The facts had lost their reason by a sweep that began over 15 minutes before the last."""
-        facts &= self.lingering()
+        facts = {f for f in facts & self.lingering() if not self._may_wait(f, can_work_on)}
         self.faults.seen["lingering access"] += len(facts)
         problems = statuses.unreported(self.model, facts, rows, self.metrics, self.hidden)
         assert not problems, problems
+
+    def _may_wait(self, fact, can_work_on):
+        """A provider that only IRSA needed admits nobody by itself, so it can wait for a thaw."""
+        if fact[0][1] != "provider" or {(fact, "setting"), (fact, "declared")} & self.model.standing:
+            return False
+        return not can_work_on(self.model.cluster_of(fact[0][0]).name)
 
     def check_due_holds(self, rows, can_work_on):
         self.due.look(*self.fleet())
