@@ -39,6 +39,19 @@ def trusted(fleet, role="api"):
     return found
 
 
+def test_irsa_is_not_active_until_its_provider_exists(fleet, editing):
+    fleet.cluster("prod")
+    with fleet.failing("iam:CreateOpenIDConnectProvider", "AccessDenied"):
+        fleet.role("apps/api", THEIRS, clusters="all", irsa="pay/api")
+        fleet.settle()
+        row = fleet.row(kind="irsa")
+    assert trusted(fleet) == {fleet.issuer("prod"): "system:serviceaccount:pay:api"}
+    assert (row["state"], row["code"]) == ("blocked", "aws-refused")
+    assert row["reason"].startswith("It needs the OIDC provider.")
+    fleet.sweep(deep=True)
+    assert fleet.row(kind="irsa")["state"] == "active"
+
+
 def test_by_default_trust_is_only_checked_and_the_provider_is_made(fleet):
     fleet.cluster("prod")
     role = fleet.role("api", THEIRS, clusters="all", irsa="pay/api")

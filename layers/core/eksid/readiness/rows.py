@@ -28,6 +28,7 @@ from eksid.stack import Stack
 from eksid.store.table import UnreadableItem
 
 _UNREAD = "unreadable"  # the code of an account or cluster that the stack cannot read
+_IN_PLACE = ("active", "external")
 _FOREIGN_STATES = {"reported": "conflict", "held": "held", "due": "pending"}
 
 
@@ -54,7 +55,7 @@ class Row:
 
     @property
     def ready(self) -> bool:
-        return self.state in ("active", "external") and not self.ending_since
+        return self.state in _IN_PLACE and not self.ending_since
 
     @property
     def ended(self) -> bool:
@@ -133,6 +134,19 @@ def _unasked(record: Record, cluster: ClusterId) -> Row | None:
     return _ending_with(
         record, replace(row, principal=kind.principal_of(name, record.seen.spec) or None)
     )
+
+
+def _as_usable(grants: Sequence[Grant], applied: AppliedFiles) -> Iterator[Grant]:
+    """Gives a grant that is in place the state of what it rests on, while that is missing."""
+    missing = {g.id: g for g in grants if g.state not in _IN_PLACE and g.placement.state != "there"}
+    for grant in grants:
+        works = missing and grant.state in _IN_PLACE
+        needs = RULES.serving(grant.ask).rests_on(grant, applied) if works else ()
+        if base := next((missing[each.id] for each in needs if each.id in missing), None):
+            text = f"It needs the {RULES.serving(base.ask).title}. {base.reason.text}".strip()
+            yield replace(grant.marked(base.state, replace(base.reason, text=text)), hold=base.hold)
+        else:
+            yield grant
 
 
 def _ending_with(record: Record, row: Row) -> Row:
@@ -214,11 +228,11 @@ class Account:
     def _grants(self, partition: str) -> Iterator[Row]:
         """The recorded grants, and those that no cluster has taken up."""
         id = self.applied.account
-        recorded = set()
+        recorded: set[tuple[ClusterId, tuple[str, ...]]] = set()
         for cluster, records in self.clusters:
-            for grant in (grant for record in records for grant in record.grants):
-                recorded.add((cluster.id, grant.id))
-                yield row_of(grant, id, cluster.id)
+            grants = [grant for record in records for grant in record.grants]
+            recorded |= {(cluster.id, grant.id) for grant in grants}
+            yield from (row_of(g, id, cluster.id) for g in _as_usable(grants, self.applied))
             yield from filter(None, (_unasked(record, cluster.id) for record in records))
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)
