@@ -71,9 +71,10 @@ class Readiness:
         current = [row for row in self.grants if not row.ended]
         if self.ready:
             return f"Ready: {count(len(current), 'grant')}."
-        if current:
-            behind = sum(not row.ready for row in current)
+        if behind := sum(not row.ready for row in current):
             return f"Not ready: {behind} of {count(len(current), 'grant')}."
+        if current:
+            return "Not ready: eksid could not check every grant."
         if self.grants:
             return "Not ready: every grant for that has expired."
         return "Not ready: there is no grant for that. `eksid explain` says why."

@@ -206,7 +206,8 @@ class Waiter:
                 if work:
                     yield id, replace(work, depth="describe", urgent=False)
                 # Only a whole pass is sure to read the cluster, and to find what must be revoked.
-                if differs(cluster, known.get(id)) if work else id in recorded:
+                doubted = differs(cluster, known.get(id)) or (cluster and cluster.unread)
+                if doubted if work else id in recorded:
                     yield id, Work(self.cause, whole=True, depth="list")
 
     def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
