@@ -52,6 +52,23 @@ def test_irsa_is_not_active_until_its_provider_exists(fleet, editing):
     assert fleet.row(kind="irsa")["state"] == "active"
 
 
+def test_a_statement_that_was_removed_by_hand_leaves_no_orphan(fleet, editing, minutes_pass):
+    fleet.cluster("prod")
+    fleet.role("apps/api", THEIRS, clusters="all", irsa="pay/api")
+    fleet.settle()
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "false"})
+    fleet.untag("api", "irsa")
+    set_trust(fleet, *json.loads(THEIRS)["Statement"])
+    minutes_pass(6)
+    fleet.sweep()
+    assert fleet.rows(kind="irsa") == []
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    fleet.tag("api", irsa="pay/api")
+    fleet.settle()
+    assert fleet.row(kind="irsa")["state"] == "active"
+    assert trusted(fleet) == {fleet.issuer("prod"): "system:serviceaccount:pay:api"}
+
+
 def test_by_default_trust_is_only_checked_and_the_provider_is_made(fleet):
     fleet.cluster("prod")
     role = fleet.role("api", THEIRS, clusters="all", irsa="pay/api")

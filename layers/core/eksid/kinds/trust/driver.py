@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from eksid.adapters.aws import Later, Missing, Refused, translated
 from eksid.kinds.role_driver import Role, RoleDriver
-from eksid.kinds.trust.rules import PODS, parts_of, role_not_editable
+from eksid.kinds.trust.rules import PODS, Trusts, parts_of, role_not_editable
 from eksid.kinds.trust.spec import Trust
+from eksid.model.keys import ResourceKey
 from eksid.model.principals import principal_key
 from eksid.planning import evidence
 from eksid.planning.grants import STALE_FOR
@@ -76,8 +77,10 @@ class TrustDriver(RoleDriver[Trust]):
         seen = trust.fingerprint(found.trust)
         if mine := shares.get(self._share_key(name)):
             same = found.id == mine.principal_id
-            if self._obstacle(found) and not trust.may_serve(found.trust, mine, self.installation):
-                return None  # removed by hand, which is all that can end it now
+            missing = not trust.may_serve(found.trust, mine, self.installation)
+            # While eksid may not edit, only removal by hand ends it. That leaves the share behind.
+            if missing and (self._obstacle(found) or not self._is_claimed(name)):
+                return None
             intact = same and seen == trust.fingerprint(self._with(found, shares))
             return Live(Trust(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
@@ -85,6 +88,10 @@ class TrustDriver(RoleDriver[Trust]):
         request = irsa_request(self._provider(via), subject)
         theirs = evaluate(found.trust, request, without=self.installation)
         return None if theirs.lacks_allow else Live(Trust(), seen)
+
+    def _is_claimed(self, name: str) -> bool:
+        record = self.store.records(self.cluster.id).get(ResourceKey.of(Trusts.name, name))
+        return record is not None and record.claim is not None
 
     def _create(self, name: str, want: Trust) -> Live:
         role, via, subject = parts_of(name)
