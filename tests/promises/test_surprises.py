@@ -132,6 +132,21 @@ def test_what_an_old_cluster_gains_by_a_retag_is_held(fleet):
 
 
 @pytest.mark.usefixtures("old_dev")
+@pytest.mark.parametrize("was_for_good", [True, False])
+def test_a_retag_that_only_changes_the_source_of_access_is_no_gain(fleet, was_for_good):
+    fleet.role("dana")
+    end = {} if was_for_good else {"expires": in_minutes(60)}
+    dev = mapping("dana", name="dev", clusters="env=dev", access=["view"], **end)
+    fleet.apply(mappings=[dev, mapping("dana", clusters="env=prod", access=["view"])])
+    fleet.retag("dev", env="prod")
+    fleet.settle()
+    assert fleet.entries("dev") == ({"dana": {"View"}} if was_for_good else {})
+    assert fleet.row(kind="access", cluster="dev")["state"] == (
+        "active" if was_for_good else "held"
+    )
+
+
+@pytest.mark.usefixtures("old_dev")
 def test_an_approved_retag_is_accepted_once(fleet):
     fleet.retag("dev", env="prod")
     fleet.settle()

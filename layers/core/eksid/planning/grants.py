@@ -110,6 +110,13 @@ class Grant:
         frozen = self.state == "blocked" and self.reason.code == "frozen"
         return not self.going and (self.state == "pending" or frozen)
 
+    def covers(self, other: "Grant") -> bool:
+        """Whether it gives the same access for at least as long, whichever source asks."""
+        lasts = self.expires is None or (
+            other.expires is not None and self.expires >= other.expires
+        )
+        return lasts and self.access == other.access
+
     def expired(self, now: datetime) -> bool:
         return self.expires is not None and self.expires <= now
 

@@ -72,13 +72,14 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
     then = replace(world, cluster=replace(cluster, tags=cluster.accepted_tags))
 
     @cache
-    def had(principal: str) -> set[tuple[str, ...]]:
-        return {grant.id for grant in grants_of(principal, then) if grant.wanted}
+    def had(principal: str) -> list[Grant]:
+        return [grant for grant in grants_of(principal, then) if grant.wanted]
 
     gained = [
         (key, replace(grant, hold=old.hold if old else ""))
         for key, grant, old in _gains(draft)
-        if not (grant.id in had(grant.principal) or is_approved(old, world, "gain"))
+        if not any(each.covers(grant) for each in had(grant.principal))
+        and not is_approved(old, world, "gain")
         and not (old and old.wanted)  # it was let through, and is on its way
     ]
     text = "The cluster's tags changed, which would give it this."
