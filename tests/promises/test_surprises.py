@@ -210,6 +210,16 @@ def test_a_mistyped_administrator_locks_nobody_out(fleet, typo):
 
 
 @pytest.mark.usefixtures("boss")
+def test_a_plan_that_drops_every_administrator_keeps_the_one_that_is_held(fleet):
+    fleet.role("heir")
+    fleet.apply(mappings=admin("boss") + admin("heir"))
+    plan = fleet.run("plan", fleet.file(), "--json").json
+    assert sum("delete" in str(change) for change in plan["changes"]) == 1
+    fleet.apply()
+    assert (len(fleet.entries("prod")), held(fleet)) == (1, {("admin", "last-admin")})
+
+
+@pytest.mark.usefixtures("boss")
 def test_an_apply_can_replace_the_administrator_without_a_hold(fleet):
     fleet.role("heir")
     plan = fleet.run("plan", fleet.file(mappings=admin("heir")), "--json").json

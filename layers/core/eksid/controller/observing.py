@@ -1,9 +1,9 @@
 """The stages of a pass that read AWS."""
 
 from collections import Counter, defaultdict
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from eksid.adapters.aws import AwsFailure, Later
 from eksid.controller.context import Context, failure_of
@@ -30,13 +30,15 @@ from eksid.stack import Stack
 _LIST_FROM = 10  # new resources of one kind; from here on a listing is cheaper than describing each
 
 
-def decide(context: Context, inputs: Inputs, *, admin_foreseen: bool = False) -> Decision:
+def decide(
+    context: Context, inputs: Inputs, answer: Callable[[Questions], Answers] | None = None
+) -> Decision:
     """Planning decides. It has questions only if a removal may need a hold, or roles are tied."""
     decision = decide_with(inputs, Answers())
     if not decision.questions:
         return decision
-    answers = answers_to(context.stack, inputs, decision.questions)
-    return decide_with(inputs, replace(answers, another_admin=True) if admin_foreseen else answers)
+    answer = answer or partial(answers_to, context.stack, inputs)
+    return decide_with(inputs, answer(decision.questions))
 
 
 def answers_to(stack: Stack, inputs: Inputs, questions: Questions) -> Answers:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from eksid.controller.context import Context
 from eksid.controller.observing import answers_to, decide, observe
@@ -14,7 +15,7 @@ from eksid.model.mappings import AppliedFiles
 from eksid.model.principals import Principal
 from eksid.planning.admins import admins, has_news_of_an_admin, keeps_an_admin
 from eksid.planning.changes import Change, missing_permission
-from eksid.planning.questions import Questions
+from eksid.planning.questions import Answers, Questions
 from eksid.planning.resources import Record
 from eksid.planning.rules import Records
 from eksid.planning.stages import Decision, Inputs, Observation, Plan, Sighting, make_plan
@@ -60,10 +61,8 @@ def preview_cluster(
     inputs = first = read(stack, cluster, scope, lambda *_: Principals(principals), applied)
     world, failures = inputs.world, []
     changes: dict[ResourceKey, Change] = {}
-    old_admins = _admins(first.records, lasting=True)
     for _ in range(_PASSES):
-        new_admin = _admins(inputs.records, lasting=True).keys() - old_admins.keys()
-        decision = decide(context, inputs, admin_foreseen=bool(new_admin))
+        decision = decide(context, inputs, partial(_foreseen_answers, stack, first, inputs))
         plan = make_plan(_observe_after(context, decision, changes, world))
         failures += sorted(each.unread.reason.text for each in plan.changes if each.unread)
         failures += [] if plan.complete else ["A listing failed."]
@@ -75,6 +74,15 @@ def preview_cluster(
     records, failure = list(inputs.records.values()), next(iter(failures), "")
     lost = _admin_lost(stack, first, inputs.records)
     return ClusterPreview(world, list(changes.values()), records, failure, lost)
+
+
+def _foreseen_answers(stack: Stack, first: Inputs, later: Inputs, questions: Questions) -> Answers:
+    """AWS still has the administrators that the earlier passes would remove, and lacks new ones."""
+    had, has = (_admins(each.records, lasting=True).keys() for each in (first, later))
+    if questions.admin_besides:
+        questions |= Questions(admin_besides=frozenset(had - has))
+    answers = answers_to(stack, later, questions)
+    return replace(answers, another_admin=True) if has - had else answers
 
 
 def _admin_lost(stack: Stack, first: Inputs, after: Records) -> datetime | None:
