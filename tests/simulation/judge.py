@@ -191,7 +191,8 @@ class Judge:
         """What eksid gave, is still in place, and has no reason."""
         ours, theirs = self.fleet()
         providers = {resource[0] for resource in ours | theirs if resource[1] == "provider"}
-        admitted = {f for f in self.relied_on & admitted_by_owners() if f[0][0] in providers}
+        issuing = {each.now.issuer for each in self.model.clusters.values() if each.now} & providers
+        admitted = {f for f in self.relied_on & admitted_by_owners() if f[0][0] in issuing}
         return self.model.unallowed((self.given & facts_in(ours)) | admitted)
 
     def check_lingering(self, facts, rows, can_work_on):
@@ -203,7 +204,10 @@ class Judge:
 
     def _may_wait(self, fact, can_work_on):
         """A provider that only IRSA needed admits nobody by itself, so it can wait for a thaw."""
-        if fact[0][1] != "provider" or {(fact, "setting"), (fact, "declared")} & self.model.standing:
+        if (
+            fact[0][1] != "provider"
+            or {(fact, "setting"), (fact, "declared")} & self.model.standing
+        ):
             return False
         return not can_work_on(self.model.cluster_of(fact[0][0]).name)
 
