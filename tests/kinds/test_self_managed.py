@@ -282,3 +282,16 @@ def test_asking_a_self_managed_cluster_for_more_than_irsa_says_so(fleet):
     assert "take only IRSA" in fleet.row(kind="access")["reason"]
     (answer,) = fleet.run("explain", "api", "--json").json["answers"]
     assert "takes only IRSA" in answer["reason"]
+
+
+@pytest.mark.parametrize(("keys", "overdue"), [((NEW,), True), ((OLD, NEW), False)])
+def test_a_withdrawn_key_that_stays_published_is_overdue(
+    fleet, issuer, minutes_pass, keys, overdue
+):
+    fleet.store(**declaring(OLD))
+    with fleet.failing("s3:PutObject", "AccessDenied"):
+        fleet.store(**declaring(*keys))
+        minutes_pass(16)
+        fleet.sweep()
+    assert fleet.row(kind="issuer")["overdue"] == overdue
+    assert any(fleet.metric("NotRevoked")) == overdue

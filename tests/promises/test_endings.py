@@ -427,3 +427,21 @@ def test_a_role_that_cannot_be_read_alarms_and_marks_its_rows_stale(fleet):
         assert "role/api" in fleet.row(kind="access")["stale"]
     fleet.settle()
     assert (ours(fleet), fleet.rows()) == ({}, [])
+
+
+def test_what_a_changed_request_gave_is_overdue_until_it_is_replaced(fleet, minutes_pass):
+    def apply(target):
+        ask = {"namespace": "pay", "serviceAccount": "api", "targetRoleArn": arn(target)}
+        fleet.apply(mappings=[mapping("api", podIdentity=[ask])])
+
+    fleet.role("api")
+    apply("writer")
+    with fleet.failing("eks:UpdatePodIdentityAssociation"):
+        apply("reader")
+        assert not alarm(fleet)
+        minutes_pass(16)
+        assert alarm(fleet)
+        assert (fleet.row(kind="pod-identity")["overdue"], fleet.run("status").code) == (True, 3)
+    minutes_pass(60)
+    fleet.sweep()
+    assert (fleet.row(kind="pod-identity")["state"], alarm(fleet)) == ("active", False)

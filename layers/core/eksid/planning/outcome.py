@@ -159,8 +159,18 @@ def _record(change: Change, result: Result, claim: Claim | None, world: World) -
     grants = grants_after(change, record, result, world)
     unasked = claim and result.live and not any(grant.wanted or grant.placed for grant in grants)
     due = is_due(record) or (unasked and not desired.rules.permanent)
-    since = (desired.record.ending_since or world.now) if due else None
-    return replace(record, grants=grants, ending_since=since)
+    record = replace(record, grants=grants)
+    due = due or _is_superseded(change, record)
+    return replace(record, ending_since=(desired.record.ending_since or world.now) if due else None)
+
+
+def _is_superseded(change: Change, record: Record) -> bool:
+    """Whether our resource still gives what a request has replaced, such as a target or a key."""
+    if not (record.claim and record.seen and change.want) or any(g.ending for g in record.grants):
+        return False
+    kind, have = change.desired.rules, record.seen.spec
+    unmet = any(g.in_force and not kind.satisfies(have, g) for g in record.grants)
+    return unmet and kind.reduces(have, change.want)
 
 
 def _foreign(

@@ -86,7 +86,8 @@ class Record:
     refusal: Refusal | None = None
     orphan: bool = False  # it has our owner tag and no claim, as after a restore of the table
     foreign: Foreign | None = None
-    # For a resource that is due to go and has no grant: a foreign one, or an orphan taken back.
+    # For access that is due to go and has no grant of its own: a foreign resource, an orphan that
+    # was taken back, or what a request gave before it was changed.
     ending_since: datetime | None = None
 
     def owns(self, live: Live, installation: str) -> bool:

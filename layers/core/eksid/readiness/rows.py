@@ -232,7 +232,12 @@ class Account:
         for cluster, records in self.clusters:
             grants = [grant for record in records for grant in record.grants]
             recorded |= {(cluster.id, grant.id) for grant in grants}
-            yield from (row_of(g, id, cluster.id) for g in _as_usable(grants, self.applied))
+            superseded = {
+                g.id: r for r in records if r.ending_since for g in r.grants if g.in_force
+            }
+            for grant in _as_usable(grants, self.applied):
+                row, record = row_of(grant, id, cluster.id), superseded.get(grant.id)
+                yield _ending_with(record, row) if record and not row.ready else row
             yield from filter(None, (_unasked(record, cluster.id) for record in records))
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)

@@ -1,6 +1,8 @@
 """What the documents should be, and their order with the OIDC provider."""
 
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from eksid.kinds.documents.issuer import documents
@@ -88,6 +90,12 @@ class IssuerDocuments(Rules[Documents]):
         if have is None:
             return [Step("create", "publish the issuer documents")]
         return [] if have == want else [Step("update", "publish the issuer documents again")]
+
+    def reduces(self, have: Documents, want: Documents) -> bool:
+        with suppress(ValueError, KeyError, TypeError):  # half written, or edited by hand
+            kept = json.loads(want.jwks)["keys"]
+            return any(key not in kept for key in json.loads(have.jwks)["keys"])
+        return False
 
     def describe(self, spec: Documents) -> str:
         return "other contents"
