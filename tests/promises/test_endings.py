@@ -445,3 +445,14 @@ def test_what_a_changed_request_gave_is_overdue_until_it_is_replaced(fleet, minu
     minutes_pass(60)
     fleet.sweep()
     assert (fleet.row(kind="pod-identity")["state"], alarm(fleet)) == ("active", False)
+
+
+def test_a_retry_does_not_take_an_ending_provider_for_a_wanted_one(fleet, minutes_pass):
+    fleet.role("api", clusters="all", irsa="pay/api")
+    fleet.settle()
+    with fleet.failing("iam:DeleteOpenIDConnectProvider", "ServiceUnavailable", 503):
+        fleet.untag("api", "clusters", "irsa")
+        fleet.settle()
+        minutes_pass(16)
+        assert alarm(fleet)
+        assert fleet.row(kind="oidc-provider")["overdue"]

@@ -128,7 +128,8 @@ class Trusts(Rules[Trust]):
         in_use = any(_uses_provider(each, asked.get(key, ()), world) for key, each in ours.items())
         before = records[provider].grants if provider in records else ()
         # Only a whole pass sees every record, so only it can say that none is left.
-        if in_use or (not whole and any(g.id == FOR_IRSA.id and not g.hold for g in before)):
+        was_needed = any(g.id == FOR_IRSA.id and not (g.hold or g.ending) for g in before)
+        if in_use or (was_needed and not whole):
             grants = [g for key, each in ours.items() for g in (*each.grants, *asked.get(key, ()))]
             asked[provider].append(
                 replace(FOR_IRSA, serves=_served(() if whole else before, grants))
