@@ -1,5 +1,6 @@
 """One bad grant or cluster stops no other, and work that is cut short is finished later."""
 
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -140,3 +141,22 @@ def test_an_association_that_moves_without_a_reply_is_not_made_again(fleet):
     assert fleet.associations("prod") == {"pay/api": "next"}
     assert fleet.association_details("prod")["pay/api"]["associationId"] == before
     assert fleet.row(source="file/platform/next")["state"] == "active"
+
+
+def test_a_removal_without_a_reply_is_on_record_though_it_may_not_be_repeated(fleet):
+    def lose_replies(call, proceed):
+        if call.operation != "DeleteAccessEntry":
+            return proceed()
+        with suppress(AwsError):  # when the SDK repeats the call
+            proceed()
+        raise AwsError("ServerException", "Injected by the test.", 500)
+
+    api(fleet)
+    fleet.settle()
+    fleet.sandbox.aws.middleware.append(lose_replies)
+    fleet.untag("api", "access")
+    fleet.sandbox.run_ready()
+    fleet.sandbox.update_stack({"Mode": "report"})
+    fleet.settle()
+    assert fleet.entries("prod") == {}
+    assert f"delete access entry {fleet.arn('api')} (reply not seen)" in fleet.run("history").out

@@ -24,7 +24,7 @@ def record_plan(context: Context, plan: Plan) -> Records:
         (
             each.record_before(plan.inputs.world),
             outcome.abandoned(each.change, plan.inputs.records.get(each.change.key))
-            or (outcome.interrupted(each.change) if each.described else []),
+            or (outcome.interrupted(each.change, plan.inputs.world) if each.described else []),
         )
         for each in plan.changes
     ]

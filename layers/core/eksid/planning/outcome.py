@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from eksid.model.reasons import NOT_REVOKED, Reason
-from eksid.planning.changes import Change, is_orphan, is_ours, missing_permission
+from eksid.planning.changes import Change, compare, is_orphan, is_ours, missing_permission
 from eksid.planning.desired import DesiredResource
 from eksid.planning.foreign import is_due, judge
 from eksid.planning.grants import not_revoked
@@ -79,7 +79,7 @@ def predicted(change: Change, world: World) -> Record:
     return after_steps(change, before_steps(change, world), Result(live, change.steps), world)
 
 
-def interrupted(change: Change) -> list[str]:
+def interrupted(change: Change, world: World) -> list[str]:
     """Steps that an earlier pass began and never confirmed, and that AWS shows to be done."""
     record, live = change.desired.record, change.live
     if (
@@ -92,8 +92,12 @@ def interrupted(change: Change) -> list[str]:
         return []  # a removal that failed, and that only a whole pass plans again
     if record.claim and live and record.claim.comes_too_late_for(live):
         return []  # the create met a resource that was there already
+    if record.doing and missing_permission(change, world):
+        # No step will be repeated to make sure, so the read alone says what is left to do.
+        unrecorded = replace(change.desired, record=replace(record, grants=()), pause=None)
+        change = compare(unrecorded, live, world)
     to_do = {step.text for step in change.steps}
-    return [f"{text} (reply not seen)" for text in change.desired.record.doing if text not in to_do]
+    return [f"{text} (reply not seen)" for text in record.doing if text not in to_do]
 
 
 def abandoned(change: Change, stored: Record | None) -> list[str]:
