@@ -334,7 +334,7 @@ class Model:
                 claims = {f for f in permitted if f[0] == resource}
                 if ours & (ordered or claims):
                     continue
-                if not ordered and len(claims) > 1 and not self._holds_elsewhere(fact, ours):
+                if len(ordered or claims) > 1 and not self._holds_elsewhere(fact, ours):
                     continue
             problems.append(f"is missing: {fact}, from {source}")
         return sorted(problems)
