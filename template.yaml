@@ -717,7 +717,7 @@ Resources:
                 Resource: "*"
               - Sid: ReadTable
                 Effect: Allow
-                Action: [dynamodb:BatchGetItem, dynamodb:Query]
+                Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:DescribeTable]
                 Resource: *table
               - Sid: NoteWork
                 Effect: Allow

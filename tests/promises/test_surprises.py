@@ -297,6 +297,14 @@ def test_a_restored_table_changes_nothing_but_expiries_until_it_is_approved(flee
     assert held(fleet) == set()
 
 
+def test_a_restored_table_alarms_even_with_no_cluster(fleet):
+    fleet.eks("prod").delete_cluster(name="prod")
+    fleet.sweep()
+    deploy_on_a_copy(fleet, fleet.table())
+    fleet.sweep()
+    assert (held(fleet), fleet.metric("Held")) == ({("table", "table-replaced")}, [1])
+
+
 @pytest.mark.parametrize("warm", [True, False])
 def test_an_emptied_table_is_held_and_keeps_its_owner_id(fleet, warm):
     kept = fleet.role("kept", clusters="all", access="view")

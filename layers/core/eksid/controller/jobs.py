@@ -244,7 +244,6 @@ class _Job:
         if done.inputs.scope.whole and self.id.account != self.stack.settings.account:
             self.stack.store.ever_managed.put(self.id.account, self.id.account)
         counts = alarming(done.records.values(), done.inputs.world.now)
-        counts["Held"] = counts["Held"] or int(bool(done.inputs.world.table_hold))
         self.listener.found(counts | {"SweepFailures": len(updated.unread) if updated else 0})
 
     def _is_current(self, scope: Scope) -> bool:

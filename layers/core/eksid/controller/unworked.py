@@ -4,6 +4,7 @@ A pass keeps the records true. It cannot if its worker keeps failing, if it cann
 account or the cluster, or if the account has left.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from eksid.controller.aftermath import alarming
@@ -17,6 +18,7 @@ from eksid.planning.resources import Record
 from eksid.planning.work import Work
 from eksid.planning.world import Unreadable
 from eksid.stack import Stack
+from eksid.store.table import UnreadableItem
 
 _STUCK_AFTER = timedelta(minutes=5)
 _STUCK = Reason(
@@ -70,7 +72,7 @@ def _stuck_notes(stack: Stack, cluster: Cluster) -> list[tuple[datetime, Work]]:
 
 
 def alarming_where_unworked(stack: Stack) -> list[dict[str, int]]:
-    """Counts what a pass would have counted, on each cluster that no pass gets through."""
+    """Counts what alarms watch on each cluster that no pass gets through, and the table's hold."""
     former = stack.former_accounts()
 
     def count(cluster: Cluster) -> dict[str, int]:
@@ -83,4 +85,7 @@ def alarming_where_unworked(stack: Stack) -> list[dict[str, int]]:
     accounts = stack.pool.map(
         lambda id: stack.store.clusters(id).values(), stack.accounts() + former
     )
-    return list(filter(None, stack.pool.map(count, [c for each in accounts for c in each])))
+    counts = list(filter(None, stack.pool.map(count, [c for each in accounts for c in each])))
+    with suppress(UnreadableItem):  # which has its own alarm
+        counts += [{"Held": 1}] if stack.store.identity.hold() else []
+    return counts
