@@ -361,7 +361,8 @@ def test_a_frozen_cluster_keeps_a_statement_that_someone_has_edited(fleet, minut
 
 
 @pytest.mark.usefixtures("editing")
-def test_a_removal_whose_reply_is_lost_is_not_undone_by_another_cluster(fleet):
+@pytest.mark.parametrize("lag", [0, 30])
+def test_a_removal_whose_reply_is_lost_is_not_undone_by_another_cluster(fleet, lag):
     fleet.cluster("blue")
     fleet.cluster("green")
     fleet.role("apps/api", THEIRS, clusters="all", irsa="pay/api")
@@ -377,6 +378,7 @@ def test_a_removal_whose_reply_is_lost_is_not_undone_by_another_cluster(fleet):
 
     fleet.sandbox.aws.middleware.append(lose_replies)
     fleet.untag("api", "irsa")
+    fleet.sandbox.aws.iam_lag_seconds = lag
     fleet.sandbox.run_ready()
     fleet.sandbox.aws.middleware.remove(lose_replies)
     assert (written[0], written[-1]) == (1, 0)

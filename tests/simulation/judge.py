@@ -106,8 +106,7 @@ class Judge:
                 yield f"chose between two roles' tags by chance: {fact}"
             if self.model.table_in_doubt:
                 yield f"went past a hold that was due: table, {fact}"
-            # A trust policy is written whole, with what its other clusters have not yet revoked.
-            if resource[1] != "trust" and self._is_covered(fact, known):
+            if self._is_covered(fact, known):
                 yield f"granted to a revoked principal: {fact}"
         for fact in sorted((resource, what) for what in had - has):
             if self.model.must_stay(fact):

@@ -50,7 +50,6 @@ class TrustWrite:
 
     time: datetime
     others: str  # see `others_in`
-    without: str = ""  # the key of the share that it removed
 
 
 def others_in(document: str, installation: str) -> str:

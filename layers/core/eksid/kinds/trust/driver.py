@@ -81,7 +81,9 @@ class TrustDriver(RoleDriver[Trust]):
             # While eksid may not edit, only removal by hand ends it. That leaves the share behind.
             if missing and (self._obstacle(found) or not self._is_claimed(name)):
                 return None
-            intact = same and seen == trust.fingerprint(self._with(found, shares))
+            unremoved = {key: replace(share, leaving=False) for key, share in shares.items()}
+            expected = (trust.fingerprint(self._with(found, each)) for each in (shares, unremoved))
+            intact = same and not mine.leaving and seen in expected
             return Live(Trust(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
             return None
@@ -132,8 +134,9 @@ class TrustDriver(RoleDriver[Trust]):
             mine = shares.pop(key, None)
             # Even if this read shows nothing to remove: it may be older than our last write.
             if mine and mine.principal_id == found.id:
+                partition.put(key, replace(mine, leaving=True))
                 with suppress(Missing):
-                    self._write(found, shares, without=key)
+                    self._write(found, shares)
             partition.delete(key)
 
     def _shares_to_keep(self, role: str, found: Role, own: str) -> dict[str, Share]:
@@ -152,7 +155,7 @@ class TrustDriver(RoleDriver[Trust]):
         }
         last = self.store.trust_writes(self.account).get(role) if lacking else None
         if last and datetime.now(UTC) - last.time < STALE_FOR:
-            lacking &= {last.without}  # its worker may have stopped before it deleted the share
+            return shares
         partition.delete(*lacking)
         return {key: share for key, share in shares.items() if key not in lacking}
 
@@ -168,7 +171,7 @@ class TrustDriver(RoleDriver[Trust]):
         return f"arn:{self.cluster.partition}:iam::{self.account}:oidc-provider/{issuer}"
 
     def _with(self, role: Role, shares: dict[str, Share]) -> str:
-        current = [share for share in shares.values() if share.principal_id == role.id]
+        current = [s for s in shares.values() if s.principal_id == role.id and not s.leaving]
         ours = trust.our_statements(current, self.installation)
         return trust.with_ours(role.trust, ours, self.installation)
 
@@ -207,7 +210,7 @@ class TrustDriver(RoleDriver[Trust]):
                 "of clusters: move to that, split the role, or raise the quota."
             )
 
-    def _write(self, role: Role, shares: dict[str, Share], without: str = "") -> str:
+    def _write(self, role: Role, shares: dict[str, Share]) -> str:
         """Returns what it wrote.
 
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such
@@ -219,7 +222,7 @@ class TrustDriver(RoleDriver[Trust]):
         # First, so that no crash hides a write that undid someone's edit.
         self.store.trust_writes(self.account).put(
             principal_key("role", role.name),
-            evidence.TrustWrite(now, evidence.others_in(document, self.installation), without),
+            evidence.TrustWrite(now, evidence.others_in(document, self.installation)),
             keep_until=now + timedelta(days=1),
         )
         try:
@@ -230,5 +233,5 @@ class TrustDriver(RoleDriver[Trust]):
             rest = trust.without_principal(role.trust, dead[1]) if dead else None
             if rest is None:
                 raise
-            return self._write(replace(role, trust=rest), shares, without)
+            return self._write(replace(role, trust=rest), shares)
         return document

@@ -62,6 +62,7 @@ class Share:
     subject: str
     provider_arn: str = ""  # empty for Pod Identity
     session_tags: bool = True
+    leaving: bool = False  # its removal has begun, so no write for another share puts it back
 
 
 def our_statements(shares: Iterable[Share], installation: str) -> list[Statement]:

@@ -263,12 +263,12 @@ class StoredShare(Stored, of=Share):
     subject: str
     provider_arn: str = ""
     session_tags: bool = True
+    leaving: bool = False
 
 
 class StoredTrustWrite(Stored, of=TrustWrite):
     time: AwareDatetime
     others: str
-    without: str = ""
 
 
 class StoredNodePolicyShare(Stored, of=NodePolicyShare):
