@@ -94,7 +94,8 @@ def holds_in(rows):
 
 # The table now remembers every principal that has asked, and has one pin for each, whatever
 # number of files name it. The tests of holds show that neither change loses one.
-SUPERSEDED = {"asked_for_admin", "pins"}
+# A trust write's `without` counted for five minutes. The share itself now says that it is leaving.
+SUPERSEDED = {"asked_for_admin", "pins", "without"}
 
 
 def test_each_principal_keeps_the_pin_that_could_hold_it(release):
