@@ -384,3 +384,18 @@ def test_a_removal_whose_reply_is_lost_is_not_undone_by_another_cluster(fleet, l
     assert (written[0], written[-1]) == (1, 0)
     fleet.settle()
     assert (trusted(fleet), fleet.rows(kind="irsa")) == ({}, [])
+
+
+@pytest.mark.usefixtures("editing")
+def test_a_refused_removal_that_is_called_off_changes_nothing(fleet):
+    fleet.cluster("blue")
+    fleet.cluster("green")
+    fleet.role("apps/api", THEIRS, clusters="all", irsa="pay/api")
+    fleet.settle()
+    with fleet.failing("iam:UpdateAssumeRolePolicy", "AccessDenied"):
+        fleet.untag("api", "irsa")
+        fleet.settle()
+    fleet.writes()
+    fleet.tag("api", irsa="pay/api")
+    fleet.sweep(deep=True)
+    assert (len(trusted(fleet)), fleet.writes()) == (2, {})

@@ -135,8 +135,12 @@ class TrustDriver(RoleDriver[Trust]):
             # Even if this read shows nothing to remove: it may be older than our last write.
             if mine and mine.principal_id == found.id:
                 partition.put(key, replace(mine, leaving=True))
-                with suppress(Missing):
-                    self._write(found, shares)
+                try:
+                    with suppress(Missing):
+                        self._write(found, shares)
+                except Refused:
+                    partition.put(key, mine)  # it is still there, and may be wanted again
+                    raise
             partition.delete(key)
 
     def _shares_to_keep(self, role: str, found: Role, own: str) -> dict[str, Share]:
