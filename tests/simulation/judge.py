@@ -202,7 +202,12 @@ class Judge:
         assert not problems, problems
 
     def _may_wait(self, fact, can_work_on):
-        """A provider that only IRSA needed admits nobody by itself, so it can wait for a thaw."""
+        """A provider that only IRSA needed can wait for a thaw, and a node policy for EKS."""
+        if fact[0][1] == "node policy":
+            return any(
+                each.is_being_deleted and any(c and c.nodes == fact[0][2] for c in each.recent)
+                for each in self.model.clusters.values()
+            )
         if (
             fact[0][1] != "provider"
             or {(fact, "setting"), (fact, "declared")} & self.model.standing

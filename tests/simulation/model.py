@@ -44,6 +44,11 @@ class Versions:
         return self.all[-1]
 
     @property
+    def is_being_deleted(self):
+        """For a cluster. Until EKS has finished, its last version follows its deletion again."""
+        return bool(self.now) and self.all[-3:] == [self.now, None, self.now]
+
+    @property
     def recent(self):
         """From the one that eksid last caught up with."""
         return self.all[self.settled_at :]
