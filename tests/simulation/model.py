@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from tests.simulation.asked import (
+    EXISTS,
     MEMBER,
     TAGS,
     Orders,
@@ -225,6 +226,8 @@ class Model:
     def disturbed(self, resource):
         """Someone else has changed the resource, or the table has forgotten it."""
         self.standing = {pair for pair in self.standing if pair[0][0] != resource}
+        if resource[1] == "trust":  # mistyped tags do not get it back, and then need no provider
+            self.standing.discard((((resource[0], "provider", ""), EXISTS), TAGS))
 
     def lost_record(self, cluster, kind):
         """Only its record says what a mistyped set had."""
