@@ -399,3 +399,18 @@ def test_a_refused_removal_that_is_called_off_changes_nothing(fleet):
     fleet.tag("api", irsa="pay/api")
     fleet.sweep(deep=True)
     assert (len(trusted(fleet)), fleet.writes()) == (2, {})
+
+
+@pytest.mark.usefixtures("editing")
+def test_a_provider_is_not_made_again_for_a_statement_that_is_going(fleet, minutes_pass):
+    fleet.cluster("prod")
+    fleet.role("apps/api", THEIRS, clusters="all", irsa="pay/api")
+    fleet.settle()
+    minutes_pass(6)
+    (provider,) = fleet.iam.list_open_id_connect_providers()["OpenIDConnectProviderList"]
+    with fleet.failing("iam:UpdateAssumeRolePolicy", "AccessDenied"):
+        fleet.untag("api", "irsa")
+        fleet.sweep()
+        fleet.iam.delete_open_id_connect_provider(OpenIDConnectProviderArn=provider["Arn"])
+        fleet.sweep(deep=True)
+        assert (fleet.providers(), len(trusted(fleet))) == (set(), 1)

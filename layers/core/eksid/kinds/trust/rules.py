@@ -29,6 +29,7 @@ from eksid.planning.world import World
 PODS = "pods"
 # One grant for the whole cluster, so that the provider has not one for each of its users.
 FOR_IRSA = Grant("irsa", Setting("oidc-provider"))
+_GOES_LAST = Reason("waiting", "Kept until eksid's trust statements are gone.")
 
 
 def parts_of(name: str) -> tuple[str, str, str]:
@@ -128,12 +129,17 @@ class Trusts(Rules[Trust]):
         in_use = any(_uses_provider(each, asked.get(key, ()), world) for key, each in ours.items())
         before = records[provider].grants if provider in records else ()
         # Only a whole pass sees every record, so only it can say that none is left.
-        was_needed = any(g.id == FOR_IRSA.id and not (g.hold or g.ending) for g in before)
-        if in_use or (was_needed and not whole):
-            grants = [g for key, each in ours.items() for g in (*each.grants, *asked.get(key, ()))]
-            asked[provider].append(
-                replace(FOR_IRSA, serves=_served(() if whole else before, grants))
-            )
+        old = next((grant for grant in before if grant.id == FOR_IRSA.id), None)
+        maybe_needed = not whole and old is not None and not (old.hold or old.ending)
+        if not (in_use or maybe_needed):
+            return
+        today = [grant for key in ours for grant in asked.get(key, ())]
+        grants = [*today, *(grant for record in ours.values() for grant in record.grants)]
+        grant = replace(FOR_IRSA, serves=_served(() if whole else before, grants))
+        if maybe_needed or any(g.wanted and isinstance(g.ask, Irsa) for g in today):
+            asked[provider].append(grant)
+        elif old and old.placed:  # it only waits for the statements to go, so is not made again
+            asked[provider].append(grant.marked("pending", _GOES_LAST).left_from(old, world.now))
 
     def needs_whole_pass(self, old: Record, new: Record) -> bool:
         """An association is blocked while the statement that it waits for is."""
