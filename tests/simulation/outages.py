@@ -9,6 +9,7 @@ _HIDES = {
     "principals": (
         *("iam:GetRole", "iam:GetUser", "iam:ListGroupsForUser"),
         "iam:GetAccountAuthorizationDetails",
+        "iam:ListAttachedRolePolicies",  # which tells whether a tagged role is a node role
     ),
     "clusters": (
         *("eks:DescribeCluster", "eks:ListClusters"),
@@ -20,7 +21,7 @@ _HIDES = {
         *("iam:GetOpenIDConnectProvider", "iam:ListAttachedRolePolicies", "iam:ListRoles"),
     ),
 }
-READS = tuple(action for actions in _HIDES.values() for action in actions)
+READS = tuple(dict.fromkeys(action for actions in _HIDES.values() for action in actions))
 REMOVALS = (
     *("eks:DeleteAccessEntry", "eks:DisassociateAccessPolicy", "eks:UpdateAccessEntry"),
     *("eks:DeletePodIdentityAssociation", "iam:UpdateAssumeRolePolicy"),

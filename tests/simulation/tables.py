@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from moto.dynamodb.models import dynamodb_backends
 
 from eksid.api import Installation
-from tests.simulation import commands, outsiders
+from tests.simulation import commands, outsiders, users
 from tests.simulation.asked import HUB
 from tests.simulation.observed import observe
 
@@ -127,6 +127,9 @@ def restore(history):
 def empty(history):
     """Deletes every item, while the functions stay warm."""
     history.recover()
+    if not any(each.now for each in history.model.clusters.values()):
+        users.set_cluster(history, "blue", "prod")  # only a cluster's worker notices
+        history.recover()
     history.faults.seen["emptied tables"] += 1
     table, items = _items(history)
     for item in items:
