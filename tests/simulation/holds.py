@@ -66,10 +66,10 @@ def _had_reason(model, kind, held, trusted):
             return held.kind == "oidc-provider"
         case "recreated":
             first = next(number for number, each in enumerate(principal.all) if each)
-            return held.source.startswith("file") and None in principal.all[first:-1]
+            return held.source.startswith(("file", "grant")) and None in principal.all[first:-1]
         case "path":
             at_path = any(each and each.path != "/" for each in principal.all)
-            return held.source.startswith("file") and at_path
+            return held.source.startswith(("file", "grant")) and at_path
         case "unpassable":
             return any(each.unpassable == name_in(held) for each in model.parameters.recent)
         case "foreign":
