@@ -220,6 +220,15 @@ def test_a_plan_that_drops_every_administrator_keeps_the_one_that_is_held(fleet)
 
 
 @pytest.mark.usefixtures("boss")
+def test_a_held_administrator_goes_as_soon_as_its_role_is_deleted(fleet):
+    fleet.apply()
+    assert held(fleet) == {("admin", "last-admin")}
+    fleet.iam.delete_role(RoleName="boss")
+    fleet.settle()
+    assert (fleet.entries("prod"), held(fleet)) == ({}, set())
+
+
+@pytest.mark.usefixtures("boss")
 def test_an_apply_can_replace_the_administrator_without_a_hold(fleet):
     fleet.role("heir")
     plan = fleet.run("plan", fleet.file(mappings=admin("heir")), "--json").json

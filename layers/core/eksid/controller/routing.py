@@ -59,6 +59,9 @@ class Router:
             for cluster in clusters
             if (work := work_for_principals(cluster, [key], before, after, cause))
         ]
+        # A held administrator asks for nothing any more, and its hold ends with it.
+        if old and old.identity and not (new and new.has_id(old.identity.id)):
+            self._work += [(c.id, Work(cause, whole=True)) for c in clusters if c.admin_held]
         # An IRSA grant that is ending lasts for as long as someone else's statement admits it.
         if old and old.trust != (new.trust if new else "") and not signed_by_eksid(old.trust):
             trusted = (each for each in clusters if each.issuer and each.provider_arn in old.trust)
