@@ -1167,7 +1167,7 @@ Resources:
               - {Sid: Enqueue, Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt Queue.Arn}
               - Sid: ReadTable
                 Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:DescribeTable]
                 Resource: *table
               - Sid: NoteWork
                 Effect: Allow

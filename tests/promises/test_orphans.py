@@ -13,6 +13,7 @@ from tests.promises.test_digests import intercepting
 
 @pytest.fixture
 def backup(fleet):
+    fleet.iam.create_user(UserName="sandbox-admin")  # so that the creator counts as an admin
     fleet.cluster("prod", creator=True)
     fleet.allow_everything()
     return fleet.table()

@@ -246,6 +246,7 @@ class Installation:
         cluster: str | None = None,
         principal: str | None = None,
         everything: bool = False,
+        ending: bool = False,
         dry_run: bool = False,
     ) -> OwnershipPlan:
         if not (cluster or principal or everything):
@@ -254,7 +255,7 @@ class Installation:
             self._connected("operator" if dry_run else "administrator") as connection,
             connection.stack.store.table.without_gaps(),
         ):
-            return ownership.plan(connection, "release", release, cluster, principal)
+            return ownership.plan(connection, "release", release, cluster, principal, ending=ending)
 
     def release(self, plan: OwnershipPlan) -> OwnershipPlan:
         with self._connected("administrator", plan.connection) as connection:

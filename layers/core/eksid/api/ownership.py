@@ -11,7 +11,8 @@ from eksid.api.preview import preview_clusters
 from eksid.api.waiting import refresh_principals
 from eksid.controller.reading import world_of
 from eksid.controller.sweep import clusters_of, read_principals
-from eksid.kinds import RULES
+from eksid.kinds import RULES, driver_for
+from eksid.model.asks import ADMIN
 from eksid.model.clusters import ClusterId
 from eksid.model.mappings import AppliedFiles
 from eksid.model.names import (
@@ -21,12 +22,14 @@ from eksid.model.names import (
     no_such_cluster,
     no_such_principal,
 )
+from eksid.model.reasons import Reason
 from eksid.model.text import Invalid
 from eksid.planning import ownership
 from eksid.planning.changes import Change
 from eksid.planning.ownership import Handover
 from eksid.planning.world import Unreadable, World
 from eksid.readiness.rows import recorded_account
+from eksid.stack import Stack
 
 Verb = Literal["adopt", "release"]
 Judge = Callable[[Change, World], Handover | None]
@@ -87,6 +90,7 @@ def plan(
     principal: str | None,
     *,
     orphans: bool = False,
+    ending: bool = False,
 ) -> OwnershipPlan:
     stack = connection.stack
     found: list[tuple[World, list[Handover]]] = []
@@ -111,16 +115,18 @@ def plan(
                 handover
                 for change in each.changes
                 if any(names_principal(principal, *who) for who in _principals(change))
+                and (not ending or ownership.is_ending(change.desired.record))
                 and (handover := judge(change, each.world))
             ]
             if handovers:
-                found.append((each.world, handovers))
+                found.append((each.world, _sparing_the_last_admin(stack, each.world, handovers)))
     for account in stack.former_accounts() if verb == "release" else ():
         for former, records in recorded_account(stack, account, left=True).clusters:
             placed = [(r, (g.arn, g.via)) for r in records for g in r.grants if g.placed]
             clusters.append(former.id)
             searched += [who for _, who in placed]
             chosen = {r.key: r for r, who in placed if names_principal(principal, *who)}
+            chosen = {k: r for k, r in chosen.items() if not ending or ownership.is_ending(r)}
             if chosen and names_cluster(cluster, former.id):
                 world = world_of(stack, former, AppliedFiles(account, ()), {}, Unreadable())
                 found.append((world, [ownership.forgetting(each) for each in chosen.values()]))
@@ -133,6 +139,19 @@ def plan(
     resources = [_resource(world.cluster.id, h, labels) for world, each in found for h in each]
     possible = [(world, [h for h in each if not h.obstacle]) for world, each in found]
     return OwnershipPlan(resources, False, failures, hints, verb, orphans, possible, connection)
+
+
+def _sparing_the_last_admin(
+    stack: Stack, world: World, handovers: list[Handover]
+) -> list[Handover]:
+    """Leaves alone the administrators that eksid would remove, unless the cluster has another."""
+    going = frozenset(each.key for each in handovers if each.ends_an_admin and not each.obstacle)
+    driver = driver_for(RULES.serving(ADMIN).name, stack, world)
+    if not going or driver.has_admin_besides(going):
+        return handovers
+    text = "eksid would take cluster-admin from it, and the cluster has no other administrator."
+    obstacle = Reason("last-admin", text, "Give a principal cluster-admin in a mapping first.")
+    return [replace(each, obstacle=obstacle) if each.key in going else each for each in handovers]
 
 
 def carry_out(connection: Connection, verb: Verb, plan: OwnershipPlan) -> OwnershipPlan:

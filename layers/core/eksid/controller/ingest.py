@@ -87,7 +87,10 @@ def _weighed(
 
     tagged = reading is not None and bool(our_tags(reading.tags))
     node_roles = stack.store.node_roles(job.account) if tagged else set()
-    new = observed(job.principal, old, reading, stack.store.files.applied(job.account), node_roles)
+    # An apply has the stack read what it names, unless the account was not a member then.
+    joined = job.cause.by_sweep and job.account != stack.settings.account
+    applied = stack.store.files.applied(job.account)
+    new = observed(job.principal, old, reading, applied, node_roles, unplanned=joined)
     changed = evidence.changes(old, reading, installation) if new != old else {}
     lost = TRUST in confirmed and _record_lost_edit(stack, job, log, reading)
     log = evidence.with_read(log, changed | confirmed, installation, now)

@@ -157,6 +157,7 @@ def _update_members(stack: Stack) -> str:
     members, failure = stack.store.members, ""
     try:
         now, before = stack.members.in_organization(), members.sort_keys()
+        stack.store.table.write(stack.store.ever_managed.item(id, id) for id in before - now)
         stack.store.table.write(
             puts=[members.item(account, account) for account in now - before],
             deletes=[members.key(account) for account in before - now],

@@ -6,9 +6,11 @@ account or the cluster, or if the account has left.
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 
 from eksid.controller.aftermath import alarming
 from eksid.controller.reading import readable_files, world_of
+from eksid.controller.sweep import WHOLE_ACCOUNT
 from eksid.kinds import RULES
 from eksid.model.clusters import Cluster
 from eksid.model.keys import ResourceKey
@@ -43,15 +45,15 @@ def current_records(
     records = list(
         store.records_of_kind(cluster.id, kind) if kind else store.records(cluster.id).values()
     )
-    if not (records and (left or notes)):
+    if not (records and (left or notes or _is_shut(stack, account))):
         return records
     applied, no_files = readable_files(stack, account)
     known, skipped = store.principals(account).read()
     principals = {key: each.principal for key, each in known.items() if each.principal}
     unreadable = Unreadable(no_files, {item.sk: item.reason for item in skipped})
     world = world_of(stack, cluster, applied, principals, unreadable)
-    # Nothing is noted for an account that has left, so its last sweep is the earliest it can be.
-    reports = store.account_reports(account).values() if left else []
+    # With no note to go by, the last sweep that got in is the earliest that it can be.
+    reports = [report for report in store.account_reports(account).values() if not report.failure]
     earliest = max((report.finished for report in reports), default=cluster.created)
 
     def since(key: ResourceKey) -> datetime:
@@ -65,6 +67,14 @@ def current_records(
     )
 
 
+def _is_shut(stack: Stack, account: str) -> bool:
+    """Whether the last sweep failed in a member account, and so may have noted no work there."""
+    if account == stack.settings.account:
+        return False
+    reports = stack.store.account_reports(account).items((WHOLE_ACCOUNT, WHOLE_ACCOUNT))
+    return any(report.failure for _, report in reports)
+
+
 def _stuck_notes(stack: Stack, cluster: Cluster) -> list[tuple[datetime, Work]]:
     """All the cluster's notes, if any has waited for too long."""
     notes, limit = stack.store.noted(cluster.id), datetime.now(UTC) - _STUCK_AFTER
@@ -73,11 +83,11 @@ def _stuck_notes(stack: Stack, cluster: Cluster) -> list[tuple[datetime, Work]]:
 
 def alarming_where_unworked(stack: Stack) -> list[dict[str, int]]:
     """Counts what alarms watch on each cluster that no pass gets through, and the table's hold."""
-    former = stack.former_accounts()
+    former, is_shut = stack.former_accounts(), cache(partial(_is_shut, stack))
 
     def count(cluster: Cluster) -> dict[str, int]:
         left = cluster.id.account in former
-        if not (left or _stuck_notes(stack, cluster)):
+        if not (left or is_shut(cluster.id.account) or _stuck_notes(stack, cluster)):
             return {}
         counts = alarming(current_records(stack, cluster, left=left), datetime.now(UTC))
         return {name: counts[name] for name in ("NotRevoked", "Held")}

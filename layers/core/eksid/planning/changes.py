@@ -91,10 +91,9 @@ def _may_be_written(
     grant: Grant, desired: DesiredResource, live: Live | None, world: World
 ) -> bool:
     """A grant that is only kept, by a pause or without a reason, is not made again once gone."""
-    if desired.paused:
-        return live is not None and desired.rules.satisfies(live.spec, grant)
-    there = live is not None and desired.rules.gives(live.spec, grant)
-    return there or not grant.ending or grant.placement.may_not_show(world.now)
+    shows = desired.rules.satisfies if desired.paused else desired.rules.gives
+    there = live is not None and shows(live.spec, grant)
+    return there or not (grant.ending or desired.paused) or grant.placement.may_not_show(world.now)
 
 
 def _hidden_steps(

@@ -100,6 +100,8 @@ class Draft:
         grants = [_past_obstacles(grant, record, world) for grant in placed]
         entitled = tuple(grant for grant in grants if grant.wanted)
         rivals = _without_outsiders(entitled, record, kind, self.answers.holders.get(key, set()))
+        if any(g.ending and g.state != "invalid" and not kind.excludes_others(g) for g in rivals):
+            rivals = [g for g in rivals if g.ending or not kind.excludes_others(g)]  # a hold wins
         if entitled and not rivals:
             grants = [_tied(g, kind.tied(entitled)) if g.wanted else g for g in grants]
         if not rivals:
@@ -221,7 +223,7 @@ def _lost(grant: Grant, kind: Rules[Any], want: Spec, rivals: Iterable[Grant]) -
         key=lambda g: (not kind.excludes_others(g), g.ask.kind != grant.ask.kind, g.from_tags),
     )
     if winner.ask.kind != grant.ask.kind:
-        rule = kind.excludes_others(winner)
+        rule = kind.excludes_others(winner) or "its removal is held"
     elif grant.from_tags and not winner.from_tags:
         rule = "a file beats a tag"
     elif winner.arn == grant.arn:

@@ -6,6 +6,7 @@ nothing, so will the next, until one of those differs.
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
@@ -14,6 +15,7 @@ from typing import Any
 from eksid import __version__
 from eksid.model.keys import ResourceKey
 from eksid.planning.changes import Listing, next_try
+from eksid.planning.grants import Grant
 from eksid.planning.resources import Live, Record
 from eksid.planning.rules import Records
 from eksid.planning.stages import Observation
@@ -51,7 +53,9 @@ def digest_of(
         return None
     if observation.failed_reads or world.cluster.unread or world.table_hold:
         return None
-    if observation.decision.questions or any(map(_needs_every_sweep, records.values())):
+    if observation.decision.questions or any(
+        _needs_every_sweep(r, world) for r in records.values()
+    ):
         return None
     sightings = observation.sightings
     if len(sightings) > _MOST_DESCRIBED or any(each.failure for each in sightings.values()):
@@ -70,17 +74,22 @@ def digest_of(
     )
 
 
-def _needs_every_sweep(record: Record) -> bool:
+def _needs_every_sweep(record: Record, world: World) -> bool:
     """Whether the record is in doubt, or sweeps count it for an alarm, or time alone changes it."""
     foreign = record.foreign and (record.foreign.state != "quiet" or record.foreign.removals)
     unsettled = any(
         grant.state == "held"
         or grant.ending
         or grant.placement.state == "perhaps"
-        or (grant.expires and grant.placed and not grant.wanted)  # its trust may end sooner
+        or (not grant.wanted and _has_timed_trust(grant, world))
         for grant in record.grants
     )
     return bool(record.doing or record.orphan or record.ending_since or foreign or unsettled)
+
+
+def _has_timed_trust(grant: Grant, world: World) -> bool:
+    principal = world.principals.get(grant.principal)
+    return bool(principal and re.search("(?i)aws:(current|epoch)time", principal.trust))
 
 
 def _fingerprint_of_inputs(world: World) -> str:

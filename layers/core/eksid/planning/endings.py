@@ -56,7 +56,9 @@ def without_gains(asked: list[Grant], record: Record, now: datetime) -> list[Gra
         return grant.marked("invalid", Reason(INVALID_TAGS, f"{text} It stays until {when}."))
 
     invalid = [grant for grant in asked if grant.wanted and grant.reason.code == INVALID_TAGS]
-    return [g for g in asked if g not in invalid] + [kept(g) for g in invalid if g.id in had]
+    valid = [grant for grant in asked if grant not in invalid]
+    alone = (g for g in invalid if not any(v.wanted and v.covers(g) for v in valid))
+    return valid + [kept(grant) for grant in alone if grant.id in had]
 
 
 def with_unrecorded_endings(

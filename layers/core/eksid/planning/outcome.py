@@ -164,17 +164,15 @@ def _record(change: Change, result: Result, claim: Claim | None, world: World) -
     unasked = claim and result.live and not any(grant.wanted or grant.placed for grant in grants)
     due = is_due(record) or (unasked and not desired.rules.permanent)
     record = replace(record, grants=grants)
-    due = due or _is_superseded(change, record)
+    due = due or (_gives_more(change, record) and not world.table_hold)
     return replace(record, ending_since=(desired.record.ending_since or world.now) if due else None)
 
 
-def _is_superseded(change: Change, record: Record) -> bool:
-    """Whether our resource still gives what a request has replaced, such as a target or a key."""
+def _gives_more(change: Change, record: Record) -> bool:
+    """Whether our resource gives what no grant accounts for: an old target role, or an edit."""
     if not (record.claim and record.seen and change.want) or any(g.ending for g in record.grants):
         return False
-    kind, have = change.desired.rules, record.seen.spec
-    unmet = any(g.in_force and not kind.satisfies(have, g) for g in record.grants)
-    return unmet and kind.reduces(have, change.want)
+    return change.desired.rules.reduces(record.seen.spec, change.want)
 
 
 def _foreign(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from eksid.model.keys import ResourceKey
 from eksid.model.reasons import NO_REASON, Reason
 from eksid.model.text import show_time
+from eksid.planning.admins import admins
 from eksid.planning.changes import Change, compare, is_dead, is_orphan, is_ours
 from eksid.planning.grants import ABSENT, Grant
 from eksid.planning.resources import Claim, Live, Record, Step
@@ -22,6 +23,7 @@ class Handover:
     steps: tuple[Step, ...] = ()  # what eksid will do with it next
     warnings: tuple[str, ...] = ()
     obstacle: Reason = NO_REASON  # why it is left as it is
+    ends_an_admin: bool = False  # one of the steps takes cluster-admin away
 
     def applied_to(self, record: Record, installation: str) -> Record:
         if self.live is None:
@@ -81,7 +83,11 @@ def _taking(change: Change, live: Live, world: World) -> Handover:
     if not desired.wanted and change.desired.rules.shared_part(change.key.name, live.spec):
         warnings.append("If anything still uses it, its removal is held for approval.")
     principals = tuple(sorted({g.principal for g in desired.wanted}))
-    return Handover(change.key, live, claim, principals, steps, tuple(warnings))
+    # One that is still asked for may only have expired, or been revoked, and nothing holds that.
+    ends_an_admin = desired.rules.is_admin(live.spec) and not admins(desired.grants)
+    return Handover(
+        change.key, live, claim, principals, steps, tuple(warnings), ends_an_admin=ends_an_admin
+    )
 
 
 def _askers(change: Change) -> list[Grant]:
@@ -92,6 +98,12 @@ def _askers(change: Change) -> list[Grant]:
 
 def _is_dead(change: Change, live: Live, world: World) -> bool:
     return any(is_dead(change.desired, live, grant, world) for grant in _askers(change)[:1])
+
+
+def is_ending(record: Record) -> bool:
+    """Whether all the access that the resource gives has lost its reason."""
+    placed = [grant for grant in record.grants if grant.placed]
+    return bool(placed) and all(grant.ending for grant in placed)
 
 
 def forgetting(record: Record) -> Handover:

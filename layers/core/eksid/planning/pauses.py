@@ -74,12 +74,19 @@ def while_paused(
     """A resource's grants: what is in place stays until it expires, and nothing new comes."""
     today = {grant.id: grant for grant in asked}
     grants = {id: grant.refused(*pause) if grant.wanted else grant for id, grant in today.items()}
-    for old in (grant for grant in record.grants if grant.placed):
-        if record.claim:
-            grants[old.id] = _kept(old, today.get(old.id), pause, world)
-        elif has_reason(today.get(old.id)) or (_is_blind(pause) and not old.ending):
-            grants[old.id] = _kept(old, today.get(old.id), pause, world)
-            grants[old.id] = replace(grants[old.id], wanted=False)  # it is not eksid's to make
+    for old in record.grants:
+        same = today.get(old.id)
+        if not has_reason(same):  # a mapping may have moved, or another may give the same
+            same = next((g for g in asked if has_reason(g) and g.covers(old)), same)
+        if not old.placed:
+            # Such as IRSA's provider, which no paused pass asks for and other grants rest on.
+            if not (old.from_mapping or old.state == "external" or world.cluster.gone):
+                grants[old.id] = replace(old.refused(*pause), hold="")
+        elif record.claim:
+            grants[old.id] = _kept(old, same, pause, world)
+        elif has_reason(same) or (_is_blind(pause) and not old.ending):
+            # It is not eksid's to make.
+            grants[old.id] = replace(_kept(old, same, pause, world), wanted=False)
     return tuple(under_pause(grants[id], world) for id in sorted(grants))
 
 
@@ -107,9 +114,10 @@ def _kept(old: Grant, today: Grant | None, pause: Pause, world: World) -> Grant:
     kept = replace(old, expires=limit) if allowed else old.ending_by(limit)
     if kept.expired(world.now):
         return expire(kept)
-    if kept.state == "held" and kept.hold != world.table_hold:
+    approved = kept.hold in world.approvals
+    if kept.state == "held" and not (allowed or approved or kept.hold == world.table_hold):
         return kept.left_from(old, world.now)
-    kept = replace(kept, wanted=True, hold="")
+    kept = replace(kept, wanted=True, hold=kept.hold if approved and not allowed else "")
     if allowed or (not old.ending and (_is_blind(pause) or not kept.from_mapping)):
         kept = replace(kept, placement=replace(kept.placement, ending_since=None))
         if _is_blind(pause):

@@ -59,7 +59,7 @@ def _remains(old: Grant, change: Change, record: Record, result: Result, world: 
 
 def _not_ours(grant: Grant, desired: DesiredResource) -> Failure:
     text = f"The {desired.rules.named(desired.key.name)} is not eksid's to remove."
-    release = shlex.join(["eksid", "release", "--principal", grant.arn])
+    release = shlex.join(["eksid", "release", "--ending", "--principal", grant.arn])
     return Failure(
         "blocked", Reason(NOT_REVOKED, text, f"Remove it, or leave it with `{release}`.")
     )
@@ -101,9 +101,10 @@ def _judged(
 
     # eksid does not make it again, so it is gone once that is certain.
     doubt = not (result.described and result.certain) or place.may_not_show(world.now)
-    may_be_there = record.claim and (doubt or (ours and kind.gives(ours.spec, grant)))
     if grant.ending or desired.pause is None:
-        return replace(grant, placement=perhaps) if may_be_there else None
+        stays = record.claim and (doubt or (ours and kind.gives(ours.spec, grant)))
+        return replace(grant, placement=perhaps) if stays else None
+    may_be_there = record.claim  # so that its end still removes it, whatever this read missed
     state, reason = desired.pause
     text = f"The {kind.title} in AWS does not give it. {reason.text}"
     missing = under_pause(grant.marked(state, replace(reason, text=text)), world)

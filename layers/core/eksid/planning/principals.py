@@ -33,14 +33,21 @@ def observed(
     reading: Reading | None,
     applied: AppliedFiles,
     node_roles: Set[str],
+    *,
+    unplanned: bool = False,
 ) -> Principal | None:
-    """None when there is no reason to remember the principal."""
+    """Returns None if there is no reason to remember the principal.
+
+    `unplanned` says that no apply's plan can have looked it up, as in an account that just joined.
+    """
     before = old.identity if old else None
     if reading and before and reading.identity.created < before.created:
         return old  # a stale read, of an incarnation that has already been replaced
     tags = our_tags(reading.tags) if reading and key.startswith("role/") else {}
     same = old if old and reading and old.has_id(reading.identity.id) else None
     pin = _pin(key, old.pin if old else NO_PIN, reading, applied, is_known=same is not None)
+    if unplanned and reading and not (old and old.pin) and applied.sources_by_bare_name(key):
+        pin = replace(pin, late="/" in reading.identity.path_and_name)
     indirect = applied.through(reading.member_of if reading else ())
     has_our_trust = reading is not None and signed_by_eksid(reading.trust)  # perhaps an orphan
     # One that has stopped asking is remembered, so that holds can tell it from a deleted one.

@@ -87,7 +87,7 @@ class Record:
     orphan: bool = False  # it has our owner tag and no claim, as after a restore of the table
     foreign: Foreign | None = None
     # For access that is due to go and has no grant of its own: a foreign resource, an orphan that
-    # was taken back, or what a request gave before it was changed.
+    # was taken back, or more on our resource than is asked for.
     ending_since: datetime | None = None
 
     def owns(self, live: Live, installation: str) -> bool:

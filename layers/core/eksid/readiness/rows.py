@@ -237,7 +237,11 @@ class Account:
             }
             for grant in _as_usable(grants, self.applied):
                 row, record = row_of(grant, id, cluster.id), superseded.get(grant.id)
-                yield _ending_with(record, row) if record and not row.ready else row
+                if record and record.seen and row.ready:
+                    has = RULES.of(record.key).describe(record.seen.spec)
+                    text = f"Its resource gives more than is asked for: {has}. {row.reason}"
+                    row = replace(row, state="blocked", reason=text.strip(), code=NOT_REVOKED)
+                yield _ending_with(record, row) if record else row
             yield from filter(None, (_unasked(record, cluster.id) for record in records))
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)
@@ -348,16 +352,18 @@ def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[Accoun
     return managed + [recorded_account(stack, id, left=True) for id in stack.former_accounts()]
 
 
+def table_rows(stack: Stack, account: str) -> list[Row]:
+    """Returns a row for the hold on the table, if there is one."""
+    hold = stack.store.identity.hold()
+    row = problem_row(account, None, "table", "", "stack", "held", TABLE_REPLACED)
+    return [replace(row, hold=hold)] if hold else []
+
+
 def rows_of(stack: Stack, accounts: Sequence[Account]) -> list[Row]:
     """Returns all the accounts' rows, after one for any hold on the table."""
-    home, partition, hold = (
-        stack.settings.account,
-        stack.settings.partition,
-        stack.store.identity.hold(),
-    )
-    table = problem_row(home, None, "table", "", "stack", "held", TABLE_REPLACED)
+    partition = stack.settings.partition
     rows = (row for each in accounts for row in (*each.rows(partition), *each.foreign_rows()))
-    return [*([replace(table, hold=hold)] if hold else []), *rows]
+    return [*table_rows(stack, stack.settings.account), *rows]
 
 
 def recorded_rows(stack: Stack, *, grants_only: bool = False) -> list[Row]:

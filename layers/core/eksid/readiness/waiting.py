@@ -19,7 +19,15 @@ from eksid.model.text import Invalid
 from eksid.planning.principals import observed
 from eksid.planning.work import Priority, Requesters, Work, work_for_principals
 from eksid.readiness.agent import agent_warnings
-from eksid.readiness.rows import Account, Row, item_row, recorded_account, row_of, stale_notes
+from eksid.readiness.rows import (
+    Account,
+    Row,
+    item_row,
+    recorded_account,
+    row_of,
+    stale_notes,
+    table_rows,
+)
 from eksid.readiness.verdict import Readiness, Selection, is_ready
 from eksid.stack import Stack
 from eksid.store.partitions import cluster_sort_key
@@ -76,6 +84,7 @@ class Waiter:
                 error.result = Readiness(False, rows, stale_notes(rows))
                 raise
         rows, principal = self._rows(accounts), self.selection.principal
+        rows += table_rows(self.stack, self.accounts[0])
         ready = is_ready(rows, for_principal=not self.selection.is_whole_cluster)
         # An unreadable cluster or resource has no rows, which must not pass for nothing wrong.
         ready &= not any(

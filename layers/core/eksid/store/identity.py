@@ -17,7 +17,7 @@ _DESCRIBE_EVERY = timedelta(minutes=1)  # no restore is that quick
 class TableIdentity:
     """The table holds the owner tag's value, and DynamoDB's id of the table that it was put in.
 
-    A copy has another id. An emptied table has neither, so a tag on the queue remembers the first.
+    A copy has another id. An emptied table has neither, so a tag on the queue remembers both.
     """
 
     def __init__(self, table: Table, account: str, approvals: Partition[Any]) -> None:
@@ -38,17 +38,24 @@ class TableIdentity:
         """Gives a new or emptied table its id, and accepts an approved one. Returns `hold()`."""
         stored = self._read()
         if _ID not in stored:
-            if earlier := queue.installation():
+            if earlier := queue.remembered().partition(" ")[0]:
                 self.items.put(_TABLE, f"emptied {uuid.uuid4().hex}")
             self.items.replace(_ID, earlier or uuid.uuid4().hex[:16], version=None)
             stored = self._read()
-        hold = self._hold_on(stored)
-        if stored.get(_TABLE) != self._describe()[0] and not hold:
-            self.items.put(_TABLE, self._describe()[0])
-        if self._on_queue != self._id:
+        hold, actual = self._hold_on(stored), self._describe()[0]
+        mark = f"{self._id} {actual}"
+        if not hold and (self._on_queue, stored.get(_TABLE)) != (mark, actual):
             with suppress(AwsFailure):  # the next job tries again, and no revocation waits for it
-                queue.remember(self._id)
-                self._on_queue = self._id
+                last = queue.remembered()
+                approved = stored.get(_TABLE, actual) != actual
+                if last.startswith(self._id) and last != mark and not approved:
+                    self.items.put(_TABLE, f"superseded {uuid.uuid4().hex}")
+                    return self.hold()  # the stack has used another table since this one
+                if last != mark:
+                    queue.remember(mark)
+                if stored.get(_TABLE) != actual:
+                    self.items.put(_TABLE, actual)
+                self._on_queue = mark
         return hold
 
     def _read(self) -> dict[str, str]:

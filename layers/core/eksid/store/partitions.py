@@ -111,7 +111,7 @@ class Store:
         organization = f"members#{settings.account}#global#{settings.organization}"
         self.members = Partition(table, organization, str)
         # Each member account that has had a cluster, so that one which leaves is not forgotten.
-        self.ever_managed = Partition(table, f"clusters#{settings.account}#global#accounts", str)
+        self.ever_managed = Partition(table, f"sweeps#{settings.account}#global#accounts", str)
         self.identity = TableIdentity(table, settings.account, self.approvals(settings.account))
         self._history_retention = settings.history_retention
 

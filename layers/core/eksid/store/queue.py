@@ -123,15 +123,14 @@ class Queue:
                     break
                 failure.args = (f"SQS would not take {len(left)} jobs: {reply['Failed'][0]}",)
 
-    def installation(self) -> str:
-        """Returns the id of the installation that the stack last worked for, if any."""
+    def remembered(self) -> str:
+        """Returns the ids of the installation and the table that the stack last worked on."""
         with translated():
             return self._client.list_queue_tags(QueueUrl=self._url).get("Tags", {}).get(_TAG, "")
 
-    def remember(self, installation: str) -> None:
-        if self.installation() != installation:
-            with translated():
-                self._client.tag_queue(QueueUrl=self._url, Tags={_TAG: installation})
+    def remember(self, ids: str) -> None:
+        with translated():
+            self._client.tag_queue(QueueUrl=self._url, Tags={_TAG: ids})
 
     def postpone(self, receipt: str, seconds: int) -> None:
         """Waiting this way, unlike sending a new message, is not a loop in Lambda's eyes."""

@@ -68,6 +68,9 @@ def release(
     cluster: ClusterFilter = None,
     principal: PrincipalFilter = None,
     everything: Everything = False,
+    ending: Annotated[
+        bool, typer.Option("--ending", help="Only access that has lost its reason.")
+    ] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
     stack: StackName = DEFAULT_STACK,
@@ -76,7 +79,7 @@ def release(
     """Give resources up. They stay as they are, and eksid no longer changes or revokes them."""
     installation = Installation(stack)
     plan = installation.plan_release(
-        cluster=cluster, principal=principal, everything=everything, dry_run=dry_run
+        cluster=cluster, principal=principal, everything=everything, ending=ending, dry_run=dry_run
     )
     _confirm_and_run(plan, installation.release, dry_run, yes, json)
 

@@ -237,11 +237,11 @@ def _checked(grant: Grant, why: str, world: World) -> Grant:
     policy, provider = world.principals[grant.principal].trust, world.cluster.provider_arn
     statement = trust.irsa_statement(provider, [grant.ask.subject], until=grant.expires)
 
-    def verdict_at(time: datetime | None) -> Verdict:
+    def verdict_at(time: datetime) -> Verdict:
         request = irsa_request(provider, grant.ask.subject, at=time)
         return evaluate(policy, request, without=world.installation if withdrawn else "")
 
-    verdict = verdict_at(world.now if grant.expires else None)
+    verdict = verdict_at(world.now)
     if verdict.refuses:
         unedited = "" if verdict.denied else f"eksid does not edit the policy, since {why}."
         return grant.marked("blocked", verdict.refusal(verdict.remedy(statement), unedited))

@@ -12,8 +12,8 @@ from eksid.planning.holds.hold import Hold
 from eksid.planning.questions import Questions
 
 _RULES: tuple[Callable[[Draft], Iterator[Hold]], ...] = (
-    gains.by_a_namesake,
     gains.by_retag,
+    gains.by_a_namesake,
     losses.by_retag,
     losses.of_unpassable_roles,
     losses.of_the_last_admin,

@@ -75,10 +75,18 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
     def had(principal: str) -> list[Grant]:
         return [grant for grant in grants_of(principal, then) if grant.wanted]
 
+    def is_new(key: ResourceKey, grant: Grant, old: Grant | None) -> bool:
+        if not any(each.covers(grant) for each in had(grant.principal)):
+            return True
+        # It was asked for all along, and only the retag has taken its rival away.
+        holders = (g for g in draft.records[key].grants if g.in_force and g.arn != grant.arn)
+        ousted = any(not g.basis.items() <= cluster.tags.items() for g in holders)
+        return old is not None and (ousted or old.reason.code == "retag-gain")
+
     gained = [
         (key, replace(grant, hold=old.hold if old else ""))
         for key, grant, old in _gains(draft)
-        if not any(each.covers(grant) for each in had(grant.principal))
+        if is_new(key, grant, old)
         and not is_approved(old, world, "gain")
         and not (old and old.wanted)  # it was let through, and is on its way
     ]
