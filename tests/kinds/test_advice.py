@@ -38,8 +38,9 @@ def test_each_printed_adopt_command_ends_its_conflict(fleet):
     )
     # The provider is last, since its command is for the whole cluster.
     conflicts = sorted(fleet.rows(state="conflict"), key=lambda row: not row["principal"])
+    conflicts = [row for row in conflicts if row["kind"] != "irsa"]  # it shares the provider's
     assert len(conflicts) == 5
-    for left, row in zip(range(4, -1, -1), conflicts, strict=True):
+    for left, row in zip((5, 4, 3, 2, 0), conflicts, strict=True):
         assert fleet.run_printed(row["reason"], "--yes").code == 0
         assert len(fleet.rows(state="conflict")) == left
     assert {row["state"] for row in fleet.rows()} == {"active"}

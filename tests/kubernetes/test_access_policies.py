@@ -178,7 +178,8 @@ def test_a_sweep_repairs_an_edited_object(managed, fleet, kube, kind, edit):
 def test_a_missing_namespace_is_blocked_holds_up_nothing_and_heals(managed, fleet, kube):
     grant(fleet, "istio-deployer@later", "istio-deployer@payments")
     assert states(fleet) == {"istio-deployer@later": "blocked", "istio-deployer@payments": "active"}
-    assert "namespace later does not exist" in fleet.row(state="blocked")["reason"]
+    for kind in ("rbac", "access"):
+        assert "namespace later does not exist" in fleet.row(kind=kind, state="blocked")["reason"]
     comes_to_deploy(fleet, kube, {"payments"})
 
     kube.kubectl("create", "namespace", "later")

@@ -68,6 +68,20 @@ def test_a_gate_does_not_pass_while_the_table_is_held(fleet):
 
 
 @pytest.mark.usefixtures("boss")
+def test_what_was_released_since_a_backup_stays_released(fleet):
+    fleet.role("api", clusters="all", access="view")
+    fleet.settle()
+    backup = fleet.table()
+    assert fleet.run("release", "--principal", "api", "--yes").code == 0
+    fleet.untag("api", "clusters", "access")
+    fleet.settle()
+    deploy_on_a_copy(fleet, backup)
+    fleet.sweep(deep=True)
+    approve(fleet)
+    assert fleet.entries("prod")["api"] == {"View"}
+
+
+@pytest.mark.usefixtures("boss")
 def test_going_back_to_an_earlier_table_is_held(fleet):
     fleet.role("leaver")
     fleet.apply("leaver", mappings=admin("leaver"))

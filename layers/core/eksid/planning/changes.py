@@ -1,7 +1,7 @@
 """Compares what a resource should be with what it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from eksid.model.keys import ResourceKey
@@ -35,6 +35,8 @@ class Change:
 def is_ours(record: Record, live: Live | None, world: World) -> bool:
     if live is None or record.claim is None:
         return False
+    if world.table_hold:  # a resource without its tag may have been released since the backup
+        record = replace(record, seen=None)
     return record.owns(live, world.installation) or not world.rules.of(record.key).takes_tags
 
 
