@@ -152,3 +152,15 @@ def test_approving_a_recreated_role_does_not_approve_a_retag(fleet, minutes_pass
     fleet.run("approve", hold)
     fleet.settle()
     assert fleet.associations("dev") == {}
+
+
+def test_one_approval_of_a_restored_table_covers_the_retags_since_its_backup(fleet, minutes_pass):
+    fleet.role("api", clusters="env=dev", access="view")
+    fleet.settle()
+    backup = fleet.table()
+    minutes_pass(61)
+    deploy_on_a_copy(fleet, backup)
+    fleet.retag("prod", env="dev")
+    fleet.sweep(deep=True)
+    approve(fleet)
+    assert (fleet.entries("prod"), held(fleet)) == ({"api": {"View"}}, set())

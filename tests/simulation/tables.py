@@ -96,6 +96,10 @@ def _adopt_orphans(history):
     report = installation.adopt(installation.plan_adoption(orphans=True))
     assert not report.failures, report.failures
     history.faults.seen["orphans"] += len(report.resources)
+    # `adopt` never removes a last administrator, so its owner deletes one that has no reason.
+    for left in (each for each in report.resources if each.code == "last-admin"):
+        issuer = history.model.clusters[left.cluster].now.issuer
+        outsiders.remove(history, (issuer, "entry", left.resource.rpartition("/")[2]))
 
 
 # ---- Restoring and emptying ----

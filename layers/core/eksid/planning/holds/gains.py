@@ -87,7 +87,8 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
         (key, replace(grant, hold=old.hold if old else ""))
         for key, grant, old in _gains(draft)
         if is_new(key, grant, old)
-        and not is_approved(old, world, "gain")
+        # The table's hold was approved, and showed this grant too.
+        and not (is_approved(old, world, "gain") or is_under(old, "table"))
         and not (old and old.wanted)  # it was let through, and is on its way
     ]
     text = "The cluster's tags changed, which would give it this."
