@@ -94,7 +94,7 @@ def strip_providers_tag(history, cluster):
 
 
 def remove(history, resource):
-    """Deletes issuer documents, or detaches a node policy."""
+    """Deletes an entry or issuer documents, or detaches a node policy."""
     _, kind, name = resource
     fleet = history.fleets[history.model.account_of(resource)]
     if resource not in observe(history.sandbox):
@@ -103,6 +103,12 @@ def remove(history, resource):
     history.judge.meddled[resource] = []
     if kind == "node policy":
         fleet.iam.detach_role_policy(RoleName=name, PolicyArn=fleet.arn("nodes/dns", "policy"))
+    elif kind == "entry":
+        cluster = history.model.cluster_of(resource[0]).name
+        eks, on = fleet.eks(cluster), {"clusterName": cluster}
+        arns = eks.list_access_entries(**on)["accessEntries"]
+        (arn,) = (each for each in arns if each.endswith(f"/{name}"))
+        eks.delete_access_entry(**on, principalArn=arn)
     else:
         bucket = history.sandbox.outputs["IssuerBucket"]
         for key in (DISCOVERY, KEYS):
