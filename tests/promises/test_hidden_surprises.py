@@ -3,9 +3,10 @@
 import pytest
 
 from tests.controller.organization.support import NEW, Organization
-from tests.fleet import OPEN_GUARDRAIL, POLICY, mapping
+from tests.fleet import OPEN_GUARDRAIL, POLICY, in_minutes, mapping
 from tests.promises.test_endings import (
     FREEZE,
+    expire,
 )
 from tests.promises.test_surprises import ADMIN, admin, approve, deploy_on_a_copy, held
 from tests.waiting import while_waiting
@@ -164,3 +165,15 @@ def test_one_approval_of_a_restored_table_covers_the_retags_since_its_backup(fle
     fleet.sweep(deep=True)
     approve(fleet)
     assert (fleet.entries("prod"), held(fleet)) == ({"api": {"View"}}, set())
+
+
+def test_an_expiry_in_a_restored_table_takes_nothing_that_came_later(fleet, minutes_pass):
+    fleet.role("api", clusters="all", access="view", expires=in_minutes(30))
+    fleet.settle()
+    backup = fleet.table()
+    fleet.tag("api", access="edit@pay", expires=in_minutes(600))
+    fleet.settle()
+    minutes_pass(31)
+    deploy_on_a_copy(fleet, backup)
+    expire(fleet)
+    assert fleet.entries("prod") == {"api": {"Edit@pay"}}

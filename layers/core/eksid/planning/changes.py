@@ -61,6 +61,8 @@ def compare(desired: DesiredResource, live: Live | None, world: World) -> Change
         return Change(desired, live, None, (eviction,)) if eviction else nothing
     if desired.paused and (not desired.leaving or (live is None and desired.wanted)):
         return nothing
+    if world.table_hold and live and not any(kind.gives(live.spec, g) for g in desired.leaving):
+        return nothing  # the resource has changed since the backup, and what would end has gone
     if world.cluster.gone and desired.want is not None:
         return nothing  # it only waits for its turn to go, so it is not made again
 
