@@ -175,7 +175,10 @@ def _without_owners(role):
 def _write_trust(history, role, statements):
     fleet, before = history.fleets[role.account], observe(history.sandbox)
     document = json.dumps({"Version": "2012-10-17", "Statement": statements})
-    fleet.iam.update_assume_role_policy(RoleName=role.name, PolicyDocument=document)
+    try:
+        fleet.iam.update_assume_role_policy(RoleName=role.name, PolicyDocument=document)
+    except fleet.iam.exceptions.LimitExceededException:
+        return  # the policy is full, so the edit does not happen
     event = history.sandbox.events[-1]["detail"]["eventID"]
     history.judge.trust.made(before[role.account, "their trust", role.name], event)
     history.model.edited_roles.add(before[role.account, "their trust", role.name].id)
