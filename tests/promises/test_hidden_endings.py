@@ -174,3 +174,22 @@ def test_irsa_is_not_ready_on_a_frozen_cluster_that_has_lost_its_provider(fleet,
     fleet.sweep()
     assert fleet.run("wait", "--role", "api").code == 3
     assert fleet.row(kind="irsa")["state"] != "active"
+
+
+def test_a_statement_that_only_invalid_tags_keep_is_not_written_again(fleet, minutes_pass):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
+
+    def statements():
+        return fleet.iam.get_role(RoleName="api")["Role"]["AssumeRolePolicyDocument"]["Statement"]
+
+    fleet.role("api", clusters="all", irsa="pay/api")
+    own = statements()
+    fleet.settle()
+    assert statements() != own
+    fleet.tag("api", access="veiw")
+    fleet.settle()
+    minutes_pass(6)
+    set_trust(fleet, "api", *own)
+    fleet.sweep(deep=True)
+    assert statements() == own

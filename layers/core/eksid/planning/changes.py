@@ -71,6 +71,8 @@ def compare(desired: DesiredResource, live: Live | None, world: World) -> Change
         there = live or as_recorded(desired)
         steps = [kind.deletion(name)] if there and not kind.permanent else []
         return Change(desired, live, None, tuple(steps))
+    if live and kind.in_principal and all(grant.ending for grant in wanted):
+        return nothing  # its share outlives the statement, so a repair could bring that back
     want = desired.want if desired.want and wanted == desired.wanted else kind.merge(wanted)
     if live is not None and _principal_was_recreated(desired):
         steps = [kind.deletion(name), *kind.steps(name, None, want, desired.entitled)]
