@@ -46,7 +46,9 @@ def test_long_calls_past_their_share_are_refused_and_short_ones_still_pass(
             for _ in range(12):
                 calls.append(pool.submit(prod.sandbox.invoke, "Ready", GATE))
                 calls[-1].add_done_callback(lambda _: arrived.release())
-                arrived.acquire()
+                assert arrived.acquire(timeout=60)
+            # Only those gates stay asleep: a retry from here on must not wait for them.
+            monkeypatch.setattr("eksid.adapters.retries.sleep", lambda _: None)
             refused = [call.result()["reason"] for call in calls if call.done()]
             assert ["-parallelism" in reason for reason in refused] == [True] * (12 - share)
             first = prod.sandbox.invoke("Ready", GATE | {"Resume": ""})
@@ -54,7 +56,6 @@ def test_long_calls_past_their_share_are_refused_and_short_ones_still_pass(
             last = prod.sandbox.invoke("Ready", GATE | {"Resume": first["resume"]})
             assert (first["outcome"], last["outcome"]) == ("waiting", "ready")
         finally:
-            prod.settle()
             go_on.set()
     assert [call.result()["outcome"] for call in calls[:share]] == ["ready"] * share
 
