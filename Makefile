@@ -74,10 +74,10 @@ format: $(HAVE_VENV) ## Fix what ruff can fix
 	$(BIN)/ruff format .
 
 samples: $(HAVE_VENV) ## Record the stream and queue samples in events/ again
-	$(BIN)/python -m tests.deployed.record_batches
+	$(BIN)/python -m tests.external.deployed.record_batches
 
 presets: $(HAVE_VENV) ## Write the reference in docs/presets.md again
-	$(BIN)/python -m eksid.api.presets docs/presets.md
+	$(BIN)/python -m eksid.api.generate.roles docs/presets.md
 
 picture: $(HAVE_VENV) ## Draw the README's picture again; needs chromium
 	$(UV) sync --quiet --frozen --inexact --extra sandbox --group browser
@@ -95,36 +95,36 @@ validate: $(BIN)/sam ## Check the template with SAM
 test-slow: test-layer test-runtime test-ministack test-release test-install ## Run the five suites below
 
 test-layer: build ## Check what the built layer holds
-	$(BIN)/pytest tests/deployed/test_layer.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/deployed/test_layer.py $(PYTEST_ARGS)
 
 test-runtime: build $(HAVE_RIC) ## Run the built functions under the Lambda runtime emulator
-	$(BIN)/pytest tests/deployed/test_runtime.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/deployed/test_runtime.py $(PYTEST_ARGS)
 
 test-ministack: release $(HAVE_MINISTACK) ## Deploy the release to MiniStack, with IAM enforced
-	$(BIN)/pytest -n 2 tests/deployed/test_ministack.py $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 tests/external/deployed/test_ministack.py $(PYTEST_ARGS)
 
 test-release: release $(HAVE_AWS) $(HAVE_MINISTACK) $(HAVE_TERRAFORM) ## Install and upgrade from the archive; needs micromamba
-	$(BIN)/pytest -n 2 --dist worksteal tests/deployed/test_release.py $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal tests/external/deployed/test_release.py $(PYTEST_ARGS)
 
 test-install: $(HAVE_VENV) ## Run the demo from a wheel and from a git URL
-	$(BIN)/pytest tests/deployed/test_install.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/deployed/test_install.py $(PYTEST_ARGS)
 
 # Between them, these use every dependency: the SDK, the parsers, the terminal, keys and the sandbox.
-FLOOR_TESTS := tests/test_dependencies.py tests/adapters tests/api/reading tests/handlers tests/store \
-	tests/api/presets/test_printing.py tests/api/importing/test_live.py tests/kinds/test_self_managed.py \
-	tests/cli/test_basics.py tests/cli/test_terminal.py
+FLOOR_TESTS := tests/unit/test_dependencies.py tests/unit/adapters tests/unit/api/mappings tests/unit/handlers tests/unit/store \
+	tests/unit/api/generate/test_printing.py tests/unit/api/migrate/test_live.py tests/unit/kinds/test_self_managed.py \
+	tests/unit/cli/test_basics.py tests/unit/cli/test_terminal.py
 
 test-floors: $(HAVE_FLOORS) ## Test with the oldest versions that pyproject.toml allows
 	.tools/floors/bin/pytest -n 2 --dist worksteal $(FLOOR_TESTS) $(PYTEST_ARGS)
 
 test-kubernetes: $(HAVE_VENV) $(HAVE_AWS) $(HAVE_KUBERNETES) ## Test against a real API server; needs micromamba
-	$(BIN)/pytest tests/kubernetes/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/kubernetes/test_*.py $(PYTEST_ARGS)
 
 test-terraform: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Test with Terraform and its AWS provider; needs micromamba
-	$(BIN)/pytest tests/terraform/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/terraform/test_*.py $(PYTEST_ARGS)
 
 test-evaluator: $(HAVE_VENV) $(HAVE_IAM_SIMULATE) ## Compare IAM decisions with iam-simulate; needs micromamba
-	$(BIN)/pytest tests/evaluator/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/evaluator/test_*.py $(PYTEST_ARGS)
 
 bench: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Measure eksid beside Terraform; needs micromamba
 	$(BIN)/python -m benchmarks.versus_terraform
@@ -151,17 +151,17 @@ replay: $(HAVE_VENV) ## Run one history, and tell its story if it fails: make re
 		tests/simulation/test_histories.py $(PYTEST_ARGS)
 
 test-end-to-end: $(HAVE_VENV) $(HAVE_AWS) ## Test the promises, and a hub with its spokes
-	$(BIN)/pytest -n auto --dist worksteal tests/promises/test_*.py tests/controller/organization/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest -n auto --dist worksteal tests/flows/promises/test_*.py tests/flows/organization/test_*.py $(PYTEST_ARGS)
 
 test-simulation: $(HAVE_VENV) ## Run random histories with faults, and check that plans come true
 	$(BIN)/pytest -n auto --dist worksteal tests/simulation/test_*.py $(PYTEST_ARGS)
 
 test-scale: $(HAVE_VENV) ## Test large fleets in the sandbox
-	$(BIN)/pytest --timeout 1800 tests/scale/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest --timeout 1800 tests/flows/scale/test_*.py $(PYTEST_ARGS)
 
 test-browser: $(HAVE_VENV) ## Test the HTML pages; needs chromium and pdftotext
 	$(UV) sync --quiet --frozen --inexact --extra sandbox --group browser
-	$(BIN)/pytest tests/browser/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/browser/test_*.py $(PYTEST_ARGS)
 
 clean: ## Remove all that make installed or built
 	rm -rf .venv .tools .aws-sam dist

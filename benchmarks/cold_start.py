@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.fleet import say_table
 from eksid.sandbox import Sandbox
-from tests.deployed import story
-from tests.deployed.runtime import built_functions, emulated, install_untrimmed
-from tests.deployed.support import function_for, sample
+from tests.external.deployed import story
+from tests.external.deployed.runtime import built_functions, emulated, install_untrimmed
+from tests.external.deployed.support import function_for, sample
 
 RUNS = 15
 BARE = "Bare boto3"

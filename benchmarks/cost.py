@@ -12,12 +12,12 @@ from functools import partial
 from unittest.mock import patch
 
 from benchmarks.fleet import running, say_table
-from eksid.controller import sweep
 from eksid.sandbox import ACCOUNT, ORGANIZATION
 from eksid.sandbox.stack.functions import Function
 from eksid.sandbox.stack.organization import Organization
 from eksid.sandbox.stack.template import Place, default_template, resolve
-from tests.fleet import OPEN_GUARDRAIL, Fleet
+from eksid_core.controller import sweep
+from tests.support.fleet import OPEN_GUARDRAIL, Fleet
 
 CLUSTERS, ROLES, LATENCY_MS, GIGABYTES = 5, 50, 100, 0.5
 MEMBER, MEMBERS, ACCOUNTS_A_PAGE = "222222222222", 1000, 20

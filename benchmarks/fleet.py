@@ -8,8 +8,8 @@ import yaml
 from benchmarks.meter import Meter
 from eksid.api.connection import connect
 from eksid.sandbox import Sandbox
-from tests.deployed.support import environment
-from tests.fleet import OPEN_GUARDRAIL, Fleet, store_file
+from tests.external.deployed.support import environment
+from tests.support.fleet import OPEN_GUARDRAIL, Fleet, store_file
 
 
 class MeteredFleet(Fleet):

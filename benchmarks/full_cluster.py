@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.fleet import running, say_table
 from benchmarks.meter import COLUMNS, LARGEST_ITEM
-from eksid.model.causes import Cause
-from eksid.model.clusters import ClusterId
-from eksid.planning.work import Work
 from eksid.sandbox import ACCOUNT, REGION
-from tests.deployed.runtime import built_functions, emulated
-from tests.deployed.support import sample
+from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
+from eksid_core.planning.work import Work
+from tests.external.deployed.runtime import built_functions, emulated
+from tests.external.deployed.support import sample
 
 MOST_MEGABYTES = 256
 PASSES = {"Create": "list", "Routine sweep": "list", "Deep sweep": "describe"}

@@ -5,7 +5,7 @@ import sys
 import time
 
 from benchmarks.fleet import running, say_table
-from tests.fleet import mapping
+from tests.support.fleet import mapping
 
 # A child's ru_maxrss starts from its parent's, so it reports its own peak.
 COMMAND = """

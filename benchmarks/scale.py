@@ -11,7 +11,7 @@ from benchmarks.full_cluster import full_cluster
 from benchmarks.meter import COLUMNS, LARGEST_ITEM, Throttle
 from benchmarks.review import review
 from eksid.api import Installation
-from tests.fleet import mapping, write_file
+from tests.support.fleet import mapping, write_file
 
 
 def growth():

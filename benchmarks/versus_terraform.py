@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.fleet import running, say_table
-from tests.fleet import POLICY
-from tests.terraform.support import initialise, terraform
+from tests.external.terraform.support import initialise, terraform
+from tests.support.fleet import POLICY
 
 CLUSTERS, ROLES, LATENCY_MS = 4, 50, 100
 

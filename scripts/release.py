@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from eksid import __version__
+from eksid_core import __version__
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = ROOT / ".tools/uv/bin/uv"

@@ -9,13 +9,12 @@ import pytest
 import time_machine
 
 from eksid.sandbox import Sandbox
-from tests import quick_calls, quick_sdk
-from tests.fleet import Fleet
-from tests.planning.support import MemoryFleet
+from tests.support import quick_calls, quick_sdk
+from tests.support.fleet import Fleet
+from tests.support.memory import MemoryFleet
 
 # Each has a make target of its own. pytest still collects a file that is named on its command line.
-collect_ignore = ["browser", "deployed", "kubernetes", "scale", "simulation", "terraform"]
-collect_ignore += ["evaluator", "promises", "controller/organization"]
+collect_ignore = ["external", "simulation", "flows/scale", "flows/promises", "flows/organization"]
 
 # By default the collector walks the SDK's models several times a second.
 gc.set_threshold(100_000, 10, 10)

@@ -1,3 +1,3 @@
-from eksid.handlers.on_cluster_event import handler
+from eksid_core.handlers.on_cluster_event import handler
 
 __all__ = ["handler"]

@@ -1,3 +1,3 @@
-from eksid.handlers.on_mapping_change import handler
+from eksid_core.handlers.on_mapping_change import handler
 
 __all__ = ["handler"]

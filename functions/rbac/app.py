@@ -1,3 +1,3 @@
-from eksid.handlers.rbac import handler
+from eksid_core.handlers.rbac import handler
 
 __all__ = ["handler"]

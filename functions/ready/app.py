@@ -1,3 +1,3 @@
-from eksid.handlers.ready import handler
+from eksid_core.handlers.ready import handler
 
 __all__ = ["handler"]

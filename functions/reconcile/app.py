@@ -1,3 +1,3 @@
-from eksid.handlers.reconcile import handler
+from eksid_core.handlers.reconcile import handler
 
 __all__ = ["handler"]

@@ -1,3 +1,3 @@
-from eksid.handlers.sweep import handler
+from eksid_core.handlers.sweep import handler
 
 __all__ = ["handler"]

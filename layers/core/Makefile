@@ -11,9 +11,9 @@ build-CoreLayer:
 	$(UV) pip install --quiet --python $(PYTHON) --python-platform x86_64-manylinux_2_34 \
 		--only-binary :all: --require-hashes --link-mode copy \
 		--requirements "$(ARTIFACTS_DIR)/requirements.txt" --target "$(TARGET)"
-	cp -R layers/core/eksid "$(TARGET)/eksid"
+	cp -R layers/core/eksid_core "$(TARGET)/eksid_core"
 	rm "$(ARTIFACTS_DIR)/requirements.txt"
-	cd "$(TARGET)" && rm -rf bin .lock eksid/api eksid/cli eksid/sandbox
+	cd "$(TARGET)" && rm -rf bin .lock
 	$(PYTHON) scripts/trim_botocore.py "$(TARGET)"
 	find "$(TARGET)" -name __pycache__ -prune -exec rm -rf {} +
 # A RECORD holds the hashes of the scripts in bin/, which name the path of this checkout.
@@ -23,4 +23,4 @@ build-CoreLayer:
 	PYTHONHASHSEED=0 $(PYTHON) -m compileall -q --invalidation-mode unchecked-hash -d /opt/python "$(TARGET)"
 # This step imports eksid, so it needs the same packages for this machine's platform.
 	PYTHONHASHSEED=0 PYTHONPATH=layers/core $(UV) run --quiet --frozen --isolated --only-group layer \
-		--python $(PYTHON) python -BP layers/core/eksid/handlers/bytecode.py "$(TARGET)"
+		--python $(PYTHON) python -BP layers/core/eksid_core/handlers/bytecode.py "$(TARGET)"

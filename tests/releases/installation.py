@@ -16,8 +16,8 @@ from moto.dynamodb.models import dynamodb_backends
 from moto.moto_api._internal import mock_random
 
 from eksid.sandbox import ACCOUNT, REGION
-from tests.fleet import READS, Fleet
 from tests.releases import internals, kubernetes
+from tests.support.fleet import READS, Fleet
 
 HERE = Path(__file__).parent
 MEMBER = "222222222222"

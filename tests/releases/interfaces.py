@@ -3,9 +3,7 @@
 import inspect
 import json
 from enum import EnumType
-from importlib.util import find_spec
 from pathlib import Path
-from pkgutil import iter_modules
 
 import yaml
 
@@ -13,7 +11,7 @@ import eksid.cli.main
 import eksid.sandbox
 from tests.releases import internals
 
-ROOT = Path(eksid.__file__).parents[3]
+ROOT = Path(eksid.__file__).parents[2]
 
 # The resources that hold data, or whose names others rely on. CloudFormation replaces one when
 # any of these properties changes.
@@ -179,18 +177,10 @@ def python_names(sandbox):
     def members(of):
         return {name: parameters(getattr(of, name)) for name in dir(of) if name[0] != "_"}
 
-    # Importing a handler needs a function's environment, so this only compiles it.
-    folders = find_spec("eksid.handlers").submodule_search_locations
-    modules = [find_spec(each.name) for each in iter_modules(folders, "eksid.handlers.")]
     return {
         "eksid.sandbox": [name for name in eksid.sandbox.__all__ if hasattr(eksid.sandbox, name)],
         "Sandbox()": parameters(sandbox.__init__),
         "Sandbox": members(sandbox),
         "Sandbox.aws": members(sandbox.aws),
         "eksid.cli.main.main": parameters(eksid.cli.main.main),
-        "handlers": [
-            f"{each.name}.handler"
-            for each in modules
-            if "handler" in each.loader.get_code(each.name).co_names
-        ],
     }

@@ -6,20 +6,20 @@ from unittest.mock import patch
 from typer.main import get_command
 
 from eksid.cli.main import app
-from eksid.model.clusters import Cluster
-from eksid.model.mappings import MappingsFile
-from eksid.planning.digests import Digest
-from eksid.planning.evidence import TrustWrite
-from eksid.planning.history import HistoryEntry
-from eksid.planning.resources import Record
-from eksid.planning.trust.statements import Share
-from eksid.planning.versions import Version
-from eksid.planning.work import Work
-from eksid.store import files, table
-from eksid.store import partitions as store
-from eksid.store.codec import codec
-from eksid.store.overrides import Override
-from eksid.store.queue import job_codec
+from eksid_core.model.clusters import Cluster
+from eksid_core.model.mappings import MappingsFile
+from eksid_core.planning.digests import Digest
+from eksid_core.planning.evidence import TrustWrite
+from eksid_core.planning.history import HistoryEntry
+from eksid_core.planning.resources import Record
+from eksid_core.planning.trust.statements import Share
+from eksid_core.planning.versions import Version
+from eksid_core.planning.work import Work
+from eksid_core.store import files, table
+from eksid_core.store import partitions as store
+from eksid_core.store.codec import codec
+from eksid_core.store.overrides import Override
+from eksid_core.store.queue import job_codec
 
 SHAPES = {
     "principal": store.KnownPrincipal,
@@ -77,12 +77,12 @@ def spokes_from(folder):
 
 def small_chunks():
     """For recording. At the real size, a file in two chunks is 200 KB of noise."""
-    return patch("eksid.store.revisions._CHUNK", 600)
+    return patch("eksid_core.store.revisions._CHUNK", 600)
 
 
 def large_fleet():
     """For recording. Any fleet is large enough to have its deep checks in turns."""
-    return patch("eksid.controller.sweep.MOST_AT_ONCE", 0)
+    return patch("eksid_core.controller.sweep.MOST_AT_ONCE", 0)
 
 
 def out_of_time():

@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from tests.keys import key, private
+from tests.support.keys import key, private
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -8,10 +8,8 @@ from datetime import UTC, datetime, timedelta
 import time_machine
 import yaml
 
-from eksid import __version__
 from eksid.sandbox import ACCOUNT, ORGANIZATION, REGION
-from tests.fleet import OPEN_GUARDRAIL, arn, trusting
-from tests.keys import key, public
+from eksid_core import __version__
 from tests.releases import interfaces, internals, kubernetes
 from tests.releases.comparing import leaves
 from tests.releases.installation import (
@@ -29,6 +27,8 @@ from tests.releases.installation import (
     seeded,
     type_of,
 )
+from tests.support.fleet import OPEN_GUARDRAIL, arn, trusting
+from tests.support.keys import key, public
 
 # time-machine rounds any finer fraction of a second, and a replayed role would then seem older.
 START = datetime(2026, 1, 4, 8, 0, 0, 500_000, UTC)

@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 from botocore.httpsession import URLLib3Session
 
-from eksid.adapters.aws import Aws
-from eksid.controller import jobs, passes
-from eksid.planning import work
+from eksid_core.adapters.aws import Aws
+from eksid_core.controller import jobs, passes
+from eksid_core.planning import work
 
 ids = random.Random()
 _clients = {}
@@ -34,7 +34,7 @@ def as_if_large(monkeypatch):
         monkeypatch.setattr(module, "PASS_SIZE", 2)
     for module in ("controller.observing", "adapters.iam"):
         monkeypatch.setattr(f"eksid.{module}._LIST_FROM", 1)
-    monkeypatch.setattr("eksid.planning.holds.losses.MOST_LOST", 1)
+    monkeypatch.setattr("eksid_core.planning.holds.losses.MOST_LOST", 1)
 
 
 def single_threaded(monkeypatch):
@@ -56,14 +56,14 @@ def single_threaded(monkeypatch):
 
     patch = monkeypatch.setattr
     patch("concurrent.futures.ThreadPoolExecutor", Inline)
-    patch("eksid.stack.ThreadPoolExecutor", Inline)
-    patch("eksid.api.containing.leftovers.ThreadPoolExecutor", Inline)
+    patch("eksid_core.stack.ThreadPoolExecutor", Inline)
+    patch("eksid.api.revoke.remaining.ThreadPoolExecutor", Inline)
     # A worker that runs inside another's call would wait for ever. The lease still keeps it out.
-    patch("eksid.kinds.role_driver.Lock", nullcontext)
+    patch("eksid_core.kinds.role_driver.Lock", nullcontext)
     # A reused client would otherwise carry its spent retries into the next history.
     patch("botocore.retries.quota.RetryQuota.acquire", lambda *_: True)
-    patch("eksid.adapters.pacing.Pacer.wait", lambda *_, **__: None)
-    patch("eksid.adapters.retries.sleep", lambda _: None)
+    patch("eksid_core.adapters.pacing.Pacer.wait", lambda *_, **__: None)
+    patch("eksid_core.adapters.retries.sleep", lambda _: None)
     patch(Aws, "client", client)
     patch(URLLib3Session, "send", send_whole)
     patch(uuid, "uuid4", lambda: uuid.UUID(int=ids.getrandbits(128), version=4))

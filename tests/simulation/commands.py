@@ -6,17 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from eksid.api import Installation, proposals
-from eksid.api.containing import granting, revoking
-from eksid.api.reading.mappings import read_mappings
-from eksid.model.revocations import parse_target
-from eksid.model.text import Invalid
-from eksid.store.files import HEAD, Content
-from eksid.store.table import UnreadableItem
-from tests.fleet import arn
+from eksid.api import Installation
+from eksid.api.mappings import proposals
+from eksid.api.mappings.reader import read_mappings
+from eksid.api.revoke import revocations, temporary
+from eksid_core.model.revocations import parse_target
+from eksid_core.model.text import Invalid
+from eksid_core.store.files import HEAD, Content
+from eksid_core.store.table import UnreadableItem
 from tests.simulation.asked import Cluster, Temporary
 from tests.simulation.inputs import PERMISSION_SET, ROLES, USER, as_document, ending, subjects
 from tests.simulation.users import from_today
+from tests.support.fleet import arn
 
 # ---- Files ----
 
@@ -99,11 +100,13 @@ def revoke(history, revocation, *, waiting=False):
     orders.add(replace(orders.now, revocations=(*others, in_force)))
     asked = replace(parse_target(_written(revocation)), reason="Leaked", foreign=in_force.foreign)
     if not waiting:
-        revoking._store(history.connection, asked)
+        revocations._store(history.connection, asked)
         history.judge.revoked_at.setdefault(in_force, time.time())
         return
-    plan = revoking.RevocationPlan("", "", asked.foreign, [], [], asked, history.connection, False)
-    report = revoking.revoke(history.connection, plan, timeout=60)
+    plan = revocations.RevocationPlan(
+        "", "", asked.foreign, [], [], asked, history.connection, False
+    )
+    report = revocations.revoke(history.connection, plan, timeout=60)
     history.judge.revoked_at.setdefault(in_force, time.time())
     if not (report.failures or report.needs_attention):
         history.faults.seen["revocations seen through"] += 1
@@ -113,11 +116,13 @@ def revoke(history, revocation, *, waiting=False):
 def reinstate(history, revocation):
     orders = history.model.orders
     with suppress(Invalid):  # a wider revocation covers it
-        plan = revoking.plan_reinstatement(history.connection, parse_target(_written(revocation)))
+        plan = revocations.plan_reinstatement(
+            history.connection, parse_target(_written(revocation))
+        )
         others = tuple(each for each in orders.now.revocations if each != revocation)
         orders.add(replace(orders.now, revocations=others))
         history.judge.revoked_at.pop(revocation, None)
-        revoking.reinstate(history.connection, plan)
+        revocations.reinstate(history.connection, plan)
 
 
 def _written(revocation):
@@ -133,34 +138,36 @@ def grant(history, who, request):
     """It ends at a midnight, as everything in the model does."""
     request = from_today(history, request)
     whom = [who if who in each else None for each in (ROLES, [USER], [PERMISSION_SET])]
-    asked = granting.read_request(*whom, request.clusters, subjects(request, "access"), "1h", "Fix")
+    asked = temporary.read_request(
+        *whom, request.clusters, subjects(request, "access"), "1h", "Fix"
+    )
     # It refuses if it finds no cluster, no principal or no files, or the principal is revoked.
     with suppress(Invalid, UnreadableItem):
-        plan = granting.plan(history.connection, asked)
+        plan = temporary.plan(history.connection, asked)
         length = ending(request) - datetime.now(UTC).replace(microsecond=0)
-        made = granting.grant(history.connection, replace(plan, length=length))
-        orders, temporary = history.model.orders, Temporary(made.id, who, request, made.accounts)
-        orders.add(replace(orders.now, grants=(*orders.now.grants, temporary)))
+        made = temporary.grant(history.connection, replace(plan, length=length))
+        orders, given = history.model.orders, Temporary(made.id, who, request, made.accounts)
+        orders.add(replace(orders.now, grants=(*orders.now.grants, given)))
         history.faults.seen["temporary grants"] += 1
 
 
-def end_grant(history, temporary):
+def end_grant(history, given):
     orders = history.model.orders
-    others = tuple(each for each in orders.now.grants if each != temporary)
+    others = tuple(each for each in orders.now.grants if each != given)
     orders.add(replace(orders.now, grants=others))
-    if temporary.request.last_day >= history.model.day:
-        granting.end(history.connection, temporary.id)
+    if given.request.last_day >= history.model.day:
+        temporary.end(history.connection, given.id)
 
 
 def repair_orders(history):
     """Makes the table's revocations today's again, and ends the grants that were ended."""
     orders, connection = history.model.orders, history.connection
     stored = history.stack.store.files.overrides.current()
-    revoking.reinstate(connection, revoking.Reinstatement([], stored.revocations, connection))
+    revocations.reinstate(connection, revocations.Reinstatement([], stored.revocations, connection))
     for each in orders.now.revocations:
         revoke(history, each)
     for id in sorted({g.id for g in stored.grants} - {g.id for g in orders.now.grants}):
-        granting.end(connection, id)
+        temporary.end(connection, id)
     kept = tuple(each for each in orders.now.grants if each.id in {g.id for g in stored.grants})
     orders.add(replace(orders.now, grants=kept))
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests import quick_calls
 from tests.simulation.bench import single_threaded
 from tests.simulation.progress import Progress
+from tests.support import quick_calls
 
 PROGRESS = Progress(Path(path)) if (path := os.environ.get("SIMULATION_PROGRESS")) else None
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 from eksid.sandbox.aws import AwsError, replicas
 from eksid.sandbox.stack.functions import Function, FunctionError
-from tests.fleet import READS
 from tests.simulation.asked import HUB
 from tests.simulation.outages import error_of
+from tests.support.fleet import READS
 
 INJECTED = "Injected by the test."
 KINDS = ("events", "stale", "stale EKS", "throttling", "lost replies", "deaths")
@@ -88,7 +88,7 @@ class Faults:
                 self.workers.pop()
 
         monkeypatch.setattr(Function, "invoke", invoke_as_worker)
-        monkeypatch.setattr("eksid.adapters.retries.sleep", self._sleep)
+        monkeypatch.setattr("eksid_core.adapters.retries.sleep", self._sleep)
         monkeypatch.setattr("tenacity.time", SimpleNamespace(monotonic=time.time))
 
     def _note_event(self, event):

@@ -5,35 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from eksid.adapters.aws import AwsFailure
-from eksid.adapters.eks import Eks
-from eksid.adapters.iam import Iam
-from eksid.api import proposals
-from eksid.controller import reading, recording
-from eksid.kinds.documents.rules import IssuerDocuments
-from eksid.kinds.entry.driver import EntryDriver
-from eksid.kinds.node_policy.driver import NodePolicyDriver
-from eksid.model import principals
-from eksid.model.guardrails import Guardrail
-from eksid.model.mappings import MappingsFile, TemporaryGrant
-from eksid.planning import (
-    changes,
-    desired,
-    evidence,
-    foreign,
-    holds,
-    ownership,
-    pauses,
-    placements,
-)
-from eksid.planning.grants import Grant
-from eksid.planning.resources import Record
-from eksid.readiness import rows
-from eksid.readiness.freshness import Freshness
-from eksid.stack import Stack
-from eksid.store.files import Files
-from eksid.store.identity import TableIdentity
-from eksid.store.leases import Lease
+from eksid.api.mappings import proposals
+from eksid.api.migrate import transfers
+from eksid_core.adapters.aws import AwsFailure
+from eksid_core.adapters.eks import Eks
+from eksid_core.adapters.iam import Iam
+from eksid_core.controller import reading, recording
+from eksid_core.kinds.documents.rules import IssuerDocuments
+from eksid_core.kinds.entry.driver import EntryDriver
+from eksid_core.kinds.node_policy.driver import NodePolicyDriver
+from eksid_core.model import principals
+from eksid_core.model.guardrails import Guardrail
+from eksid_core.model.mappings import MappingsFile, TemporaryGrant
+from eksid_core.planning import changes, desired, evidence, foreign, holds, pauses, placements
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.resources import Record
+from eksid_core.readiness import rows
+from eksid_core.readiness.freshness import Freshness
+from eksid_core.stack import Stack
+from eksid_core.store.files import Files
+from eksid_core.store.identity import TableIdentity
+from eksid_core.store.leases import Lease
 
 
 def _none_on_failure(function):
@@ -93,7 +85,7 @@ def a_shared_node_policy_is_detached(patch):
 
 
 def a_custom_policy_loses_its_namespace(patch):
-    patch("eksid.kinds.entry.rules.policy_group", lambda policy, namespace: f"eksid:{policy}")
+    patch("eksid_core.kinds.entry.rules.policy_group", lambda policy, namespace: f"eksid:{policy}")
 
 
 def keys_are_published_only_once(patch):
@@ -110,7 +102,7 @@ def a_lost_edit_goes_unreported(patch):
 
 
 def orphans_are_not_recognised(patch):
-    patch(ownership, "is_orphan", lambda *_: False)
+    patch(transfers, "is_orphan", lambda *_: False)
 
 
 def a_damaged_principal_is_a_deleted_one(patch):
@@ -206,7 +198,7 @@ def losing_the_tag_lets_go(patch):
 
 
 def invalid_tags_keep_access_for_ever(patch):
-    patch("eksid.planning.grants.INVALID_TAGS_KEEP", timedelta(days=365))
+    patch("eksid_core.planning.grants.INVALID_TAGS_KEEP", timedelta(days=365))
 
 
 # ---- Holds that are due ----

@@ -7,15 +7,15 @@ import pytest
 import time_machine
 from moto.moto_api._internal import mock_random
 
-from eksid.api import status, syncing
 from eksid.api.connection import connect
-from tests.fleet import Fleet
+from eksid.api.operate import status, sync
 from tests.simulation import bench, commands, outsiders, settings, tables, users
 from tests.simulation.asked import HUB, MEMBER, Parameters, key_of
 from tests.simulation.faults import KINDS, REPLICA_SECONDS, Faults
 from tests.simulation.inputs import REGIONS, ROLES, SSO_ROLES, START, USER
 from tests.simulation.judge import Judge
 from tests.simulation.model import Model
+from tests.support.fleet import Fleet
 
 MINUTE, HOUR = 60, 3600
 # How many invocations run before the next change, and within how many seconds.
@@ -190,7 +190,7 @@ class History:
         for hold in sorted({row.hold for row in rows}):
             self.tell(f"  approve {hold}")
             self.judge.approved([row for row in rows if row.hold == hold])
-            syncing.approve(self.connection, hold)
+            sync.approve(self.connection, hold)
 
     # ---- Once faults stop ----
 

@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from tests.fleet import arn
-from tests.keys import as_jwk, key
 from tests.simulation.asked import File, Request
+from tests.support.fleet import arn
+from tests.support.keys import as_jwk, key
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 REGIONS = {"blue": "us-east-1", "green": "eu-west-1"}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from moto.s3.models import s3_backends
 
 from eksid.sandbox.aws.iam.directory import backend
-from tests.issuers import DISCOVERY, KEYS
 from tests.simulation.asked import EXISTS, HUB, MEMBER
+from tests.support.issuers import DISCOVERY, KEYS
 
 OWNER = "eksid/owner"
 OWNERS_SID = "AdmitsPayOld"  # of the statement that a role's owner writes for IRSA

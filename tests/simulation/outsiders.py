@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from botocore.exceptions import ClientError
 
-from tests.fleet import POLICY, arn
-from tests.issuers import DISCOVERY, KEYS
 from tests.simulation.inputs import ROLES, path_of
 from tests.simulation.observed import OWNER, OWNERS_SID, observe, trust_of
+from tests.support.fleet import POLICY, arn
+from tests.support.issuers import DISCOVERY, KEYS
 
 # ---- Entries and associations ----
 

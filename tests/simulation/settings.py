@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from eksid.sandbox import ORGANIZATION
-from tests.fleet import arn
 from tests.simulation.asked import MEMBER, Parameters
 from tests.simulation.inputs import NODE_ROLES, REGIONS, ROLES, path_of
+from tests.support.fleet import arn
 
 # The stack's parameters for each area or mode that has any.
 _OF_AREA = {

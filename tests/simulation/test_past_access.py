@@ -18,7 +18,7 @@ from botocore.exceptions import ClientError
 from eksid.api import Installation, InvalidInput
 from eksid.sandbox import ACCOUNT
 from eksid.sandbox.aws.iam.directory import backend
-from tests.fleet import OPEN_GUARDRAIL, POLICY, arn, in_minutes
+from tests.support.fleet import OPEN_GUARDRAIL, POLICY, arn, in_minutes
 
 HISTORIES = int(os.environ.get("SIMULATION_PASTS", "2"))
 SEED = os.environ.get("SIMULATION_SEED", "0")

@@ -15,14 +15,14 @@ from hypothesis import HealthCheck, Phase, example, given, note, seed, settings
 from hypothesis import strategies as st
 from moto.moto_api._internal import mock_random
 
-from eksid.planning.evidence import STALE_FOR
-from tests.fleet import Fleet, trusting
+from eksid_core.planning.evidence import STALE_FOR
 from tests.simulation import inputs
 from tests.simulation.asked import File, Request
 from tests.simulation.bench import ids
 from tests.simulation.faults import Faults
 from tests.simulation.inputs import EVERYTHING, OPEN, REGIONS, ROLES, START, USER
 from tests.simulation.outsiders import meddle
+from tests.support.fleet import Fleet, trusting
 
 TRUST = {"pods": trusting(), "ec2": trusting("ec2.amazonaws.com", ["sts:AssumeRole"])}
 POLICIES = {"View": "view", "Edit": "edit", "ClusterAdmin": "cluster-admin"}

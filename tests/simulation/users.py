@@ -4,11 +4,11 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tests.fleet import arn, trusting
 from tests.simulation.asked import Cluster, Principal, Request, account_and_name
 from tests.simulation.inputs import NODE_ROLES, USER, as_tags, path_of
 from tests.simulation.observed import issuer_of
 from tests.simulation.outsiders import federated
+from tests.support.fleet import arn, trusting
 
 NODE_POLICY = {
     "Version": "2012-10-17",

@@ -1,0 +1,120 @@
+"""AWS clients, and what their errors mean for a job."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from threading import Lock
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
+
+from eksid_core.adapters.pacing import THROTTLING, Pacer
+
+PARALLEL_CALLS = 24
+
+_CONFIG = Config(
+    retries={"mode": "standard", "total_max_attempts": 4},
+    connect_timeout=3,
+    read_timeout=10,
+    max_pool_connections=2 * PARALLEL_CALLS,
+    user_agent_extra="eksid",
+)
+# Listing a large account's roles, and waiting for a sweep, are slow. Publishing can be given up.
+_READ_TIMEOUTS = {"iam": 30, "lambda": 310, "events": 3}
+
+_PASSING = {
+    *THROTTLING,
+    "ConcurrentModification",
+    "OpenIdIdpCommunicationError",
+    # Another look will show what is really there, and whose it is.
+    "ResourceInUseException",
+    "EntityAlreadyExists",
+}
+_MISSING = {"ResourceNotFoundException", "NoSuchEntity"}
+# EKS gives these for a real fault, and also for a change in IAM that has not reached it yet.
+_MAY_BE_LAG = ("does not exist", "Trust policy of the role", "invalid principal")
+
+
+class AwsFailure(Exception):
+    pass
+
+
+class Later(AwsFailure):
+    """The call may work later, and may even have worked now."""
+
+
+class Refused(AwsFailure):
+    """AWS said no, and changed nothing."""
+
+    def __init__(self, message: str, *, for_now: bool = False) -> None:
+        super().__init__(message)
+        self.for_now = for_now
+
+
+class Missing(Refused):
+    """The thing is not there, or not visible yet."""
+
+
+class Unreachable(Refused):
+    """A member account's role is missing, or does not let us in."""
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        code = error.response.get("Error", {}).get("Code", "")
+        detail = error.response.get("Error", {}).get("Message", "")
+        message = f"{error.operation_name} failed with {code}: {detail}"
+        reply = error.response.get("ResponseMetadata", {})
+        status = reply.get("HTTPStatusCode", 500)
+        if code in _MISSING:
+            raise Missing(message, for_now=True) from error
+        # An association's update ignores its token, so an earlier try may be why this one failed.
+        repeated = code == "InvalidParameterException" and reply.get("RetryAttempts")
+        if code in _PASSING or status >= 500 or status == 429 or repeated:
+            raise Later(message) from error
+        lag = code == "InvalidRequestException" or any(text in detail for text in _MAY_BE_LAG)
+        raise Refused(message, for_now=lag) from error
+    except ParamValidationError as error:
+        raise Refused(str(error)) from error
+    except BotoCoreError as error:
+        raise Later(str(error)) from error
+
+
+class Aws:
+    """Clients for one set of credentials, made when first needed and shared between threads."""
+
+    def __init__(
+        self,
+        session: boto3.Session,
+        endpoint: str | None = None,
+        credentials: Mapping[str, str] | None = None,
+        lock: "Lock | None" = None,
+    ) -> None:
+        self._session = session
+        self._endpoint = endpoint
+        self._clients: dict[tuple[str, str | None], Any] = {}
+        self._credentials = credentials or {}
+        self._lock = lock or Lock()  # a session is not thread-safe
+
+    def using(self, credentials: Mapping[str, str]) -> "Aws":
+        """Other credentials on the same session, which has the service models loaded already."""
+        return Aws(self._session, self._endpoint, credentials, self._lock)
+
+    def client(self, service: str, region: str | None = None) -> Any:
+        with self._lock:
+            if (service, region) not in self._clients:
+                timeout = Config(read_timeout=_READ_TIMEOUTS.get(service, 10))
+                self._clients[service, region] = self._session.client(  # type: ignore[call-overload]
+                    service,
+                    region,
+                    endpoint_url=self._endpoint,
+                    config=_CONFIG.merge(timeout),
+                    **self._credentials,
+                )
+                if service in ("eks", "iam"):
+                    Pacer().attach(self._clients[service, region])
+            return self._clients[service, region]

@@ -1,0 +1,42 @@
+"""Asks STS who signed a request, as an EKS cluster does with a token.
+
+The caller supplies a signature and nothing else. The address, the action and the signed header
+are ours, so a signature that was made for any other purpose fails.
+"""
+
+from collections.abc import Mapping
+from xml.etree.ElementTree import fromstring
+
+import urllib3
+
+from eksid_core.adapters.aws import Aws, Later, Refused
+
+_HEADER = "x-eksid-hub"  # the spoke's function signs this, with the ready function's ARN
+_SIGNATURE = ("X-Amz-Credential", "X-Amz-Date", "X-Amz-Security-Token", "X-Amz-Signature")
+_REQUEST = {
+    "Action": "GetCallerIdentity",
+    "Version": "2011-06-15",
+    "X-Amz-Algorithm": "AWS4-HMAC-SHA256",
+    "X-Amz-Expires": "60",
+    "X-Amz-SignedHeaders": f"host;{_HEADER}",
+}
+
+
+def signer(aws: Aws, proof: object, function_arn: str) -> str:
+    """The ARN of the session that signed."""
+    if not isinstance(proof, Mapping) or not all(isinstance(proof.get(k), str) for k in _SIGNATURE):
+        raise Refused("The request has no proof of its account. Call the spoke's ready function.")
+    try:
+        reply = urllib3.request(
+            "GET",
+            f"{aws.client('sts').meta.endpoint_url}/",
+            fields=_REQUEST | {name: proof[name] for name in _SIGNATURE},
+            headers={_HEADER: function_arn},
+            timeout=3,
+            retries=urllib3.Retry(2, redirect=False, status_forcelist=(429, 500, 503)),
+        )
+    except urllib3.exceptions.HTTPError as error:
+        raise Later("STS did not answer when asked who the caller is. Try again.") from error
+    if reply.status != 200 or not (arn := fromstring(reply.data).findtext(".//{*}Arn")):
+        raise Refused(f"STS did not accept the proof of the caller's account ({reply.status}).")
+    return arn

@@ -1,0 +1,69 @@
+"""Reads clusters from EKS."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from eksid_core.adapters.aws import Missing, translated
+from eksid_core.model.clusters import Cluster, ClusterId
+
+if TYPE_CHECKING:
+    from mypy_boto3_eks import EKSClient
+
+
+def every(client: Any, operation: str, field: str, **parameters: Any) -> Iterator[Any]:
+    """The items of every page of an EKS listing."""
+    pages = client.get_paginator(operation)
+    with translated():
+        for page in pages.paginate(**parameters, PaginationConfig={"PageSize": 100}):
+            yield from page.get(field, ())
+
+
+class Eks:
+    def __init__(self, client: "EKSClient") -> None:
+        self.client = client
+
+    def cluster_names(self) -> list[str]:
+        return list(every(self.client, "list_clusters", "clusters"))
+
+    def cluster(self, id: ClusterId) -> Cluster | None:
+        with suppress(Missing), translated():
+            found = self.client.describe_cluster(name=id.name)["cluster"]
+            compute = found.get("computeConfig", {})
+            return Cluster(
+                id,
+                found["arn"],
+                found["createdAt"],
+                found["status"],
+                dict(found.get("tags") or {}),
+                found.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP"),
+                found.get("identity", {}).get("oidc", {}).get("issuer"),
+                auto_mode=compute.get("enabled", False),
+                node_roles={"": compute["nodeRoleArn"]} if compute.get("nodeRoleArn") else {},
+            )
+        return None
+
+    def addon_status(self, cluster: str, addon: str) -> str | None:
+        with suppress(Missing), translated():
+            found = self.client.describe_addon(clusterName=cluster, addonName=addon)
+            return found["addon"]["status"]
+        return None
+
+    def node_roles(self, cluster: str) -> dict[str, str]:
+        """By node group. Each is described every time, since a new group can take an old name."""
+        roles = {}
+        for name in every(self.client, "list_nodegroups", "nodegroups", clusterName=cluster):
+            with suppress(Missing), translated():
+                reply = self.client.describe_nodegroup(clusterName=cluster, nodegroupName=name)
+                roles[name] = reply["nodegroup"]["nodeRole"]
+        return roles
+
+    def fargate_roles(self, cluster: str) -> dict[str, str]:
+        """Pod execution roles, by Fargate profile."""
+        roles = {}
+        on: Any = {"clusterName": cluster}
+        for name in every(self.client, "list_fargate_profiles", "fargateProfileNames", **on):
+            with suppress(Missing), translated():
+                reply = self.client.describe_fargate_profile(**on, fargateProfileName=name)
+                roles[name] = reply["fargateProfile"]["podExecutionRoleArn"]
+        return roles

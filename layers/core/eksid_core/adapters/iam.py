@@ -1,0 +1,149 @@
+"""Reads roles and users from IAM. Any read may be stale."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from eksid_core.adapters.aws import Missing, translated
+from eksid_core.model.principals import SSO_PATH, Identity, permission_set_of, principal_key
+from eksid_core.model.tags import our_tags
+from eksid_core.model.text import canonical
+from eksid_core.planning.principals import Reading
+
+if TYPE_CHECKING:
+    from mypy_boto3_iam import IAMClient
+
+_NODE_POLICIES = {
+    "AmazonEKSWorkerNodePolicy",
+    "AmazonEKSWorkerNodeMinimalPolicy",
+    "AmazonEKSFargatePodExecutionRolePolicy",
+}
+_LIST_FROM = 5  # principals for each page of a listing, which checks up to a thousand
+
+
+class Iam:
+    def __init__(self, client: "IAMClient") -> None:
+        self.client = client
+
+    def read(self, key: str) -> Reading | None:
+        with suppress(Missing), translated():
+            found = self._get(key)
+            attached: list[Any] = []
+            if "RoleName" in found and our_tags(tags_of(found)):
+                pages = self.client.get_paginator("list_attached_role_policies")
+                for page in pages.paginate(RoleName=found["RoleName"]):
+                    attached += page["AttachedPolicies"]
+            if "UserName" in found:
+                groups = self.client.get_paginator("list_groups_for_user")
+                listed = groups.paginate(UserName=found["UserName"]).search("Groups[].GroupName")
+                found = {**found, "GroupList": list(listed)}
+            return _reading(found, attached)
+        return None
+
+    def role(self, key: str) -> Reading | None:
+        """Like `read`, in one call, and so without `has_node_policy`."""
+        with suppress(Missing), translated():
+            return _reading(self._get(key), ())
+        return None
+
+    def members(self, collection: str) -> set[str]:
+        """The keys of a group's users, or of a permission set's roles."""
+        kind, _, name = collection.partition("/")
+        size: Any = {"PageSize": 1000}
+        with suppress(Missing), translated():
+            if kind == "group":
+                users = self.client.get_paginator("get_group")
+                pages = users.paginate(GroupName=name, PaginationConfig=size)
+                return set(map(_key, pages.search("Users")))
+            roles = self.client.get_paginator("list_roles")
+            found = roles.paginate(PathPrefix=SSO_PATH, PaginationConfig=size).search("Roles")
+            return {_key(role) for role in found if permission_set_of(role["Arn"]) == collection}
+        return set()
+
+    def read_all(self) -> dict[str, Reading]:
+        return self.read_from(None, has_time=lambda: True)[0]
+
+    def read_from(
+        self, marker: str | None, has_time: Callable[[], bool]
+    ) -> tuple[dict[str, Reading], str | None]:
+        """Roles and users until time runs out, and the marker of the rest, if there are more."""
+        readings = {}
+        pages = self.client.get_paginator("get_account_authorization_details")
+        # Not as a StartingToken, with which botocore drops the first page's roles.
+        start: Any = {"Marker": marker} if marker else {}
+        with translated():
+            for page in pages.paginate(
+                Filter=["Role", "User"], PaginationConfig={"PageSize": 1000}, **start
+            ):
+                found: Mapping[str, Any]
+                for found in (*page.get("RoleDetailList", ()), *page.get("UserDetailList", ())):
+                    attached = found.get("AttachedManagedPolicies", ())
+                    readings[_key(found)] = _reading(found, attached)
+                if page.get("IsTruncated") and not has_time():
+                    return readings, page["Marker"]
+        return readings, None
+
+    def identities(self, keys: Collection[str]) -> dict[str, Identity]:
+        """Who has these names right now. One that does not exist is left out."""
+        listed = self.listing(keys)
+        return self.each({*keys} - listed.keys()) | {k: listed[k] for k in keys if k in listed}
+
+    def listing(self, keys: Collection[str]) -> dict[str, Identity]:
+        """As many pages of roles and of users as are worth reading to find these, often none."""
+        found: dict[str, Identity] = {}
+        for kind in ("role", "user"):
+            wanted = {key for key in keys if key.startswith(f"{kind}/")}
+            for page in islice(self._pages(kind), len(wanted) // _LIST_FROM):
+                found |= {_key(each): _identity(each) for each in page}
+                if wanted <= found.keys():
+                    break
+        return found
+
+    def each(self, keys: Iterable[str]) -> dict[str, Identity]:
+        found = {}
+        for key in sorted(keys):
+            with suppress(Missing), translated():
+                found[key] = _identity(self._get(key))
+        return found
+
+    def _pages(self, kind: str) -> Iterator[list[Mapping[str, Any]]]:
+        pages = self.client.get_paginator(f"list_{kind}s")  # type: ignore[call-overload]
+        with translated():
+            for page in pages.paginate(PaginationConfig={"PageSize": 1000}):
+                yield page[f"{kind.title()}s"]
+
+    def _get(self, key: str) -> Mapping[str, Any]:
+        kind, _, name = key.partition("/")
+        if kind == "role":
+            return self.client.get_role(RoleName=name)["Role"]
+        return self.client.get_user(UserName=name)["User"]
+
+
+def tags_of(found: Mapping[str, Any]) -> dict[str, str]:
+    return {tag["Key"]: tag["Value"] for tag in found.get("Tags", ())}
+
+
+def _key(found: Mapping[str, Any]) -> str:
+    if "RoleName" in found:
+        return principal_key("role", found["RoleName"])
+    return principal_key("user", found["UserName"])
+
+
+def _identity(found: Mapping[str, Any]) -> Identity:
+    return Identity(found["Arn"], found.get("RoleId") or found["UserId"], found["CreateDate"])
+
+
+def _reading(found: Mapping[str, Any], attached: Iterable[Mapping[str, Any]]) -> Reading:
+    trust = found.get("AssumeRolePolicyDocument")
+    groups = [principal_key("group", name) for name in found.get("GroupList", ())]
+    return Reading(
+        _identity(found),
+        tags_of(found),
+        canonical(trust) if trust else "",
+        has_node_policy=any(policy["PolicyName"] in _NODE_POLICIES for policy in attached),
+        member_of=tuple(sorted(filter(None, [*groups, permission_set_of(found["Arn"])]))),
+        time=datetime.now(UTC),
+        last_used=found.get("RoleLastUsed", {}).get("LastUsedDate"),
+    )

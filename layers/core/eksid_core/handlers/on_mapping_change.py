@@ -1,0 +1,87 @@
+"""An input in the table has changed: note work for the clusters that it touches."""
+
+from base64 import b64decode
+from typing import Any, TypeVar
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from eksid_core.controller import routing
+from eksid_core.handlers.runtime import Runtime, failing
+from eksid_core.model.causes import Cause
+from eksid_core.store.files import HEAD, Head, Pointer
+from eksid_core.store.overrides import Override
+from eksid_core.store.partitions import Approval, KnownPrincipal
+from eksid_core.store.queue import RouteApply, RouteFile
+from eksid_core.store.table import UnreadableItem, decode
+
+runtime = Runtime("on_mapping_change")
+logger, stack = runtime.logger, runtime.stack
+home = stack.settings.account
+
+T = TypeVar("T")
+
+
+def image(change: dict[str, Any], which: str, shape: type[T]) -> T | None:
+    if not (item := change.get(which)):
+        return None
+    with stack.store.table.reading(item):
+        if "B" in item["body"]:
+            item = item | {"body": {"B": b64decode(item["body"]["B"])}}
+        return decode(item, shape)
+
+
+def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
+    """Deleted items are only those that have outlived their use, so they need no work."""
+    match change["Keys"]["pk"]["S"].split("#")[1]:
+        case "principals":
+            if now := image(change, "NewImage", KnownPrincipal):
+                was = image(change, "OldImage", KnownPrincipal)
+                before = was.principal if was else None
+                router.principal_changed(before, now.principal, now.cause)
+                if now.lost_edit:
+                    logger.error("Undid an edit to a trust policy", role=change["Keys"]["sk"]["S"])
+                    runtime.count({"TrustEditsLost": 1})
+                return now.cause
+        case "files" if change["Keys"]["sk"]["S"] == HEAD:
+            if head := image(change, "NewImage", Head):
+                routing.files_changed(stack, RouteApply(home, head.cause, head.applies[0]))
+                return head.cause
+        case "files":
+            if new := image(change, "NewImage", Pointer):
+                old = image(change, "OldImage", Pointer)
+                revisions = (old.revision if old else None, new.revision)
+                routing.files_changed(stack, RouteFile(home, new.cause, new.name, *revisions))
+                return new.cause
+        case "overrides":
+            if override := image(change, "NewImage", Override):
+                routing.overridden(stack, override)
+                return override.cause
+        case "approvals":
+            if approval := image(change, "NewImage", Approval):
+                routing.approved(stack, approval)
+                return approval.cause
+    return None
+
+
+def handle_change(change: dict[str, Any], router: routing.Router) -> bool:
+    """Returns False if the stream must deliver it again."""
+    try:
+        cause = route(change, router)
+    except UnreadableItem:
+        return True  # it has alarmed, and must not hold up the stream; sweeps make up for it
+    except Exception:
+        logger.exception("Could not route a change", keys=change.get("Keys"))
+        return False
+    if cause:
+        with runtime.correlated(cause):
+            logger.info("Routed a change", cause=cause.what, input=change["Keys"]["sk"]["S"])
+    return True
+
+
+@logger.inject_lambda_context
+def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    router = routing.Router(stack)
+    changes = [record["dynamodb"] for record in event["Records"]]
+    failed = [change["SequenceNumber"] for change in changes if not handle_change(change, router)]
+    router.finish()
+    return failing(failed)

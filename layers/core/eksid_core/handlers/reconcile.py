@@ -1,0 +1,162 @@
+"""Runs the queue's jobs."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from eksid_core.adapters.aws import AwsFailure, Unreachable
+from eksid_core.adapters.roster import Roster
+from eksid_core.controller import ingest, routing, sweep
+from eksid_core.controller.jobs import PATIENCE, Delivery, backoff, reconcile
+from eksid_core.handlers.reporting import Reporter
+from eksid_core.handlers.runtime import Runtime, failing, has_time
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.principals import is_collection, is_local
+from eksid_core.store.leases import LEASE
+from eksid_core.store.partitions import AccountReport, cluster_sort_key
+from eksid_core.store.queue import (
+    ExpireGrants,
+    Job,
+    RefreshPrincipal,
+    RouteApply,
+    RouteFile,
+    SweepAccount,
+    WakeCluster,
+    job_codec,
+)
+from eksid_core.store.table import UnreadableItem
+
+runtime = Runtime("reconcile")
+logger, stack = runtime.logger, runtime.stack
+reporter = Reporter(runtime)
+
+_CLUSTER = r"\d{12}/[a-z0-9-]{1,32}/[\w.-]{1,100}"
+
+
+class ComeBack(Exception):
+    """Fails a message, so that the queue delivers it again."""
+
+
+def read_job(body: str) -> Job:
+    job = job_codec().validate_json(body)
+    if isinstance(job, RefreshPrincipal) and not (
+        is_local(job.principal) or is_collection(job.principal)
+    ):
+        raise ValueError(f"{job.principal!r} is not a key like role/NAME.")
+    if not isinstance(job, ExpireGrants) and not re.fullmatch(r"[0-9]{12}", job.account):
+        raise ValueError(f"{job.account!r} is not an account id.")
+    if isinstance(job, WakeCluster) and not re.fullmatch(_CLUSTER, str(job.cluster), re.ASCII):
+        raise ValueError(f"{str(job.cluster)[:200]!r} is not like ACCOUNT/REGION/NAME.")
+    return job
+
+
+def run(job: Job, delivery: Delivery) -> int | None:
+    if isinstance(job, ExpireGrants):
+        sweep.expire(stack, look_ahead=False)
+    elif not stack.admits(job.account):
+        logger.warning("Dropped a job for another account", account=job.account)
+    else:
+        try:
+            with stack.members.rechecking(job.account):
+                return run_in_account(job, delivery)
+        except UnreadableItem:
+            pass  # it has alarmed. Any notes stay, and the sweep after its repair takes them up.
+        except Unreachable as error:
+            # Its notes stay, and the first sweep that gets in takes them up.
+            logger.error("Cannot enter an account", account=job.account, reason=str(error))
+            report = AccountReport(datetime.now(UTC), str(error), unreachable=True)
+            stack.store.account_reports(job.account).put(sweep.WHOLE_ACCOUNT, report)
+            runtime.count({"SweepFailures": 1})
+    return None
+
+
+def run_in_account(job: Job, delivery: Delivery) -> int | None:
+    match job:
+        case WakeCluster():
+            delay = reconcile(stack, job.cluster, delivery, reporter)
+            if delivery.number >= PATIENCE:
+                count_if_unread(job.cluster)
+            return delay
+        case RefreshPrincipal() if is_collection(job.principal):
+            with reporting_failure(job, delivery):
+                ingest.refresh_members(stack, job)
+        case RefreshPrincipal():
+            with reporting_failure(job, delivery):
+                ingest.refresh_principal(stack, job)
+        case RouteApply() | RouteFile():
+            routing.route(stack, job)
+        case SweepAccount():
+            if failure := sweep.scan(stack, job, delivery.has_time):
+                logger.error("A sweep failed", job=asdict(job), reason=failure)
+                runtime.count({"SweepFailures": 1})
+    return None
+
+
+@contextmanager
+def reporting_failure(job: RefreshPrincipal, delivery: Delivery) -> Iterator[None]:
+    """A principal that cannot be read may have lost its access, so the account's rows are stale."""
+    reports = stack.store.account_reports(job.account)
+    try:
+        yield
+    except AwsFailure as error:
+        if delivery.number >= PATIENCE and not isinstance(error, UnreadableItem | Unreachable):
+            now = datetime.now(UTC)
+            reports.put(job.principal, AccountReport(now, str(error)), now + timedelta(days=1))
+            runtime.count({"SweepFailures": 1})
+        raise
+    if delivery.number > PATIENCE:
+        reports.delete(job.principal)
+
+
+def count_if_unread(id: ClusterId) -> None:
+    """Every sweep wakes a cluster that EKS lists and will not describe, so each one counts it."""
+    cluster = stack.store.clusters(id.account).get(cluster_sort_key(id))
+    if cluster and cluster.read_failure:
+        logger.error("Cannot read a cluster", cluster=str(id), reason=cluster.read_failure)
+        runtime.count({"SweepFailures": 1})
+
+
+def handle_record(record: dict[str, Any], context: LambdaContext, roster: Roster) -> None:
+    try:
+        job = read_job(record["body"])
+    except ValueError as error:
+        runtime.malformed("job", error)
+        return
+    delivery = Delivery(
+        record["messageId"],
+        int(record["attributes"]["ApproximateReceiveCount"]),
+        job.cause,
+        has_time=partial(has_time, context),
+        roster=roster,
+    )
+    with runtime.correlated(job.cause):
+        try:
+            delay = run(job, delivery)
+        except Exception:
+            logger.exception("A job failed", job=asdict(job), delivery=delivery.number)
+            runtime.count({"FailedJobs": 1})
+            delay = backoff(delivery.number)
+        if delay is not None:
+            logger.info("Coming back later", job=asdict(job), seconds=delay)
+            stack.queue.postpone(record["receiptHandle"], delay)
+            raise ComeBack
+
+
+@logger.inject_lambda_context
+def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    records = event["Records"]
+    # Wake-ups are dropped while a lease is held. If this worker dies, its own messages must take
+    # that work up when the lease ends, and not after the queue's much longer timeout.
+    stack.queue.return_within((r["receiptHandle"] for r in records), int(LEASE.total_seconds()))
+    roster = Roster()
+    # Side by side, so that a slow cluster does not keep the others waiting.
+    with ThreadPoolExecutor(max(len(records), 1)) as jobs:
+        running = {r["messageId"]: jobs.submit(handle_record, r, context, roster) for r in records}
+    return failing(id for id, job in running.items() if job.exception())

@@ -1,0 +1,96 @@
+"""The links of a Pod Identity grant: PassableRoles, the role's trust, and the agent."""
+
+from collections.abc import Iterator
+
+from eksid_core.kinds.agent.rules import AGENT, HEALTHY_ADDON
+from eksid_core.kinds.association.rules import needs_our_statement, trust_for
+from eksid_core.kinds.explanation import Case, KindLinks, Link, broken, ok, refusal, trusted
+from eksid_core.kinds.trust.rules import pod_remedy, verdict_on
+from eksid_core.model.asks import PodIdentity, Setting
+from eksid_core.model.principals import is_foreign
+from eksid_core.model.reasons import Reason
+from eksid_core.model.text import matches_any
+
+
+def _passable(case: Case) -> Link | None:
+    grant = case.grant
+    if matches_any(case.world.settings.passable_roles, grant.arn) and not is_foreign(
+        grant.principal
+    ):
+        return ok("passable", "The role is within the stack's PassableRoles.")
+    stopped = case.desired.rules.obstacle(grant, case.world)
+    return refusal("passable", stopped) if stopped else None
+
+
+def _trust(case: Case) -> Link:
+    if case.reading is None:
+        fix = "Create it, or associate another role."
+        return broken("trust", Reason("no-such-principal", "The role does not exist.", fix))
+    verdict = verdict_on(case.grant.ask, case.reading.trust, case.world)
+    if not verdict.refuses:
+        return trusted(verdict)
+    asked = case.asked if case.asked and case.asked.wanted else None
+    ours = trust_for(asked) if asked and needs_our_statement(asked, case.world) else None
+    if ours is None or verdict.denied:
+        fix = pod_remedy(case.grant.ask, verdict)
+        return broken("trust", verdict.refusal(fix), "blocked" if case.request else "")
+    if not case.world.settings.enforcing:
+        text = f"{verdict.text} eksid would write its statement, but the stack's Mode is report."
+        return broken("trust", Reason("report-mode", text, "Set Mode=enforce."), "blocked")
+    recorded = case.recorded_for(ours)
+    if recorded and recorded.state == "blocked":
+        return refusal("trust", recorded)
+    text = f"{verdict.text} eksid has yet to write its statement."
+    return broken("trust", Reason("waiting", text, case.wait_or_status), "pending")
+
+
+def _agent(case: Case) -> Link:
+    cluster = case.world.cluster
+    if cluster.auto_mode:
+        return ok("agent", "Auto Mode has the agent built in, on the nodes that it manages.")
+    status = case.facts.stack.eks(cluster.id.account, cluster.id.region).addon_status(
+        cluster.id.name, AGENT
+    )
+    if status in HEALTHY_ADDON:
+        return ok("agent", f"The add-on {AGENT} is installed.")
+    if status:
+        text = f"The add-on {AGENT} is {status}, so some nodes or all may have no agent."
+        fix = (
+            f"Its health says why: aws eks describe-addon --region {cluster.id.region} "
+            f"--cluster-name {cluster.id.name} --addon-name {AGENT}"
+        )
+        return broken("agent", Reason("agent-unhealthy", text, fix))
+    asked = any(
+        Setting("pod-identity-agent") in setting.asks and setting.selector.matches(cluster)
+        for _, setting in case.world.applied.cluster_settings
+    )
+    reason = Reason(
+        "no-agent",
+        f"The add-on {AGENT} is not installed. "
+        "An agent installed by Helm cannot be seen from here; if there is one, this link holds.",
+        "clusterSettings asks for it already: run `eksid sync`, then see `eksid status`."
+        if asked
+        else "Install the add-on, or set podIdentityAgent: true under clusterSettings.",
+    )
+    return broken("agent", reason)
+
+
+def _pod_advice(case: Case) -> Iterator[str]:
+    ask = case.grant.ask
+    assert isinstance(ask, PodIdentity)
+    yield "Pods that are older than the association get no credentials from it: recreate them."
+    if ask.target_role_arn:
+        yield (
+            f"Not checked: {ask.target_role_arn} must trust this role, and this role must be "
+            "allowed sts:AssumeRole and sts:TagSession on it."
+        )
+    if ask.policy:
+        yield "The association's session policy narrows what the role may do."
+    yield (
+        "If a new pod has none, suspect: another serviceAccountName; a Fargate or Windows node; "
+        "an AWS SDK too old for Pod Identity; other credentials earlier in the SDK's chain; "
+        "agent pods that are not running; no route from the node to the eks-auth endpoint."
+    )
+
+
+LINKS = KindLinks((_passable,), (_trust,), (_agent,), _pod_advice)

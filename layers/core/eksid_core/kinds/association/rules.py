@@ -1,0 +1,150 @@
+"""What an association should be, and what it rests on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from eksid_core.kinds.association.spec import Association
+from eksid_core.kinds.trust.rules import pod_remedy, verdict_on, why_not_editable, with_trust_caveat
+from eksid_core.kinds.trust.spec import PodTrust
+from eksid_core.model.asks import PodIdentity
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.principals import is_foreign
+from eksid_core.model.reasons import NOT_PASSABLE, Reason
+from eksid_core.model.text import matches_any
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.resources import Step
+from eksid_core.planning.rules import Asked, Records, Rules, awaiting
+from eksid_core.planning.world import World
+
+
+class Associations(Rules[Association]):
+    name = "association"
+    title = "association"
+    asks = ("pod-identity",)
+    gives_access = True
+    refuses_duplicates = True
+    deleted_by_name = False
+
+    def resource_name(self, grant: Grant, issuer: str | None) -> str:
+        return grant.ask.subject
+
+    def obstacle(self, grant: Grant, world: World) -> Grant | None:
+        if is_foreign(grant.principal):
+            return grant.marked(
+                "invalid",
+                Reason(
+                    "foreign-role",
+                    "EKS takes only a role of the cluster's own account.",
+                    "Map a local role, and give this one as its targetRoleArn.",
+                ),
+            )
+        verdict = verdict_on(grant.ask, world.principals[grant.principal].trust, world)
+        if not matches_any(world.settings.passable_roles, grant.arn):
+            reason = Reason(
+                NOT_PASSABLE,
+                "The role is outside the stack's PassableRoles "
+                f"({', '.join(world.settings.passable_roles)}).",
+                "Add it to that parameter.",
+            )
+            return replace(grant.refused("blocked", reason), needs_permission=not verdict.refuses)
+        if not verdict.refuses:
+            return None
+        if verdict.denied or why_not_editable(grant, world.settings):
+            return grant.marked("blocked", verdict.refusal(pod_remedy(grant.ask, verdict)))
+        if grant.state == "blocked":  # by the refusal of our statement
+            return grant
+        return awaiting(grant, "eksid's trust statement to reach IAM", world)
+
+    def rests_on(self, grant: Grant, applied: AppliedFiles) -> Iterable[Grant]:
+        return [trust_for(grant)]
+
+    def expand(self, grant: Grant, world: World) -> Iterator[Grant]:
+        yield with_trust_caveat(grant, world)
+        if needs_our_statement(grant, world):
+            yield trust_for(grant)
+
+    def add_cluster_wide(
+        self, asked: Asked, records: Records, world: World, *, whole: bool
+    ) -> None:
+        for key, grants in asked.items():
+            if key.kind == self.name:
+                asked[key] = [_behind_trust(grant, records, world) for grant in grants]
+
+    def merge(self, grants: Sequence[Grant]) -> Association:
+        return _spec(min(self.tied(grants), key=lambda grant: (grant.arn, grant.source)))
+
+    def tied(self, grants: Sequence[Grant]) -> list[Grant]:
+        return [grant for grant in grants if not grant.from_tags] or list(grants)
+
+    def gives(self, spec: Association, grant: Grant) -> bool:
+        return spec.role_arn == grant.arn
+
+    def satisfies(self, spec: Association, grant: Grant) -> bool:
+        return spec == _spec(grant)
+
+    def steps(
+        self, name: str, have: Association | None, want: Association, asked: Sequence[Grant]
+    ) -> list[Step]:
+        if have is None:
+            return [Step("create", f"create association {name}: {self.describe(want)}", binds=True)]
+        if have == want:
+            return []
+        text = f"update association {name}: {self.describe(have)} -> {self.describe(want)}"
+        entitled = any(grant.arn == have.role_arn for grant in asked)
+        return [Step("update", text, binds=True, or_delete=not entitled)]
+
+    def principals_of(self, grant: Grant) -> Iterable[str]:
+        return filter(None, [grant.arn, _spec(grant).target_role_arn])
+
+    def principal_of(self, name: str, spec: Association) -> str:
+        return spec.role_arn
+
+    def principals_in(self, name: str, spec: Association) -> Iterable[str]:
+        return filter(None, [spec.role_arn, spec.target_role_arn])
+
+    def reduces(self, have: Association, want: Association) -> bool:
+        return have != want
+
+    def describe(self, spec: Association) -> str:
+        parts = [spec.role_arn]
+        if spec.target_role_arn:
+            parts.append(f"target {spec.target_role_arn}")
+        if spec.disable_session_tags:
+            parts.append("no session tags")
+        if spec.policy:
+            parts.append(f"session policy {spec.policy}")
+        if spec.workload_identity:
+            parts.append(f"workload identity {spec.workload_identity}")
+        return ", ".join(parts)
+
+
+def trust_for(grant: Grant) -> Grant:
+    """The grant of the trust statement that an association needs."""
+    assert isinstance(grant.ask, PodIdentity)
+    return replace(grant, ask=PodTrust(grant.ask.subject, not grant.ask.disable_session_tags))
+
+
+def needs_our_statement(grant: Grant, world: World) -> bool:
+    """Whether eksid may edit the role's trust, and the role's own statements do not do."""
+    principal = world.principals.get(grant.principal)
+    if principal is None or why_not_editable(grant, world.settings):
+        return False
+    return verdict_on(grant.ask, principal.trust, world, without_ours=True).lacks_allow
+
+
+def _behind_trust(grant: Grant, records: Records, world: World) -> Grant:
+    """An association that waits for our trust statement is blocked while that is."""
+    waiting = grant.wanted and grant.state == "pending"
+    record = records.get(world.rules.key_of(trust_for(grant))) if waiting else None
+    if not (record and record.refusal):
+        return grant
+    if not verdict_on(grant.ask, world.principals[grant.principal].trust, world).refuses:
+        return grant
+    text = f"eksid cannot add its trust statement. {record.refusal.reason}"
+    return grant.marked("blocked", Reason("trust-not-written", text))
+
+
+def _spec(grant: Grant) -> Association:
+    ask = grant.ask
+    assert isinstance(ask, PodIdentity)
+    return Association(grant.arn, ask.target_role_arn, ask.disable_session_tags, ask.policy)

@@ -1,0 +1,31 @@
+"""What an access entry is, and what it asks of RBAC."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from eksid_core.model.asks import Access
+from eksid_core.model.policies import AccessPolicy
+
+
+@dataclass(frozen=True)
+class Entry:
+    username: str
+    groups: tuple[str, ...] = ()
+    # Namespaces by policy name. No namespaces means the whole cluster.
+    policies: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    type: str = "STANDARD"
+    kind: Literal["entry"] = "entry"
+    service: str = ""  # what AWS made it for, if it did: see services.py
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The RBAC objects behind a custom policy. Nobody asks for this; an `Access` brings it."""
+
+    policy: AccessPolicy
+    namespace: str | None = None
+    kind: Literal["rbac"] = "rbac"
+
+    @property
+    def subject(self) -> str:
+        return Access(self.policy.name, self.namespace, custom=True).subject

@@ -1,0 +1,59 @@
+"""The base for what belongs to a role, and so to every cluster that uses the role.
+
+Each cluster's share is an item in the table. Under the role's lease, a driver changes its share and
+brings the role in line with all of them. So a cluster that is frozen or cannot be read keeps its
+share, and a stale read of IAM cannot lose another cluster's.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from typing import TypeVar
+
+from eksid_core.adapters.aws import Later
+from eksid_core.adapters.retries import attempts
+from eksid_core.kinds.driver import Driver
+from eksid_core.model.principals import Identity
+from eksid_core.planning.resources import Spec
+from eksid_core.store.leases import Lease
+from eksid_core.store.partitions import Store
+
+S = TypeVar("S", bound=Spec)
+
+
+@dataclass(frozen=True)
+class Role:
+    """Empty if the role is not there."""
+
+    id: str = ""
+    name: str = ""  # as IAM spells it, which is what a policy's ARN patterns are sure to match
+    trust: str = ""
+    identity: Identity | None = None
+
+
+class RoleDriver(Driver[S]):
+    @property
+    def store(self) -> Store:
+        return self.stack.store
+
+    def role(self, key: str) -> Role:
+        found = self.stack.iam(self.account).role(key)
+        if found is None:
+            return Role()
+        identity = found.identity
+        return Role(identity.id, identity.arn.rpartition("/")[2], found.trust, identity)
+
+    def quota(self, name: str) -> int | None:
+        limit: int | None = self.iam.get_account_summary()["SummaryMap"].get(name)
+        return limit
+
+    @contextmanager
+    def leased(self, role: str) -> Iterator[None]:
+        name = f"{self.account}/global/{role}"
+        busy = Later(f"Another cluster's worker is changing {role}.")
+        # About three seconds; after that the job comes back later.
+        tries = attempts(busy, tries=12, longest_pause=0.4)
+        lock = self.stack.lease_locks.setdefault(name, Lock())
+        with lock, Lease(self.store.table, name).held(tries):
+            yield

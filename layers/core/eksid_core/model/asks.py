@@ -1,0 +1,118 @@
+"""The single things that a mapping can ask for. One ask on one cluster is a grant."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from eksid_core.model import text
+from eksid_core.model.policies import CLUSTER_ADMIN, PolicyRef, parse_policy, short_name
+from eksid_core.model.presets import NO_PRESETS, OwnPresets, expand
+from eksid_core.model.text import Invalid
+
+
+class Ask(Protocol):
+    """A frozen dataclass. Those that users do not write are in the kind that serves them."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def subject(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class PodIdentity:
+    namespace: str
+    service_account: str
+    target_role_arn: str | None = None
+    disable_session_tags: bool = False
+    policy: str | None = None
+    kind: Literal["pod-identity"] = "pod-identity"
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.service_account}"
+
+
+@dataclass(frozen=True)
+class Irsa:
+    subject: str  # namespace/serviceaccount
+    kind: Literal["irsa"] = "irsa"
+
+    @property
+    def namespace(self) -> str:
+        return self.subject.partition("/")[0]
+
+
+@dataclass(frozen=True)
+class Access:
+    policy: str
+    namespace: str | None = None
+    custom: bool = False  # a file declares the policy; otherwise it is AWS's
+    kind: Literal["access"] = "access"
+
+    @property
+    def ref(self) -> PolicyRef:
+        return PolicyRef(self.policy, self.custom)
+
+    @property
+    def subject(self) -> str:
+        return short_name(str(self.ref)) + (f"@{self.namespace}" if self.namespace else "")
+
+
+@dataclass(frozen=True)
+class Group:
+    subject: str
+    kind: Literal["group"] = "group"
+
+
+@dataclass(frozen=True)
+class Username:
+    subject: str
+    kind: Literal["username"] = "username"
+
+
+@dataclass(frozen=True)
+class NodeEntry:
+    subject: str  # the entry's type, such as EC2_LINUX
+    kind: Literal["node"] = "node"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Something that a cluster needs, whoever uses it."""
+
+    kind: Literal["oidc-provider", "pod-identity-agent", "access-entries"]
+
+    @property
+    def subject(self) -> str:
+        return ""
+
+
+ADMIN = Access(CLUSTER_ADMIN)
+
+
+def parse_pod_identity(word: str, presets: OwnPresets = NO_PRESETS) -> PodIdentity:
+    namespace, _, name = expand(word, presets).partition("/")
+    return PodIdentity(text.namespace(namespace), text.service_account(name))
+
+
+def parse_irsa(word: str, presets: OwnPresets = NO_PRESETS) -> Irsa:
+    if "*" in word:
+        raise Invalid(f"{word!r}: eksid trusts service accounts one by one. List each.")
+    return Irsa(parse_pod_identity(word, presets).subject)
+
+
+def parse_access(word: str, custom: Collection[str] = (), *, wildcards: bool = False) -> Access:
+    written, at, namespace = word.partition("@")
+    if "*" in namespace and not wildcards:
+        raise Invalid(f"{word!r}: only a mappings file may use * in a namespace.")
+    policy = parse_policy(written, custom)
+    if "*" in namespace and policy.custom:
+        raise Invalid(f"{word!r}: a custom policy is bound namespace by namespace. List each.")
+    scope = text.namespace(namespace, wildcards=True) if at else None
+    return Access(policy.name, scope, policy.custom)
+
+
+def parse_group(word: str) -> Group:
+    return Group(text.group(word))

@@ -1,0 +1,237 @@
+"""A mappings file, once it has been read and checked."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from eksid_core.model.asks import Access, Ask, NodeEntry, Setting
+from eksid_core.model.causes import Cause
+from eksid_core.model.guardrails import Guardrail
+from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.presets import OwnPreset
+from eksid_core.model.principals import PrincipalRef, is_collection
+from eksid_core.model.reasons import Reason
+from eksid_core.model.revocations import Revocation
+from eksid_core.model.selectors import Selector
+from eksid_core.model.tags import TagSet, Vocabulary, parse_tags
+
+TEMPORARY = "grant/"  # starts the source of a temporary grant; no file can have such a name
+
+
+@dataclass(frozen=True)
+class Mapping:
+    name: str
+    principal: PrincipalRef
+    selector: Selector
+    asks: tuple[Ask, ...]
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True)
+class NodePolicy:
+    policy: str  # an ARN, perhaps with {account}
+    node_groups: tuple[str, ...] = ()  # patterns over managed node groups' names
+    node_roles: tuple[PrincipalRef, ...] = ()
+
+
+@dataclass(frozen=True)
+class ClusterSetting:
+    selector: Selector
+    asks: tuple[Setting, ...]
+    node_policies: tuple[NodePolicy, ...] = ()
+    foreign_access: Literal["report", "remove"] | None = None
+    allow_foreign: tuple[str, ...] = ()  # patterns over role/PATH/NAME or a whole ARN
+
+
+@dataclass(frozen=True)
+class SelfManagedCluster:
+    name: str
+    tags: tuple[tuple[str, str], ...]
+    jwks: str  # canonical JSON
+
+
+@dataclass(frozen=True)
+class MappingsFile:
+    name: str
+    # ("all",), account ids, or nothing for the stack's own account.
+    accounts: tuple[str, ...] = ()
+    mappings: tuple[Mapping, ...] = ()
+    cluster_settings: tuple[ClusterSetting, ...] = ()
+    guardrails: tuple[Guardrail, ...] = ()
+    access_policies: tuple[AccessPolicy, ...] = ()
+    self_managed_clusters: tuple[SelfManagedCluster, ...] = ()
+    presets: tuple[OwnPreset, ...] = ()
+
+    def applies_to(self, account: str, stack_account: str) -> bool:
+        return "all" in self.accounts or account in (self.accounts or (stack_account,))
+
+
+@dataclass(frozen=True)
+class TemporaryGrant:
+    """From `eksid grant`. Until it is over, it counts as a file with one mapping."""
+
+    id: str
+    mapping: Mapping  # it always expires
+    accounts: tuple[str, ...]
+    reason: str
+    cause: Cause
+    ended_by: Cause | None = None
+
+    @property
+    def source(self) -> str:
+        return TEMPORARY + self.id
+
+    @property
+    def file(self) -> MappingsFile:
+        return MappingsFile(self.source, self.accounts, (self.mapping,))
+
+    def is_over(self, now: datetime) -> bool:
+        return self.ended_by is not None or (self.mapping.expires or now) <= now
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What administrators have ordered by command, beside the files."""
+
+    revocations: tuple[Revocation, ...] = ()
+    grants: tuple[TemporaryGrant, ...] = ()
+    ended: frozenset[str] = frozenset()  # the sources of temporary grants that are over
+    unreadable: tuple[tuple[str, Reason], ...] = ()  # by source
+
+    def revocation_of(self, arn: str) -> Revocation | None:
+        """One with --foreign comes first."""
+        covering = [each for each in self.revocations if each.covers(arn)]
+        return max(covering, key=lambda each: each.foreign, default=None)
+
+
+@dataclass(frozen=True)
+class AppliedFiles:
+    """What the applied files say about one account."""
+
+    account: str
+    files: tuple[MappingsFile, ...]  # those of the temporary grants too
+    overrides: Overrides = Overrides()
+    applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[tuple[str, Mapping]]]:
+        by_key = defaultdict(list)
+        for file in self.files:
+            for mapping in file.mappings:
+                by_key[mapping.principal.key(self.account)].append((file.name, mapping))
+        return by_key
+
+    @cached_property
+    def mappings(self) -> dict[str, list[tuple[str, Mapping]]]:
+        """By a role's or user's key: each mapping that names it, with its file's name."""
+        return {key: found for key, found in self._by_key.items() if not is_collection(key)}
+
+    @cached_property
+    def collections(self) -> dict[str, list[tuple[str, Mapping]]]:
+        """The same for IAM groups and permission sets."""
+        return {key: found for key, found in self._by_key.items() if is_collection(key)}
+
+    def through(self, member_of: Iterable[str]) -> list[tuple[str, Mapping]]:
+        return [found for key in member_of for found in self.collections.get(key, ())]
+
+    @cached_property
+    def access_policies(self) -> dict[str, AccessPolicy]:
+        return {each.name: each for file in self.files[::-1] for each in file.access_policies}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        presets = {p.name: p.service_account for file in self.files[::-1] for p in file.presets}
+        return Vocabulary(frozenset(self.access_policies), presets)
+
+    def tag_sets(self, tags: dict[str, str], before: Iterable[TagSet] = ()) -> tuple[TagSet, ...]:
+        return parse_tags(tags, before, self.vocabulary)
+
+    @cached_property
+    def self_managed(self) -> dict[str, tuple[str, SelfManagedCluster]]:
+        """By name, with the file's name. They count only in the stack's own account."""
+        return {
+            cluster.name: (file.name, cluster)
+            for file in self.files[::-1]
+            for cluster in file.self_managed_clusters
+        }
+
+    @cached_property
+    def custom_policy_selectors(self) -> set[Selector]:
+        """Where a mapping asks for a custom policy, or a guardrail allows one."""
+        custom = self.access_policies.keys()
+        return {
+            mapping.selector
+            for file in self.files
+            for mapping in file.mappings
+            if any(isinstance(ask, Access) and ask.custom for ask in mapping.asks)
+        } | {g.selector for _, g in self.guardrails if custom & {*g.access, *g.cluster_access}}
+
+    @cached_property
+    def by_subject(self) -> dict[str, set[str]]:
+        """The keys of the principals that ask for each subject, such as a service account."""
+        keys = defaultdict(set)
+        for key, mappings in self.mappings.items():
+            for _, mapping in mappings:
+                for ask in mapping.asks:
+                    keys[ask.subject].add(key)
+        return dict(keys)
+
+    @cached_property
+    def guardrails(self) -> list[tuple[str, Guardrail]]:
+        return [(file.name, guardrail) for file in self.files for guardrail in file.guardrails]
+
+    def guardrails_covering(self, role: str) -> list[tuple[str, Guardrail]]:
+        """By the role's path and name. Every cluster asks the same, so the answer is kept."""
+        if role not in self._covering:
+            self._covering[role] = [each for each in self.guardrails if each[1].covers(role)]
+        return self._covering[role]
+
+    @cached_property
+    def _covering(self) -> dict[str, list[tuple[str, Guardrail]]]:
+        return {}
+
+    @cached_property
+    def cluster_settings(self) -> list[tuple[str, ClusterSetting]]:
+        return [(file.name, setting) for file in self.files for setting in file.cluster_settings]
+
+    @cached_property
+    def node_roles(self) -> set[str]:
+        """The keys of the roles that get a node entry, or that a node policy names."""
+        policies = [each for _, setting in self.cluster_settings for each in setting.node_policies]
+        return {role.key(self.account) for each in policies for role in each.node_roles} | {
+            key
+            for key, mappings in self.mappings.items()
+            if any(isinstance(ask, NodeEntry) for _, mapping in mappings for ask in mapping.asks)
+        }
+
+    def files_naming(self, principal: str) -> set[str]:
+        return {file for file, _ in self.mappings.get(principal, ())}
+
+    def sources_by_bare_name(self, principal: str) -> dict[str, str]:
+        """The files, by their grants' source, whose mappings name the principal with no ARN."""
+        return {
+            f"file/{file}/{mapping.name}": file
+            for file, mapping in self.mappings.get(principal, ())
+            if mapping.principal.arn(self.account) is None
+        }
+
+
+def clashes(
+    files: Iterable[MappingsFile], applied: Iterable[MappingsFile] = ()
+) -> Iterator[tuple[str, str, str]]:
+    """What one of `files` declares differently from another file: its name, field and problem."""
+    first: dict[tuple[str, str], tuple[str, object]] = {}
+    for file, is_new in [*((each, False) for each in applied), *((each, True) for each in files)]:
+        for field, declared in (
+            ("accessPolicies", file.access_policies),
+            ("presets", file.presets),
+            ("selfManagedClusters", file.self_managed_clusters),
+        ):
+            for each in declared:
+                other, theirs = first.setdefault((field, each.name), (file.name, each))
+                if is_new and theirs != each:
+                    text = f"the file {other} declares {each.name} differently."
+                    yield file.name, field, f"{text} Rename one, or make them the same."

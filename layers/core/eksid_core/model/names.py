@@ -1,0 +1,100 @@
+"""How users name a cluster or a principal, and how commands name and count them back."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.principals import permission_set_of
+from eksid_core.model.text import matches
+
+
+def names_cluster(written: str | None, cluster: ClusterId | None) -> bool:
+    """By NAME, REGION/NAME, ACCOUNT/REGION/NAME or ARN, with `*` for any text."""
+    if written is None or cluster is None:
+        return written is None
+    if written.startswith("arn:"):
+        return written.endswith(f":{cluster.region}:{cluster.account}:cluster/{cluster.name}")
+    forms = (cluster.name, f"{cluster.region}/{cluster.name}", str(cluster))
+    return matches(written, forms[min(written.count("/"), 2)])
+
+
+def may_name_account(written: str | None, account: str) -> bool:
+    """False if a cluster's name, as `names_cluster` takes it, rules out this account."""
+    if written and written.startswith("arn:"):
+        return f":{account}:" in written
+    return not written or written.count("/") < 2 or matches(written.partition("/")[0], account)
+
+
+def names_principal(written: str | None, arn: str | None, *via: str | None) -> bool:
+    """By name, path and name, either after role/ or user/, or ARN, with `*` for any text.
+
+    A permission set's role also goes by the set's name. `via` adds the keys of groups and
+    permission sets through which the principal has something.
+    """
+    if written is None:
+        return True
+    collections = filter(None, (*via, arn and permission_set_of(arn)))
+    forms = [form for key in collections for form in (key, key.partition("/")[2])]
+    if arn:
+        resource = arn.split(":", 5)[-1]
+        kind, _, path_and_name = resource.partition("/")
+        name = resource.rpartition("/")[2]
+        forms += (arn, resource, path_and_name, f"{kind}/{name}", name)
+    return any(matches(written.lower(), form.lower()) for form in forms)
+
+
+def no_such_cluster(written: str, clusters: Iterable[ClusterId]) -> str:
+    near = near_names(written, (cluster.name for cluster in clusters))
+    return f"eksid knows no cluster {written}.{near} Check the name, or run `eksid sync`."
+
+
+def no_such_principal(written: str, principals: Iterable[tuple[str | None, str | None]]) -> str:
+    """`principals` are the ARN and the group or permission set of each thing that was searched."""
+    names = {
+        each.rpartition("/")[2]
+        for arn, via in set(principals)
+        for each in (arn and (permission_set_of(arn) or arn), via)
+        if each
+    }
+    return f"Nothing matches --principal {written}.{near_names(written, names)}"
+
+
+def near_names(written: str, names: Iterable[str]) -> str:
+    """A sentence to append, with its leading space, or nothing if no name is near."""
+    by_lower = {name.lower(): name for name in sorted(names)}
+    word = written.rpartition("/")[2].strip("*").lower()[:200]
+    containing = [name for name in by_lower if word and word in name]
+    near = list(dict.fromkeys(get_close_matches(word, by_lower) + containing))[:3]
+    return f" Did you mean {' or '.join(by_lower[name] for name in near)}?" if near else ""
+
+
+def cluster_labels(clusters: Iterable[ClusterId | None]) -> dict[ClusterId, str]:
+    """The shortest name that tells each cluster from the others."""
+    by_name: dict[str, set[ClusterId]] = defaultdict(set)
+    for cluster in filter(None, clusters):
+        by_name[cluster.name].add(cluster)
+    labels = {}
+    for name, namesakes in by_name.items():
+        one_account = len({cluster.account for cluster in namesakes}) == 1
+        for cluster in namesakes:
+            longer = f"{cluster.region}/{name}" if one_account else str(cluster)
+            labels[cluster] = name if len(namesakes) == 1 else longer
+    return labels
+
+
+def short(arn: str | None, *, with_account: bool = False) -> str:
+    if not arn:
+        return ""
+    _, _, _, _, account, resource = arn.split(":", 5)
+    return f"{account}:{resource}" if with_account else resource
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Sequence[str], noun: str = "cluster", most: int = 4) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{count(len(names), noun)} ({', '.join(names[: most - 1])}, ...)"

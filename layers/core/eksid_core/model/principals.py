@@ -1,0 +1,162 @@
+"""IAM roles and users: how a file names one, and what eksid knows about one."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from eksid_core.model.tags import TagSet
+from eksid_core.model.text import Invalid
+
+_NAME = r"[\w+=,.@-]{1,64}"
+_ARN = re.compile(
+    rf"arn:[a-z-]+:iam::(\d{{12}}|\{{account\}}):(role|user)/((?:[!-~]{{1,510}}/)?)({_NAME})",
+    re.ASCII,
+)
+# IAM lets nobody but Identity Center make a role under this path.
+SSO_PATH = "/aws-reserved/sso.amazonaws.com/"
+_SSO_ROLE = re.compile(
+    rf"role{re.escape(SSO_PATH)}(?:[a-z0-9-]+/)?AWSReservedSSO_([^/]+)_[0-9a-f]{{16}}"
+)
+
+
+def principal_key(kind: str, name: str) -> str:
+    """Identifies a principal within its account. IAM's names ignore case and path."""
+    return f"{kind}/{name if kind == 'permission-set' else name.lower()}"
+
+
+def key_of_arn(arn: str, account: str) -> str:
+    """The key of a principal in `account`. A foreign one cannot be read, so its ARN is its key."""
+    parts = _ARN.fullmatch(arn)
+    return principal_key(parts[2], parts[4]) if parts and parts[1] == account else arn
+
+
+def account_of(arn: str) -> str:
+    return arn.split(":")[4]
+
+
+def is_collection(key: str) -> bool:
+    """An IAM group stands for its users, and a permission set for its role in each account."""
+    return re.fullmatch(r"(group|permission-set)/[\w+=,.@-]{1,128}", key, re.ASCII) is not None
+
+
+def permission_set_of(arn: str) -> str | None:
+    """The key of the permission set that Identity Center made this role for."""
+    parts = _SSO_ROLE.fullmatch(arn.split(":", 5)[-1])
+    return principal_key("permission-set", parts[1]) if parts else None
+
+
+def is_local(key: str) -> bool:
+    return re.fullmatch(rf"(role|user)/{_NAME}", key, re.ASCII) is not None
+
+
+def is_service_linked(arn: str) -> bool:
+    """Whether the ARN is that of a role that only AWS can assume or change."""
+    return ":role/aws-service-role/" in arn
+
+
+def is_foreign(key: str) -> bool:
+    return key.startswith("arn:")
+
+
+@dataclass(frozen=True)
+class PrincipalRef:
+    """A principal as a file writes it: a name, resolved in each account, or an ARN."""
+
+    kind: Literal["role", "user", "group", "permission-set"]
+    written: str
+
+    def arn(self, account: str) -> str | None:
+        is_arn = self.written.startswith("arn:")
+        return self.written.replace("{account}", account) if is_arn else None
+
+    def key(self, account: str) -> str:
+        arn = self.arn(account)
+        return key_of_arn(arn, account) if arn else principal_key(self.kind, self.written)
+
+
+def parse_principal(kind: Literal["role", "user"], written: str) -> PrincipalRef:
+    parts = _ARN.fullmatch(written)
+    if parts and parts[2] != kind:
+        raise Invalid(f"{written!r} is a {parts[2]}. Put it under {parts[2]}:, not {kind}:.")
+    if not parts and not re.fullmatch(_NAME, written, re.ASCII):
+        raise Invalid(
+            f"{written!r} is not an IAM {kind}. Give its name without a path, "
+            f"or its ARN, like arn:aws:iam::111122223333:{kind}/path/name."
+        )
+    if written.rpartition("/")[2].startswith("AWSServiceRoleFor"):
+        raise Invalid(f"{written!r} is a service-linked role, which EKS refuses. Use another role.")
+    return PrincipalRef(kind, written)
+
+
+def parse_iam_group(written: str) -> PrincipalRef:
+    if not is_collection(f"group/{written}"):
+        raise Invalid(f"{written!r} is not an IAM group. Give its name, without a path or ARN.")
+    return PrincipalRef("group", written)
+
+
+def parse_permission_set(written: str) -> PrincipalRef:
+    if not re.fullmatch(r"[\w+=,.@-]{1,32}", written, re.ASCII) or "AWSReservedSSO" in written:
+        raise Invalid(
+            f"{written!r} is not a permission set. "
+            "Give its name as Identity Center shows it, not its ARN or its role's name."
+        )
+    return PrincipalRef("permission-set", written)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """One incarnation of a role or user. Recreating it keeps the ARN and changes the id."""
+
+    arn: str
+    id: str
+    created: datetime
+
+    def is_newer_than(self, made: datetime | None) -> bool:
+        """Whether something made at that time was bound to an earlier principal of this name."""
+        return made is not None and made < self.created
+
+    @property
+    def path_and_name(self) -> str:
+        return self.arn.split(":", 5)[5].partition("/")[2]
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Which principal the files mean by a name, whichever of them names it."""
+
+    id: str = ""  # the one that it had when first seen, or nothing until it exists
+    file: str = ""  # the first that named it, which is part of the id of any hold on it
+    late: bool = False  # a bare name, which first resolved after its apply, and to a path
+
+    def __bool__(self) -> bool:
+        return bool(self.file)
+
+    @property
+    def by_file(self) -> dict[str, str]:
+        return {self.file: self.id} if self else {}
+
+
+NO_PIN = Pin()
+
+
+@dataclass(frozen=True)
+class Principal:
+    """A role or user that asks for access, or once did. The table keeps it until it is deleted."""
+
+    account: str
+    key: str
+    identity: Identity | None = None  # None: it does not exist
+    tags: dict[str, str] = field(default_factory=dict)  # only ours
+    tag_sets: tuple[TagSet, ...] = ()
+    trust: str = ""  # a role's trust policy, as canonical JSON
+    node_role: bool = False
+    pin: Pin = NO_PIN
+    # The keys of all its groups, named by a file or not, or of its permission set.
+    member_of: tuple[str, ...] = ()
+    # Each time at which its tags expire, with when eksid first saw that value.
+    expiries_seen: tuple[tuple[datetime, datetime], ...] = ()
+
+    def has_id(self, id: str) -> bool:
+        """False once the principal with that id is deleted, even if its name lives on."""
+        return self.identity is not None and self.identity.id == id

@@ -1,0 +1,74 @@
+"""An order to keep a principal out of every cluster, whatever asks for it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from eksid_core.model.causes import Cause
+from eksid_core.model.principals import permission_set_of
+from eksid_core.model.text import Invalid
+
+PrincipalKind = Literal["role", "user", "permission-set"]
+
+_NAME = r"(?P<name>[\w+=,.@-]{1,64})"
+_PATH = r"(?:[!-~]{1,510}/)?"
+_FORMS = (
+    _NAME,
+    rf"(?P<kind>role|user)/{_PATH}{_NAME}",
+    rf"(?P<kind>permission-set)/{_NAME}",
+    rf"arn:[a-z-]+:iam::(?P<account>\d{{12}}):(?P<kind>role|user)/{_PATH}{_NAME}",
+    rf"arn:[a-z-]+:sts::(?P<account>\d{{12}}):assumed-(?P<kind>role)/{_NAME}/[\w+=,.@-]{{1,64}}",
+)
+
+
+@dataclass(frozen=True)
+class Revocation:
+    name: str  # in lower case, without a path
+    kind: PrincipalKind | None = None  # None: any of them
+    account: str | None = None  # None: any
+    reason: str = ""
+    cause: Cause = Cause("revoke")  # noqa: RUF009 (frozen)
+    foreign: bool = False  # others' entries and associations go too
+
+    @property
+    def target(self) -> str:
+        """Whom it is about. Two revocations of one target are the same."""
+        return f"{self.account or '*'}/{self.kind or '*'}/{self.name}"
+
+    @property
+    def written(self) -> str:
+        """As the commands take it. They ignore an ARN's partition."""
+        name = f"{self.kind}/{self.name}" if self.kind else self.name
+        return f"arn:aws:iam::{self.account}:{name}" if self.account else name
+
+    def includes(self, other: "Revocation") -> bool:
+        """Whether the other's target is this one's, or a part of it."""
+        same = self.name == other.name and self.kind in (None, other.kind)
+        return same and self.account in (None, other.account)
+
+    def covers(self, arn: str) -> bool:
+        """It follows the name, so that no other path, letter case or id gets round it."""
+        if arn.count(":") < 5:
+            return False
+        _, _, _, _, account, resource = arn.split(":", 5)
+        names = [(resource.partition("/")[0], resource.rpartition("/")[2])]
+        if permission_set := permission_set_of(arn):
+            names.append(("permission-set", permission_set.partition("/")[2]))
+        return self.account in (None, account) and any(
+            self.kind in (None, kind) and name.lower() == self.name for kind, name in names
+        )
+
+
+def parse_target(written: str) -> Revocation:
+    """Whom a revocation is about. A session's ARN stands for its role."""
+    if {*written} & {"*", "?"}:
+        raise Invalid(f"{written[:200]!r} is a pattern. Name one role, user or permission set.")
+    for form in _FORMS:
+        if match := re.fullmatch(form, written.strip(), re.ASCII):
+            parts = match.groupdict()
+            kind = cast("PrincipalKind | None", parts.get("kind"))
+            return Revocation(parts["name"].lower(), kind, parts.get("account"))
+    raise Invalid(
+        f"{written[:200]!r} is not a role, user or permission set. Give its name, role/NAME, "
+        "user/NAME, permission-set/NAME, or the ARN of a role, a user or a session."
+    )

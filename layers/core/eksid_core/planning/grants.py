@@ -1,0 +1,165 @@
+"""A grant is one ask of one mapping, on one cluster."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal, Self
+
+from eksid_core.model.asks import Ask
+from eksid_core.model.causes import Cause
+from eksid_core.model.mappings import TEMPORARY
+from eksid_core.model.reasons import INVALID_TAGS, NO_REASON, NOT_REVOKED, Reason
+
+State = Literal["active", "pending", "invalid", "denied", "blocked", "conflict", "external", "held"]
+NEEDS_ATTENTION: tuple[State, ...] = ("invalid", "denied", "blocked", "conflict", "held")
+
+OVERDUE_AFTER = timedelta(minutes=15)
+INVALID_TAGS_KEEP = timedelta(hours=24)
+STALE_FOR = timedelta(minutes=5)  # after this long, any read is taken to include a change
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Whether a grant is in AWS, whatever has been decided about it."""
+
+    state: Literal["absent", "perhaps", "there"] = "absent"
+    written: datetime | None = None  # when eksid last tried to put it there
+    ending_since: datetime | None = None  # when it lost its reason
+
+    @property
+    def placed(self) -> bool:
+        return self.state != "absent"
+
+    def may_not_show(self, now: datetime) -> bool:
+        """Whether a read could still be older than the write that placed the grant."""
+        return self.written is not None and now - self.written < STALE_FOR
+
+
+ABSENT = Placement()
+
+
+@dataclass(frozen=True)
+class Grant:
+    source: str  # tags, tags/SUFFIX, file/FILE/MAPPING, or file/FILE for a cluster setting
+    ask: Ask
+    principal: str = ""  # its key; a cluster setting has none
+    arn: str = ""
+    principal_id: str = ""
+    state: State = "pending"
+    reason: Reason = NO_REASON
+    via: str = ""  # the group or permission set that the mapping names
+    rule: str = ""  # the guardrail that allowed it
+    edit_trust: bool = False  # that guardrail lets eksid write the role's trust policy
+    expires: datetime | None = None
+    # The cluster's tags that it relied on, to tell a retag from any other reason for its going.
+    basis: dict[str, str] = field(default_factory=dict)
+    hold: str = ""
+    wanted: bool = True  # it counts towards the desired state
+    placement: Placement = ABSENT
+    # It is blocked only because the stack may not write it, so someone else's resource would do.
+    needs_permission: bool = False
+    serves: tuple[str, ...] = ()  # for IRSA's provider: the keys of the roles that it was kept for
+    cause: Cause | None = None  # while it waits to be made or revoked: who asked for that
+
+    @property
+    def id(self) -> tuple[str, ...]:
+        return self.principal, self.principal_id, self.source, self.ask.kind, self.ask.subject
+
+    @property
+    def from_tags(self) -> bool:
+        return self.source.startswith("tags")
+
+    @property
+    def from_mapping(self) -> bool:
+        """False for what eksid adds for the cluster as a whole, such as IRSA's provider."""
+        return self.from_tags or self.source.startswith(("file/", TEMPORARY))
+
+    @property
+    def access(self) -> tuple[str, str, Ask]:
+        """What it gives, whichever source asks for it."""
+        return self.arn, self.principal_id, self.ask
+
+    @property
+    def placed(self) -> bool:
+        """It is in AWS, or may be."""
+        return self.placement.placed
+
+    @property
+    def ending(self) -> bool:
+        """It has lost its reason, and has not been seen to be gone."""
+        return self.placement.ending_since is not None
+
+    @property
+    def in_force(self) -> bool:
+        return self.wanted and self.placed
+
+    @property
+    def going(self) -> bool:
+        """It is ending, and waits for no approval."""
+        return self.ending and self.state != "held"
+
+    @property
+    def ends(self) -> datetime | None:
+        """Its expiry, or the time at which invalid tags stop keeping it."""
+        since = self.placement.ending_since if self.reason.code == INVALID_TAGS else None
+        return _earliest(self.expires, since and since + INVALID_TAGS_KEEP)
+
+    @property
+    def coming(self) -> bool:
+        """Only time, or a thaw, stands between it and its resource."""
+        frozen = self.state == "blocked" and self.reason.code == "frozen"
+        return not self.going and (self.state == "pending" or frozen)
+
+    def covers(self, other: "Grant") -> bool:
+        """Whether it gives the same access for at least as long, whichever source asks."""
+        lasts = self.expires is None or (
+            other.expires is not None and self.expires >= other.expires
+        )
+        return lasts and self.access == other.access
+
+    def expired(self, now: datetime) -> bool:
+        return self.expires is not None and self.expires <= now
+
+    def ending_since(self, now: datetime) -> datetime | None:
+        """Since when it has been ending. An expiry counts even if no pass has recorded it."""
+        expiry = self.expires if self.placed and self.expired(now) else None
+        return _earliest(self.placement.ending_since, expiry)
+
+    def is_overdue(self, now: datetime) -> bool:
+        """Whether it should have been gone by now. A hold excuses anything but an expiry."""
+        excused = self.state == "held" and not self.expired(now)
+        return not excused and is_late(self.ending_since(now), now)
+
+    def left_from(self, old: "Grant", now: datetime) -> Self:
+        """Returns the grant as access that `old` placed, and that has no reason any more."""
+        since = _earliest(old.ending_by(self.expires).ending_since(now), now)
+        return replace(self, placement=replace(old.placement, ending_since=since))
+
+    def ending_by(self, limit: datetime | None) -> Self:
+        return replace(self, expires=_earliest(self.expires, limit))
+
+    def not_permitted(self, reason: Reason) -> Self:
+        return replace(self.marked("blocked", reason), needs_permission=True)
+
+    def marked(self, state: State, reason: Reason) -> Self:
+        return replace(self, state=state, reason=reason)
+
+    def refused(self, state: State, reason: Reason) -> Self:
+        return replace(self, state=state, reason=reason, wanted=False, placement=ABSENT)
+
+
+def _earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def is_late(ending_since: datetime | None, now: datetime) -> bool:
+    return ending_since is not None and now - ending_since >= OVERDUE_AFTER
+
+
+def hold_id(kind: str, *parts: object) -> str:
+    return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
+
+
+def not_revoked(why_due: str, obstacle: Reason) -> Reason:
+    text = f"{why_due} Not revoked yet: {obstacle.text}".strip()
+    return Reason(NOT_REVOKED, text, obstacle.fix)

@@ -1,0 +1,61 @@
+"""A hold, and how it gets its id. The record of each resource that it covers stores the id."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Literal
+
+from eksid_core.model.keys import ResourceKey
+from eksid_core.model.reasons import Reason
+from eksid_core.planning.grants import Grant, hold_id
+from eksid_core.planning.questions import Questions
+from eksid_core.planning.world import World
+
+# An id starts with its kind.
+HoldKind = Literal[
+    "recreated", "path", "gain", "retag", "unpassable", "admin", "in-use", "foreign", "table"
+]
+# The file's grants rest on these approvals from then on, so they never lapse.
+APPROVED_FOR_GOOD: tuple[HoldKind, ...] = ("recreated", "path")
+
+Covered = tuple[ResourceKey, Grant]
+
+
+@dataclass(frozen=True)
+class Hold:
+    kind: HoldKind
+    id: str  # empty if it only waits for one of eksid's own writes, and needs no approval
+    reason: Reason
+    # With their resources' keys. One that is placed stays, and any other does not come.
+    grants: Sequence[Covered]
+    unless: Questions = field(default_factory=Questions)  # their answers may lift it
+
+    def applied(self) -> Iterator[Covered]:
+        for key, grant in self.grants:
+            marked = grant.marked("held" if self.id else "pending", self.reason)
+            yield key, replace(marked, hold=self.id, wanted=grant.placed)
+
+
+def is_under(grant: Grant | None, *kinds: HoldKind) -> bool:
+    return grant is not None and grant.hold.startswith(kinds)
+
+
+def is_approved(grant: Grant | None, world: World, *kinds: HoldKind) -> bool:
+    return grant is not None and is_under(grant, *kinds) and grant.hold in world.approvals
+
+
+def unapproved_id(kind: HoldKind, world: World, *about: object) -> str:
+    """Returns an id that nobody has approved, so that an approval covers only what it showed."""
+    ids = (hold_id(kind, *about, number) for number in count())
+    return next(id for id in ids if id not in world.approvals)
+
+
+def holds_on(
+    grants: Iterable[Covered], kind: HoldKind, reason: Reason, new_id: str
+) -> Iterator[Hold]:
+    """Keeps each grant under the hold of this kind that it has. The others come under `new_id`."""
+    by_id = defaultdict(list)
+    for key, grant in grants:
+        by_id[grant.hold if is_under(grant, kind) else new_id].append((key, grant))
+    return (Hold(kind, id, reason, covered) for id, covered in by_id.items())

@@ -1,0 +1,33 @@
+"""What planning cannot tell from its inputs. It asks, and takes no risk until it is told."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import Self
+
+from eksid_core.model.keys import ResourceKey
+
+
+@dataclass(frozen=True)
+class Questions:
+    # Has the cluster a working administrator besides these resources?
+    admin_besides: frozenset[ResourceKey] = frozenset()
+    # What, outside eksid, relies on each of these?
+    dependents_of: frozenset[ResourceKey] = frozenset()
+    # Which principals hold each of these on the account's other clusters?
+    holders_of: frozenset[ResourceKey] = frozenset()
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def __or__(self, other: Self) -> Self:
+        return type(self)(**{name: keys | vars(other)[name] for name, keys in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What AWS would not say is left at its default."""
+
+    another_admin: bool = False
+    # Or, as text, why AWS would not list them.
+    dependents: Mapping[ResourceKey, list[str] | str] = field(default_factory=dict)
+    holders: Mapping[ResourceKey, Set[str]] = field(default_factory=dict)  # ARNs

@@ -1,0 +1,37 @@
+"""A revocation, or the end of a temporary grant, beats every mapping, hold and pause."""
+
+import shlex
+from dataclasses import replace
+
+from eksid_core.model.mappings import Overrides
+from eksid_core.model.reasons import Reason
+from eksid_core.model.revocations import Revocation
+from eksid_core.model.text import show_time
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.rules import RuleBook
+from eksid_core.planning.world import World
+
+REVOKED = "revoked"
+
+
+def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | None:
+    """The grant as it must now be, if an administrator has taken it away."""
+    for arn in rules.serving(grant.ask).principals_of(grant) if overrides.revocations else ():
+        if revocation := overrides.revocation_of(arn):
+            return replace(grant.refused("denied", revoked(revocation)), hold="")
+    if grant.source in overrides.ended:
+        reason = Reason("grant-ended", "The temporary grant is over.")
+        return replace(grant.refused("invalid", reason), hold="")
+    return None
+
+
+def unless_withdrawn(grant: Grant, world: World) -> Grant:
+    return withdrawn(grant, world.applied.overrides, world.rules) or grant
+
+
+def revoked(revocation: Revocation) -> Reason:
+    cause = revocation.cause
+    when = f" at {show_time(cause.time)} by {cause.caller}" if cause.time else ""
+    text = f"{revocation.written} was revoked{when}: {revocation.reason.rstrip('.')}."
+    fix = f"To undo that, run `eksid reinstate {shlex.quote(revocation.written)}`."
+    return Reason(REVOKED, text, fix)

@@ -1,0 +1,204 @@
+"""Writes our statements in role trust policies. `verdicts` judges such policies."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from eksid_core.model.text import show_time
+
+PODS = "pods.eks.amazonaws.com"
+POD_ACTIONS = ("sts:AssumeRole", "sts:TagSession")
+POD_STATEMENT = {"Effect": "Allow", "Principal": {"Service": PODS}, "Action": list(POD_ACTIONS)}
+WEB_IDENTITY = "sts:AssumeRoleWithWebIdentity"
+AUDIENCE = "sts.amazonaws.com"
+ANNOTATION = "eks.amazonaws.com/role-arn"  # on a service account, for IRSA
+_NAMESPACE = "aws:RequestTag/kubernetes-namespace"
+_ACCOUNT = "aws:RequestTag/kubernetes-service-account"
+
+Statement = dict[str, Any]
+
+
+def listed(value: Any) -> list[Any]:
+    """IAM takes one value wherever it takes a list."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def token_subject(service_account: str) -> str:
+    """The `sub` claim of namespace/name."""
+    return f"system:serviceaccount:{service_account.replace('/', ':')}"
+
+
+def statements(trust: str) -> list[Statement]:
+    return listed(json.loads(trust or "{}").get("Statement"))
+
+
+def irsa_statement(
+    provider_arn: str, subjects: Iterable[str], until: datetime | None = None
+) -> Statement:
+    """Trusts exactly these service accounts, each written as namespace/name."""
+    issuer = provider_arn.partition(":oidc-provider/")[2]
+    subs = [token_subject(subject) for subject in sorted({*subjects})]
+    tests = {"StringEquals": {f"{issuer}:sub": plain(subs), f"{issuer}:aud": AUDIENCE}}
+    if until:
+        tests["DateLessThan"] = {"aws:CurrentTime": show_time(until.replace(microsecond=0))}
+    return {
+        "Effect": "Allow",
+        "Principal": {"Federated": provider_arn},
+        "Action": WEB_IDENTITY,
+        "Condition": tests,
+    }
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one cluster needs of a role's trust policy, for one service account."""
+
+    principal_id: str
+    subject: str
+    provider_arn: str = ""  # empty for Pod Identity
+    session_tags: bool = True
+    leaving: bool = False  # its removal has begun, so no write for another share puts it back
+
+
+def our_statements(shares: Iterable[Share], installation: str) -> list[Statement]:
+    """One for each IRSA issuer, and one for each Pod Identity namespace, across all clusters."""
+    irsa: dict[str, set[str]] = defaultdict(set)
+    pods: dict[str, set[str]] = defaultdict(set)
+    made: dict[str, Statement] = {}
+    for share in shares:
+        namespace, _, name = share.subject.partition("/")
+        if share.provider_arn:
+            irsa[share.provider_arn].add(share.subject)
+        elif share.session_tags:
+            pods[namespace].add(name)
+        else:
+            made["pods"] = POD_STATEMENT  # without session tags there is nothing to test
+    made |= {provider: irsa_statement(provider, subjects) for provider, subjects in irsa.items()}
+    for namespace, names in pods.items():
+        tests = {_NAMESPACE: namespace, _ACCOUNT: plain(sorted(names))}
+        made[f"pods/{namespace}"] = POD_STATEMENT | {"Condition": {"StringEquals": tests}}
+    return [_signed(made[name], name, installation) for name in sorted(made)]
+
+
+def without_ours(trust: str, installation: str) -> str:
+    return json.dumps({"Statement": _theirs(trust, installation)})
+
+
+def with_ours(trust: str, ours: list[Statement], installation: str) -> str:
+    """The policy with our statements replaced, and every other one as it was."""
+    # IAM takes no policy without a statement.
+    nobody = {"Effect": "Deny", "Principal": {"Service": PODS}, "Action": WEB_IDENTITY}
+    listing = _theirs(trust, installation) + ours or [_signed(nobody, "nobody", installation)]
+    return json.dumps(json.loads(trust) | {"Statement": listing}, separators=(",", ":"))
+
+
+def unaccounted(trust: str, shares: Iterable[Share], installation: str) -> list[str]:
+    """The Sids of statements that allow something in our name, and that no share calls for."""
+    due = [_normal(each) for each in our_statements(shares, installation)]
+    return [
+        each["Sid"]
+        for each in statements(trust)
+        if is_ours(each, installation)
+        and each.get("Effect") == "Allow"
+        and _normal(each) not in due
+    ]
+
+
+def signed_by_eksid(trust: str) -> bool:
+    """Whether it allows something in the name of any installation."""
+    allowing = [each for each in statements(trust) if each.get("Effect") == "Allow"]
+    return any(re.fullmatch(r"eksid[0-9a-f]{16}", each.get("Sid", "")) for each in allowing)
+
+
+def shares_in(trust: str, installation: str) -> set[Share]:
+    """The reverse of `our_statements`. A statement for any pod has the subject `*`."""
+    shares = set()
+    for each in statements(trust):
+        if not (is_ours(each, installation) and each.get("Effect") == "Allow"):
+            continue
+        tests, named = each.get("Condition", {}).get("StringEquals", {}), each.get("Principal")
+        if isinstance(named, dict) and isinstance(provider := named.get("Federated"), str):
+            subs = listed(tests.get(f"{provider.partition(':oidc-provider/')[2]}:sub"))
+            shares |= {Share("", "/".join(str(sub).split(":")[2:]), provider) for sub in subs}
+        elif namespace := tests.get(_NAMESPACE):
+            shares |= {Share("", f"{namespace}/{name}") for name in listed(tests.get(_ACCOUNT))}
+        else:
+            shares.add(Share("", "*", session_tags=False))
+    return {share for share in shares if re.fullmatch(r"[a-z0-9./*-]{1,320}", share.subject)}
+
+
+def may_serve(trust: str, share: Share, installation: str) -> bool:
+    """Whether one of our statements serves the share, or was edited so that we cannot tell."""
+    shown = shares_in(trust, installation)
+    subjects = {each.subject for each in shown if each.provider_arn == share.provider_arn}
+    (own,) = our_statements([share], installation)
+    edited = own["Sid"] in unaccounted(trust, shown, installation)
+    return edited or not subjects.isdisjoint((share.subject, "*"))
+
+
+def without_share(trust: str, share: Share, installation: str) -> str:
+    """The policy once our statements no longer serve the share."""
+    kept = []
+    for statement in statements(trust):
+        shares = shares_in(json.dumps({"Statement": statement}), installation)
+        kept += our_statements(shares - {share}, installation) if share in shares else [statement]
+    return json.dumps(json.loads(trust) | {"Statement": kept})
+
+
+def without_principal(trust: str, id: str) -> str | None:
+    """None if no statement names it. One that names nobody else goes with it."""
+    kept = []
+    for statement in statements(trust):
+        named = statement.get("Principal")
+        if not isinstance(named, dict) or id not in listed(named.get("AWS")):
+            kept.append(statement)
+            continue
+        named = named | {"AWS": plain([each for each in listed(named["AWS"]) if each != id])}
+        if others := {kind: names for kind, names in named.items() if names}:
+            kept.append(statement | {"Principal": others})
+    return (
+        json.dumps(json.loads(trust) | {"Statement": kept}) if kept != statements(trust) else None
+    )
+
+
+def fingerprint(trust: str) -> str:
+    """The same for policies that differ only as IAM may rewrite them: order, lists and quotes."""
+    return _digest(repr(_normal(statements(trust))), 16)
+
+
+def _normal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _normal(each) for key, each in sorted(value.items())}
+    if isinstance(value, list):
+        distinct = {repr(each): each for each in map(_normal, value)}
+        return plain([distinct[text] for text in sorted(distinct)])
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _theirs(trust: str, installation: str) -> list[Statement]:
+    return [each for each in statements(trust) if not is_ours(each, installation)]
+
+
+def is_ours(statement: Statement, installation: str) -> bool:
+    return bool(installation and statement.get("Sid", "").startswith(_mark(installation)))
+
+
+def _mark(installation: str) -> str:
+    return f"eksid{installation[:8]}"  # short, since every character counts towards the quota
+
+
+def _signed(statement: Statement, name: str, installation: str) -> Statement:
+    return {"Sid": _mark(installation) + _digest(name, 8)} | statement
+
+
+def _digest(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def plain(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values

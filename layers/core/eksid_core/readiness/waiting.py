@@ -1,0 +1,303 @@
+"""Makes the stack look afresh at some clusters or principals, and sees it through."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from eksid_core.adapters.aws import AwsFailure
+from eksid_core.adapters.retries import attempts
+from eksid_core.controller.reading import read_cluster
+from eksid_core.controller.sweep import clusters_of, read_principals
+from eksid_core.kinds import RULES
+from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.names import names_cluster, names_principal, near_names, no_such_principal
+from eksid_core.model.principals import Principal, is_foreign, is_local, key_of_arn, principal_key
+from eksid_core.model.text import Invalid
+from eksid_core.planning.principals import observed
+from eksid_core.planning.work import Priority, Requesters, Work, work_for_principals
+from eksid_core.readiness.agent import agent_warnings
+from eksid_core.readiness.rows import (
+    Account,
+    Row,
+    item_row,
+    recorded_account,
+    row_of,
+    stale_notes,
+    table_rows,
+)
+from eksid_core.readiness.verdict import Readiness, Selection, is_ready
+from eksid_core.stack import Stack
+from eksid_core.store.partitions import cluster_sort_key
+from eksid_core.store.queue import RefreshPrincipal
+from eksid_core.store.table import UnreadableItem
+
+
+class Unanswered(Exception):
+    """The grants could not be judged."""
+
+
+class OutOfTime(Unanswered):
+    result: Readiness | None = None  # the grants as they stood
+    asked = False  # the work is noted, so a later wait can resume this one
+
+
+@dataclass(frozen=True)
+class Deadline:
+    seconds: float
+    started: float = field(default_factory=time.monotonic)
+    one_look: bool = False  # give up instead of pausing
+
+    @property
+    def left(self) -> float:
+        return self.started + self.seconds - time.monotonic()
+
+    def polls(self, what: str) -> Iterator[None]:
+        late = OutOfTime(f"Gave up after {self.seconds:g} s of waiting for {what}.")
+        if self.one_look:
+            return attempts(late, tries=1)
+        return attempts(late, seconds=self.left, first_pause=0.25)
+
+
+@dataclass(frozen=True)
+class Waiter:
+    """It reads and reports nothing outside `accounts`."""
+
+    stack: Stack
+    cause: Cause
+    selection: Selection
+    deadline: Deadline
+    accounts: Sequence[str]
+    closed: Sequence[str] = ()  # those of them that it cannot enter, and knows only from the table
+    for_member: bool = False  # the caller may learn nothing of other accounts
+    resuming: bool = False  # an earlier wait has noted the work, under the cause's id
+
+    def readiness(self) -> Readiness:
+        with self.stack.store.table.watching() as unreadable:
+            try:
+                clusters = self._clusters()
+                accounts = self._settled(clusters, unreadable)
+            except OutOfTime as error:
+                rows = self._rows(self._recorded()) + self._items(unreadable)
+                error.result = Readiness(False, rows, stale_notes(rows))
+                raise
+        rows, principal = self._rows(accounts), self.selection.principal
+        rows += table_rows(self.stack, self.accounts[0])
+        ready = is_ready(rows, for_principal=not self.selection.is_whole_cluster)
+        # An unreadable cluster or resource has no rows, which must not pass for nothing wrong.
+        ready &= not any(
+            self._is_damaged(id, unreadable, records=self.selection.is_whole_cluster)
+            for id in clusters
+        )
+        # Nor may a grant that the stack has just failed to look at.
+        unread = {cluster.id: cluster.unread for each in accounts for cluster, _ in each.clusters}
+        ready &= not any(
+            row.cluster_id and RULES.kind_serving(row.kind) in unread.get(row.cluster_id, ())
+            for row in rows
+        )
+        hints = []
+        if principal and not rows:
+            every = {(row.principal, row.via) for row in self._every(accounts)}
+            if not any(names_principal(principal, *each) for each in every):
+                hints.append(no_such_principal(principal, every))
+        warnings = agent_warnings(self.stack, (r for r in rows if r.account not in self.closed))
+        warnings += stale_notes(rows) + [
+            f"The spoke in {account} does not let the ready function in, so changes whose events "
+            "are still on their way were not seen. Give that spoke the hub's ReadyRoleArn."
+            for account in self.closed
+        ]
+        return Readiness(ready, rows if ready else rows + self._items(unreadable), warnings, hints)
+
+    def _settled(
+        self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
+    ) -> list[Account]:
+        """The accounts, once the stack can do no more about the grants."""
+        asked = self._asked_before(clusters) if self.resuming else self._ask(clusters)
+        try:
+            for _ in self.deadline.polls("the stack to finish"):
+                asked = [(id, work) for id, work in asked if self._is_unfinished(id, work)]
+                if not asked:
+                    accounts = self._recorded()
+                    rows = self.selection.select(self._every(accounts))
+                    pending = {row.cluster_id for row in rows if row.state == "pending"}
+                    if all(self._is_damaged(id, unreadable, records=True) for id in pending if id):
+                        break
+        except OutOfTime as error:
+            error.asked = True
+            raise
+        return accounts
+
+    def _ask(self, clusters: list[ClusterId]) -> list[tuple[ClusterId, Work]]:
+        """Has the stack read the principals afresh, then notes the work and returns it."""
+        for account in sorted({cluster.account for cluster in clusters} or self.accounts):
+            if account not in self.closed:
+                refresh_principals(
+                    self.stack, account, self.selection.principal, self.cause, self.deadline
+                )
+        work = list(self._work(clusters))
+        self.stack.request(work, routine=True)
+        return work
+
+    def _asked_before(self, clusters: list[ClusterId]) -> list[tuple[ClusterId, Work]]:
+        """Returns the work to wait for. The reason for a whole pass may be gone before it ends."""
+        return [*self._work(clusters), *((id, Work(self.cause, whole=True)) for id in clusters)]
+
+    def _recorded(self) -> list[Account]:
+        return [recorded_account(self.stack, id) for id in self.accounts]
+
+    def _every(self, accounts: list[Account]) -> list[Row]:
+        rows = [row for account in accounts for row in account.rows(self.stack.settings.partition)]
+        if self.for_member:
+            # A shared file's mapping that reaches no cluster here may name another account's.
+            return [row for row in rows if row.cluster or not row.source.startswith("file/")]
+        return rows
+
+    def _rows(self, accounts: list[Account]) -> list[Row]:
+        """With those that wait for a group's members, which polling would not help."""
+        rows = self._every(accounts)
+        if cluster := self.selection.cluster:
+            rows += (row for account in accounts for row in account.awaiting_members(cluster))
+        return self.selection.select(rows)
+
+    def _items(self, unreadable: Sequence[UnreadableItem]) -> list[Row]:
+        return [
+            item_row(account, item)
+            for item in unreadable
+            for account in self.accounts
+            if account in item.pk.split("#")[1:3]
+        ]
+
+    def _is_damaged(self, id: ClusterId, items: Sequence[UnreadableItem], *, records: bool) -> bool:
+        store = self.stack.store
+        own = (store.clusters(id.account).pk, cluster_sort_key(id))
+        return any((i.pk, i.sk) == own or (records and i.pk == store.records(id).pk) for i in items)
+
+    def _clusters(self) -> list[ClusterId]:
+        failures: list[str] = []
+        every: list[ClusterId] = []
+        for account in self.accounts:
+            if account in self.closed:
+                every += self.stack.store.cluster_ids(account)
+            else:
+                every += clusters_of(self.stack, account, failures)
+        written = self.selection.cluster
+        clusters = [id for id in every if names_cluster(written, id)]
+        if failures and not (written and clusters):
+            raise Unanswered(failures[0])
+        if written and not clusters:
+            regions = ", ".join(self.stack.settings.regions)
+            near = near_names(written, (id.name for id in every))
+            raise Invalid(
+                f"There is no cluster {written} in the stack's Regions ({regions}).{near}"
+            )
+        return clusters
+
+    def _work(self, clusters: list[ClusterId]) -> Iterator[tuple[ClusterId, Work]]:
+        written = self.selection.principal
+        if written is None:
+            yield from ((id, Work(self.cause, whole=True, depth="describe")) for id in clusters)
+            return
+        store = self.stack.store
+        recorded = {row.cluster_id for row in self._rows(self._recorded())}
+        for account in sorted({cluster.account for cluster in clusters}):
+            asking = Requesters(
+                RULES, store.files.applied(account), store.known_principals(account)
+            )
+            everyone = asking.principals.keys() | asking.applied.mappings.keys()
+            keys = [key for key in everyone if _is_named(written, key, asking.principals.get(key))]
+            known = {cluster.id: cluster for cluster in store.clusters(account).values()}
+            ids = [id for id in clusters if id.account == account]
+            fresh = self.stack.pool.map(self._fresh, ids, [known.get(id) for id in ids])
+            for id, cluster in zip(ids, fresh, strict=True):
+                work = cluster and work_for_principals(cluster, keys, asking, asking, self.cause)
+                if work:
+                    yield id, replace(work, depth="describe", urgent=False)
+                # Only a whole pass is sure to read the cluster, and to find what must be revoked.
+                doubted = differs(cluster, known.get(id)) or (cluster and cluster.unread)
+                if doubted if work else id in recorded:
+                    yield id, Work(self.cause, whole=True, depth="list")
+
+    def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
+        """A cluster may be new, or retagged, with its event still on the way."""
+        if id.account in self.closed:
+            return known
+        try:
+            live = read_cluster(self.stack, id, known, "nothing")
+        except AwsFailure:
+            if known is None:
+                raise
+            return known
+        return replace(live, retagged=False) if live else None
+
+    def _is_unfinished(self, cluster: ClusterId, work: Work) -> bool:
+        """Neither others' waits nor work for other principals or namespaces is waited for."""
+        notes = [
+            note
+            for note in self.stack.store.work(cluster).values()
+            if note.cause.event_id == self.cause.event_id or note.priority != Priority.CHECK
+        ]
+        if self.selection.is_whole_cluster:
+            return bool(notes)
+        if not work.whole:
+            return any(set(note.keys) & set(work.keys) for note in notes)
+        ours = [note for note in notes if note.cause.event_id == self.cause.event_id]
+        if self.selection.principal or not ours or any(note.whole for note in ours):
+            return bool(ours)
+        left = {key for note in ours for key in note.keys}
+        records = (each for each in self.stack.store.records(cluster).values() if each.key in left)
+        grants = (grant for record in records for grant in record.grants)
+        return bool(self.selection.select([row_of(g, cluster.account, cluster) for g in grants]))
+
+
+def refresh_principals(
+    stack: Stack, account: str, written: str | None, cause: Cause, deadline: Deadline
+) -> None:
+    """A tag's event may still be on its way, so the table is first brought up to date."""
+    applied = stack.store.files.applied(account)
+    if (one := _one_principal(written or "", account)) is not None:
+        stale = _still_stale(stack, applied, [one] if is_local(one) else [])
+    else:
+        stale = [
+            key
+            for key, old, new in read_principals(stack, applied)
+            if old != new and (_is_named(written, key, old) or _is_named(written, key, new))
+        ]
+    stack.queue.send(RefreshPrincipal(account, key, cause, number=1) for key in stale)
+    for _ in deadline.polls(f"the stack to read {len(stale)} principals") if stale else ():
+        if not (stale := _still_stale(stack, applied, stale)):
+            break
+
+
+def _one_principal(written: str, account: str) -> str | None:
+    """Its key, if the text can mean only one. That saves listing the whole account."""
+    if "*" in written:
+        return None
+    if written.startswith("arn:"):
+        return key_of_arn(written, account)
+    typed = re.fullmatch(r"(role|user)/([^/]+)", written)
+    return principal_key(typed[1], typed[2]) if typed else None
+
+
+def _still_stale(stack: Stack, applied: AppliedFiles, keys: list[str]) -> list[str]:
+    if not keys:
+        return []
+    store, account = stack.store, applied.account
+    known, node_roles = store.known_principals(account, keys), store.node_roles(account)
+    readings = stack.pool.map(stack.iam(account).read, keys)
+    return [
+        key
+        for key, reading in zip(keys, readings, strict=True)
+        if known.get(key) != observed(key, known.get(key), reading, applied, node_roles)
+    ]
+
+
+def _is_named(written: str | None, key: str, principal: Principal | None) -> bool:
+    if principal and principal.identity:
+        return names_principal(written, principal.identity.arn, *principal.member_of)
+    return names_principal(written, key if is_foreign(key) else f"arn:::::{key}")
+
+
+def differs(live: Cluster | None, known: Cluster | None) -> bool:
+    return live is None or known is None or replace(live, retagged=known.retagged) != known

@@ -1,0 +1,29 @@
+"""What the commands do, as typed functions and values. It is not part of the Lambda layer.
+
+`Installation` has a method for each command, which calls the module named after it. Nothing here
+prints. A result's fields are those of `--json`, except any that are declared with `repr=False`.
+"""
+
+from eksid.api.errors import (
+    AccessDenied,
+    BadCredentials,
+    Error,
+    Failed,
+    InvalidInput,
+    StackNotFound,
+    StalePlan,
+)
+from eksid.api.installation import Installation
+from eksid.api.operate.wait import TimedOut
+
+__all__ = [
+    "AccessDenied",
+    "BadCredentials",
+    "Error",
+    "Failed",
+    "Installation",
+    "InvalidInput",
+    "StackNotFound",
+    "StalePlan",
+    "TimedOut",
+]

@@ -1,0 +1,168 @@
+"""Indirect paths: whoever can run pods in a namespace can use its service accounts' roles."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from eksid.api.access.review.findings import Finding, Path, Severity, Step, cluster_names
+from eksid.api.access.review.powers import Power
+from eksid.api.access.review.survey import Powers, Survey
+from eksid.api.access.trust import has_exceptions
+from eksid.api.access.ways import Way
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import count
+from eksid_core.model.text import matches, overlap
+
+MOST_GUESSES = 10  # paths that a finding lists where RBAC could bind a name to anything
+
+_FIX = "Narrow the access, or move the service account to a namespace that they cannot reach."
+_RBAC_FIX = "Look for the name in `kubectl get rolebindings,clusterrolebindings -A -o wide`."
+
+
+class _Binding(NamedTuple):
+    """A service account, and the roles that its pods assume in turn."""
+
+    namespace: str  # like the name, a pattern where a trust policy has one
+    name: str
+    roles: tuple[str, ...]
+    certain: bool
+
+
+def indirect_paths(survey: Survey, asked: set[str]) -> Iterator[Finding]:
+    """Principals with the same access share a finding. Those `asked` about may be at any step."""
+    graph = _Graph(survey)
+    alike = defaultdict(list)
+    for arn, powers in sorted(survey.powers.items()):
+        for unbounded in (False, True):
+            part = {p: on for p, on in powers.items() if (p.namespace is None) == unbounded}
+            alike[frozenset(part.items()), unbounded].append(arn)
+    for (items, unbounded), holders in alike.items():
+        powers = dict(sorted(items, key=lambda item: repr(item[0])))
+        every = list(graph.paths(powers))
+        named = [arn for arn in holders if arn in asked]
+        to_asked = [path for path in every if any(step.name in asked for step in path.steps)]
+        for who, paths in (
+            (named, every),
+            ([arn for arn in holders if arn not in asked], to_asked),
+        ):
+            if who and (paths := [path for path in paths if [path.role] != who]):
+                finding = _finding(survey, who, powers, paths)
+                yield _unbounded(finding) if unbounded else finding
+
+
+class _Graph:
+    def __init__(self, survey: Survey) -> None:
+        self._powers = survey.powers
+        self._bindings: dict[_Binding, set[ClusterId]] = defaultdict(set)
+        for way in survey.live:
+            if way.kind in ("pod-identity", "irsa"):
+                namespace, _, name = way.subject.partition("/")
+                roles = tuple(survey.canonical(a) for a in (way.principal, way.target_role) if a)
+                binding = _Binding(namespace, name, roles, _is_certain(way, survey))
+                self._bindings[binding].add(way.cluster_id)
+        self._bindings = dict(sorted(self._bindings.items()))
+        self._hops = cache(self._find_hops)
+        self._names = cache(cluster_names)
+
+    def paths(self, powers: Powers) -> Iterator[Path]:
+        """Every first hop, then one shortest way to each further role.
+
+        A path ends at an administrator, from whom everything follows.
+        """
+        followed = set(powers.items())
+        waiting = deque(hop for each in powers.items() for hop in self._hops(*each))
+        surely = {path.role: False for path in waiting}  # the roles so far, and whether for sure
+        surely |= {path.role: True for path in waiting if path.certain}
+        while waiting:
+            yield (path := waiting.popleft())
+            onward = self._powers.get(path.role, {})
+            for power, where in onward.items():
+                if (power, where) in followed or power.administers or power.namespace is None:
+                    continue
+                if path.certain:
+                    followed.add((power, where))
+                for hop in self._hops(power, where):
+                    certain = path.certain and hop.certain
+                    if hop.role not in surely or certain > surely[hop.role]:
+                        surely[hop.role] = certain
+                        waiting.append(Path(path.steps + hop.steps))
+
+    def _find_hops(self, power: Power, where: frozenset[ClusterId]) -> list[Path]:
+        hops = []
+        for binding, bound_on in self._bindings.items():
+            if _reaches(power, binding) and (shared := self._names(where & bound_on)):
+                subject = f"{binding.namespace}/{binding.name}"
+                first, *targets = binding.roles
+                steps = (
+                    Step("access", power.access, shared, power.certain),
+                    Step("service-account", subject, shared),
+                    Step("role", first, certain=binding.certain),
+                    *(Step("role", target) for target in targets),
+                )
+                hops.append(Path(steps))
+        return hops
+
+
+def _is_certain(way: Way, survey: Survey) -> bool:
+    role = survey.reading(way.principal) if "*" in way.subject else None
+    return way.code != "trust-unknown" and not (role and has_exceptions(role.trust))
+
+
+def _reaches(power: Power, binding: _Binding) -> bool:
+    named = not power.names or any(matches(binding.name, each) for each in power.names)
+    return named and (power.namespace is None or overlap(power.namespace, binding.namespace))
+
+
+def _finding(survey: Survey, holders: list[str], powers: Powers, paths: list[Path]) -> Finding:
+    used = {path.steps[0].name for path in paths}
+    evidence = [
+        f"{power.access} on {survey.show(where)} {power.how}."
+        for power, where in powers.items()
+        if power.access in used
+    ]
+    held = _administered(powers)
+    routine = {*cluster_names(held)}  # for an administrator
+    gains = {
+        role: gained
+        for role in sorted({path.role for path in paths})
+        if (gained := _administered(survey.powers.get(role, {})) - held)
+    }
+    evidence += [f"{role} administers {survey.show(where)}." for role, where in gains.items()]
+    sure = [path for path in paths if path.certain]
+    severity: Severity = "low"
+    if any(path.role in gains for path in sure):
+        severity = "high"
+    elif gains or any(not routine.issuperset(path.steps[0].clusters) for path in sure):
+        severity = "medium"
+    roles = count(len({path.role for path in paths}), "other role")
+    return Finding(
+        "indirect-path",
+        severity,
+        f"{'Can' if sure else 'May be able to'} use {roles} through service accounts",
+        tuple(holders),
+        tuple(sorted({name for path in paths for name in path.steps[0].clusters})),
+        tuple(evidence),
+        _FIX,
+        tuple(sorted(paths, key=lambda path: (path.role not in gains, not path.certain))),
+        certain=bool(sure),
+    )
+
+
+def _administered(powers: Powers) -> set[ClusterId]:
+    return {cluster for power, where in powers.items() if power.administers for cluster in where}
+
+
+def _unbounded(finding: Finding) -> Finding:
+    """Every role on the cluster is such a name's possible path, so a few stand for all."""
+    more = len(finding.paths) - MOST_GUESSES
+    hint = f"{count(more, 'more path')} can be seen one role at a time, with --principal ROLE."
+    return replace(
+        finding,
+        code="rbac-decides",
+        summary=f"{finding.summary}, if RBAC allows it",
+        evidence=(*finding.evidence, hint) if more > 0 else finding.evidence,
+        fix=_RBAC_FIX,
+        paths=finding.paths[:MOST_GUESSES],
+    )

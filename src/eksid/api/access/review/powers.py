@@ -1,0 +1,161 @@
+"""What a way into a cluster lets its holder do to the service accounts there."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from eksid.api.access.ways import EVERYWHERE, Way
+from eksid_core.model.policies import CLUSTER_ADMIN, AccessPolicy, policy_of_group, short_name
+
+
+@dataclass(frozen=True)
+class Power:
+    """A means of acting as the service accounts of a namespace."""
+
+    how: str  # follows the name of the access, as in "edit@payments can run pods"
+    certain: bool = True
+    everything: bool = False  # it allows every verb on every resource
+    names: tuple[str, ...] = ()  # if any, only these service accounts
+    namespace: str | None = EVERYWHERE  # a pattern; None if RBAC decides even that
+    access: str = ""
+
+    @property
+    def administers(self) -> bool:
+        return self.everything and self.namespace == EVERYWHERE
+
+
+_EVERYTHING = Power("allows everything", everything=True)
+_RUNS_PODS = Power("can run pods")
+_WEBSOCKET = Power("can `get` pods/exec, which opens a shell before Kubernetes 1.35", certain=False)
+_RBAC = Power("gives whatever RBAC binds to it, and eksid cannot see RBAC", False, namespace=None)
+_UNKNOWN = Power("is an AWS policy whose rules eksid does not know", certain=False)
+
+# From "Review access policy permissions" in the EKS User Guide. None: no rule reaches into a pod.
+_AWS_POLICIES: dict[str, Power | None] = {
+    short_name(CLUSTER_ADMIN): _EVERYTHING,
+    "admin": _RUNS_PODS,
+    "edit": _RUNS_PODS,
+    "admin-view": _WEBSOCKET,
+    "view": None,
+    **{f"AmazonEKS{name}Policy": None for name in ("SecretReader", "SecretAdmin")},
+    **{f"AmazonEKS{name}Policy": None for name in ("AutoNode", "Hybrid")},
+    **{
+        f"AmazonEKS{name}{scope}Policy": None
+        for name in ("BlockStorage", "Compute", "LoadBalancing", "Networking")
+        for scope in ("", "Cluster")
+    },
+}
+
+
+class _Right(NamedTuple):
+    """Any of these verbs, on any of these resources of an API group, gives the power."""
+
+    group: str
+    resources: str
+    verbs: str
+    power: Power
+    cluster_wide: bool = False  # the resources belong to no namespace
+
+
+_WRITE = "create update patch"
+_RBAC_GROUP = "rbac.authorization.k8s.io"
+_ENTERS = Power("can run commands in pods")
+_KUBELET = Power("can run commands in pods, through nodes/proxy")
+_NEARBY_KUBELET = Power(
+    "can `get` nodes/proxy, a shell for whoever can reach a node", certain=False
+)
+_BINDS = Power("can bind or widen roles")
+_WRITES_RBAC = _Right(
+    _RBAC_GROUP, "roles clusterroles rolebindings clusterrolebindings", _WRITE, _BINDS
+)
+_IMPERSONATES = Power("can impersonate users or groups")
+_WEBHOOKS = Power("can rewrite pods with a webhook")
+_BECOMES = Power("can impersonate service accounts, so their RBAC decides", certain=False)
+_RIGHTS = (
+    _Right("*", "*", "*", _EVERYTHING),
+    _Right(_RBAC_GROUP, "roles clusterroles", "bind escalate", _BINDS),
+    _Right("", "users groups", "impersonate", _IMPERSONATES, cluster_wide=True),
+    _Right(
+        "admissionregistration.k8s.io",
+        "mutatingwebhookconfigurations",
+        _WRITE,
+        _WEBHOOKS,
+        cluster_wide=True,
+    ),
+    _Right("", "pods", "create", _RUNS_PODS),
+    _Right("", "replicationcontrollers", _WRITE, _RUNS_PODS),
+    _Right("apps", "daemonsets deployments replicasets statefulsets", _WRITE, _RUNS_PODS),
+    _Right("batch", "jobs", "create", _RUNS_PODS),
+    _Right("batch", "cronjobs", _WRITE, _RUNS_PODS),
+    _Right("", "serviceaccounts/token", "create", Power("can create service account tokens")),
+    _Right("", "pods/exec pods/attach", "create", _ENTERS),
+    _Right("", "pods pods/ephemeralcontainers", "update patch", _ENTERS),
+    _Right("", "nodes/proxy", "create", _KUBELET, cluster_wide=True),
+    _Right("", "nodes/proxy", "get", _NEARBY_KUBELET, cluster_wide=True),
+    _Right("", "pods/exec pods/attach", "get", _WEBSOCKET),
+    _Right("", "serviceaccounts", "impersonate", _BECOMES),
+)
+
+
+def powers_of(way: Way, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
+    """`policies` are the custom ones of the cluster's account."""
+    if way.kind == "access":
+        power = _AWS_POLICIES.get(way.subject.partition("@")[0], _UNKNOWN)
+        return (replace(power, namespace=way.namespace, access=way.subject),) if power else ()
+    if way.kind not in ("group", "username"):
+        return ()
+    name, namespace = policy_of_group(way.subject)
+    if way.kind == "group" and name in policies:
+        return _custom(policies[name], namespace)
+    return (replace(_RBAC, access=f"{way.kind} {way.subject}".rstrip()),)
+
+
+@lru_cache(maxsize=4096)
+def _custom(policy: AccessPolicy, namespace: str) -> tuple[Power, ...]:
+    """The strongest power over all the service accounts, and any over named ones."""
+    if policy.cluster_role == "cluster-admin":
+        found = [_EVERYTHING]
+    elif policy.cluster_role:
+        how = f"is the ClusterRole {policy.cluster_role}, so RBAC that eksid cannot see decides"
+        found = [Power(how, certain=False)]
+    else:
+        rules = json.loads(policy.rules)
+        # `bind` and `escalate` only lift a check on writing RBAC.
+        writes = any(next(_given(rule, _WRITES_RBAC), None) for rule in rules)
+        found = [
+            power
+            for right in _RIGHTS
+            if not (right.cluster_wide and namespace) and (writes or right.power is not _BINDS)
+            for rule in rules
+            for power in _given(rule, right)
+        ]
+    general = sorted((each for each in found if not each.names), key=lambda each: not each.certain)
+    named = [] if general and general[0].certain else [each for each in found if each.names]
+    access = f"{policy.name}@{namespace}" if namespace else policy.name
+    return tuple(
+        replace(power, namespace=namespace or EVERYWHERE, access=access)
+        for power in (*general[:1], *named)
+    )
+
+
+def _given(rule: Mapping[str, list[str]], right: _Right) -> Iterator[Power]:
+    """Matches as Kubernetes does: `*` and `*/SUBRESOURCE` are the only patterns."""
+    verbs = [verb for verb in right.verbs.split() if {verb, "*"} & {*rule["verbs"]}]
+    resources = [
+        each
+        for each in right.resources.split()
+        if {each, "*", "*/" + each.partition("/")[2]} & {*rule.get("resources", ())}
+    ]
+    if not (verbs and resources and {right.group, "*"} & {*rule.get("apiGroups", ())}):
+        return
+    names = tuple(rule.get("resourceNames", ()))
+    if not names or ("groups" in resources and "system:masters" in names):
+        yield right.power
+    elif resources[0].startswith("serviceaccounts"):
+        yield replace(right.power, names=names)
+    # A request to create an object carries no name, so a rule with names never allows it.
+    elif right.power is not _EVERYTHING and (verbs != ["create"] or "/" in resources[0]):
+        how = f"{right.power.how}, but only through {', '.join(names)}, which eksid cannot see"
+        yield Power(how, certain=False)

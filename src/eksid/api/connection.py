@@ -1,0 +1,74 @@
+"""Finds the stack, from the ordinary AWS environment."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import boto3
+from botocore.exceptions import ClientError
+
+from eksid.api.errors import Failed, StackNotFound
+from eksid_core.adapters.aws import Aws
+from eksid_core.model.causes import Cause, CauseKind
+from eksid_core.model.settings import Settings
+from eksid_core.stack import Stack
+
+DEFAULT_STACK = "eksid"
+
+
+@dataclass
+class Connection:
+    name: str
+    stack: Stack
+    parameters: Mapping[str, str]
+    outputs: Mapping[str, str]
+    made_from: tuple[str, boto3.Session | None, str]  # the arguments of `connect`
+    installed: datetime
+    updated: datetime | None  # when the stack last was
+
+    @cached_property
+    def caller(self) -> str:
+        return str(self.stack.home.client("sts").get_caller_identity()["Arn"])
+
+    def cause(self, what: str, id: str = "", kind: CauseKind = "other") -> Cause:
+        return Cause(what, self.caller, id, datetime.now(UTC), kind)
+
+
+def users_session() -> boto3.Session:
+    # The aws command reads AWS_REGION first, so users expect the same here.
+    return boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+
+
+def connect(
+    name: str, session: boto3.Session | None = None, spoke_role: str = "operator"
+) -> Connection:
+    made_from = (name, session, spoke_role)
+    session = session or users_session()
+    if not session.region_name:
+        raise Failed("No AWS region is set. Set AWS_REGION to the region of the eksid stack.")
+    aws = Aws(session)
+    try:
+        found = aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "ValidationError":
+            raise
+        raise StackNotFound(
+            f"There is no stack named {name} in {session.region_name}. "
+            "Check AWS_REGION and AWS_PROFILE, or name the stack with --stack."
+        ) from error
+    parameters = {p["ParameterKey"]: p["ParameterValue"] for p in found.get("Parameters", ())}
+    outputs = {o["OutputKey"]: o["OutputValue"] for o in found.get("Outputs", ())}
+    if "SweepFunction" not in outputs:
+        raise StackNotFound(
+            f"The stack {name} ({found['StackStatus']}) is not a finished eksid stack. "
+            "Wait for its deployment, or name another with --stack."
+        )
+    _, partition, _, region, account, _ = found["StackId"].split(":", 5)
+    # The bucket is left out, so that the CLI needs no access to it and plans it from memory.
+    known = parameters | outputs | {"IssuerBucket": ""}
+    settings = Settings.from_parameters(known, partition=partition, account=account, region=region)
+    stack = Stack(aws, settings, outputs["TableName"], outputs["QueueUrl"], spoke_role)
+    installed, updated = found["CreationTime"], found.get("LastUpdatedTime")
+    return Connection(name, stack, parameters, outputs, made_from, installed, updated)

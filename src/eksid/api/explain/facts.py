@@ -1,0 +1,138 @@
+"""Fresh reads of a few principals and resources, put through the stack's own planning."""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+from functools import cached_property
+
+from eksid.api.plan.dry_run import current_cluster
+from eksid_core.adapters.aws import AwsFailure
+from eksid_core.controller.context import Context
+from eksid_core.controller.observing import decide, describe
+from eksid_core.controller.reading import Principals, read
+from eksid_core.kinds import driver_for
+from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.keys import ResourceKey
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.principals import Principal, is_foreign
+from eksid_core.planning.desired import DesiredResource
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.principals import Reading, observed
+from eksid_core.planning.requests import Request, requests_of
+from eksid_core.planning.resources import Live
+from eksid_core.planning.rules import Records
+from eksid_core.planning.stages import (
+    Decision,
+    Inputs,
+    Observation,
+    PlannedChange,
+    Sighting,
+    make_plan,
+)
+from eksid_core.planning.work import Scope, Work
+from eksid_core.stack import Stack
+from eksid_core.store.partitions import cluster_sort_key
+
+
+class AccountFacts:
+    """Reads each principal once, however many clusters ask about it."""
+
+    def __init__(self, stack: Stack, account: str) -> None:
+        self.stack = stack
+        self.id = account
+        self.applied = stack.store.files.applied(account)
+        self.readings: dict[str, Reading | None] = {}
+        self.stored: dict[str, Principal] = {}  # as the stack last saw them
+        self.fresh: dict[str, Principal] = {}
+        self._node_roles = stack.store.node_roles(account)
+
+    def read(self, keys: Iterable[str]) -> None:
+        new = {key for key in keys if key and not is_foreign(key) and key not in self.readings}
+        if new:
+            self.stored.update(self.stack.store.known_principals(self.id, new))
+        for key in sorted(new):
+            reading = self.stack.iam(self.id).read(key)
+            if now := observed(key, self.stored.get(key), reading, self.applied, self._node_roles):
+                self.fresh[key] = now
+            self.readings[key] = reading  # last, since other threads take it to mean "all read"
+
+    def requests(self, key: str, principal: Principal | None) -> list[Request]:
+        return list(requests_of(key, principal, self.applied, self.stack.settings.partition))
+
+    def principals(self, _: AppliedFiles, keys: Set[str] | None, __: Records) -> Principals:
+        """A `PrincipalSource` that reads IAM afresh."""
+        self.read(keys or ())
+        return Principals(self.fresh)
+
+    def cluster(self, id: ClusterId) -> "ClusterFacts | None":
+        cluster = current_cluster(self.stack, id, "nothing", self.applied)
+        if cluster is None or cluster.gone:
+            return None
+        return ClusterFacts(
+            self, read(self.stack, cluster, _scope(), self.principals, self.applied)
+        )
+
+
+def _scope(keys: Iterable[ResourceKey] = (), principals: Iterable[str] = ()) -> Scope:
+    return Scope((Work(Cause("explain"), keys=tuple(keys), principals=tuple(principals)),))
+
+
+class ClusterFacts:
+    def __init__(self, account: AccountFacts, inputs: Inputs) -> None:
+        self.account = account
+        self.world = inputs.world
+        self.id = inputs.world.cluster.id
+        self.stack = account.stack
+        self._inputs = inputs
+        self._desired: dict[ResourceKey, DesiredResource] = {}
+        self._live: dict[ResourceKey, Live | None] = {}
+
+    def resources(
+        self, keys: set[ResourceKey], principals: Iterable[str]
+    ) -> dict[ResourceKey, DesiredResource]:
+        """A pass's first stages, for these resources, these principals and their known rivals."""
+        account, scope = self.account, _scope(keys, principals)
+        inputs = read(self.stack, self.world.cluster, scope, account.principals, account.applied)
+        found = {each.key: each for each in decide(Context(self.stack), inputs).resources}
+        self._desired |= found
+        return found
+
+    def live(self, key: ResourceKey) -> Live | None:
+        if key not in self._live:
+            self._live[key] = self._describe(key)
+        return self._live[key]
+
+    def _describe(self, key: ResourceKey) -> Live | None:
+        desired = self._desired.get(key)
+        if desired is None or not desired.want:  # a pass would look only for an orphan
+            return driver_for(key.kind, self.stack, self.world).observe(key.name)
+        sighting = describe(Context(self.stack), desired, self.world)
+        if sighting.failure:
+            raise AwsFailure(sighting.failure.reason.text)
+        return sighting.live
+
+    def plan(self, desired: DesiredResource) -> PlannedChange:
+        sightings = {desired.key: Sighting(self.live(desired.key))}
+        return make_plan(Observation(Decision(self._inputs, (desired,)), sightings)).changes[0]
+
+    def reading(self, principal: str) -> Reading | None:
+        return self.account.readings.get(principal)
+
+    def recorded(self, key: ResourceKey) -> tuple[Grant, ...]:
+        record = self.stack.store.records(self.id).get(key)
+        return record.grants if record else ()
+
+    def queued(self, key: ResourceKey) -> bool:
+        return any(note.covers(key) for note in self._work)
+
+    def unseen(self, principal: str) -> bool:
+        """Whether AWS says something of the principal or the cluster that the table does not."""
+        known = self.stack.store.clusters(self.id.account).get(cluster_sort_key(self.id))
+        cluster = self.world.cluster
+        same = known and replace(known, node_roles=cluster.node_roles, retagged=cluster.retagged)
+        account = self.account
+        return same != cluster or account.stored.get(principal) != account.fresh.get(principal)
+
+    @cached_property
+    def _work(self) -> list[Work]:
+        return self.stack.store.work(self.id).values()

@@ -1,0 +1,111 @@
+"""Why does this pod have no credentials?"""
+
+import shlex
+from dataclasses import replace
+from functools import partial
+
+from eksid.api.explain.answers import Chain
+from eksid.api.explain.chain import follow, follow_unasked
+from eksid.api.explain.facts import ClusterFacts
+from eksid.api.explain.near import Neighbours
+from eksid.api.explain.targets import on_named
+from eksid_core.kinds import RULES
+from eksid_core.kinds.association.spec import Association
+from eksid_core.kinds.explanation import Case, broken
+from eksid_core.model.asks import Irsa, PodIdentity
+from eksid_core.model.keys import ResourceKey
+from eksid_core.model.principals import key_of_arn
+from eksid_core.model.reasons import Reason
+from eksid_core.planning.grants import Grant
+from eksid_core.stack import Stack
+
+
+def explain_service_account(
+    stack: Stack, ask: PodIdentity, cluster: str, failures: list[str]
+) -> list[Chain]:
+    return on_named(stack, cluster, partial(_on_cluster, ask), failures)
+
+
+def _on_cluster(ask: PodIdentity, facts: ClusterFacts) -> list[Chain]:
+    key = RULES.key_of(Grant("", ask))
+    has_associations = RULES.takes(facts.id, ask)
+    readable = has_associations and facts.world.cluster.usable
+    live = facts.live(key) if readable else None
+    spec = live.spec if live and isinstance(live.spec, Association) else None
+    holders = [key_of_arn(spec.role_arn, facts.id.account)] if spec else []
+    cases = _cases(facts, key, holders) if has_associations else []
+    neighbours = Neighbours(facts, ask.subject)
+    irsa = _irsa_cases(facts, ask.subject, neighbours.asking_for_irsa(here=True))
+    unasked = not cases and not irsa and spec is None
+    if unasked:
+        cases = _cases(facts, key, neighbours.asking()) if has_associations else []
+        irsa = _irsa_cases(facts, ask.subject, neighbours.asking_for_irsa(here=False))
+    chains = [follow(case) for case in cases + irsa]
+
+    # The pod gets what the association says, whatever eksid was asked for.
+    if spec and not any(_serves(spec, case) for case in cases):
+        actual = replace(
+            ask,
+            target_role_arn=spec.target_role_arn,
+            disable_session_tags=spec.disable_session_tags,
+            policy=spec.policy,
+        )
+        grant = Grant("", actual, holders[0], spec.role_arn)
+        chains.append(follow_unasked(Case(facts, facts.resources({key}, holders)[key], grant)))
+    if unasked and all(chain.state == "unmatched" for chain in chains):
+        chains.insert(0, _unrequested(ask, facts, neighbours))
+    return chains
+
+
+def _irsa_cases(facts: ClusterFacts, subject: str, roles: list[str]) -> list[Case]:
+    issuer = facts.world.cluster.issuer
+    return [
+        case
+        for role in roles
+        for case in _cases(facts, RULES.key_of(Grant("", Irsa(subject), role), issuer), [role])
+    ]
+
+
+def _serves(spec: Association, case: Case) -> bool:
+    if case.recorded and case.recorded.placed:
+        return True
+    decided = case.decided
+    return bool(decided and decided.wanted and case.desired.rules.satisfies(spec, decided))
+
+
+def _cases(facts: ClusterFacts, key: ResourceKey, also: list[str]) -> list[Case]:
+    """The grants for the resource here. Those whose selectors miss count only among `also`."""
+    account, desired = facts.account, facts.resources({key}, also)[key]
+    here = {g.id: g for g in (*desired.leaving, *desired.grants)}
+    cases = [
+        Case(facts, desired, grant, request)
+        for principal in sorted({*also, *(grant.principal for grant in here.values())})
+        for request in account.requests(principal, account.fresh.get(principal))
+        for grant in request.grants
+        if RULES.key_of(grant, facts.world.cluster.issuer) == key
+        and (grant.id in here or (principal in also and not here))
+    ]
+    asked = {case.grant.id for case in cases}
+    return cases + [Case(facts, desired, grant) for id, grant in here.items() if id not in asked]
+
+
+def _unrequested(ask: PodIdentity, facts: ClusterFacts, neighbours: Neighbours) -> Chain:
+    kind = "irsa" if facts.id.self_managed else ask.kind
+    tags = (
+        shlex.quote(f"Key=eksid/{key},Value={value}")
+        for key, value in (("clusters", facts.id.name), (kind, ask.subject))
+    )
+    reason = Reason(
+        "not-asked",
+        "Nothing asks for IRSA for this service account, and a self-managed cluster has only that."
+        if facts.id.self_managed
+        else "Nothing asks for this service account on this cluster, and it has no association.",
+        "Map it in a file, or tag a role, keeping any values that these tags have: "
+        f"`aws iam tag-role --role-name ROLE --tags {' '.join(tags)}`",
+    )
+    link = broken("request", reason, "unrequested")
+    lag = (
+        "A role tagged a moment ago may not be known yet: run `eksid explain ROLE` or `eksid sync`."
+    )
+    notes = (*neighbours.hints(), lag)
+    return Chain((link,), "", kind, ask.subject, notes=notes, cluster=facts.id)

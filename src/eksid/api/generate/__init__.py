@@ -1,0 +1,1 @@
+"""Writes text for other tools to deploy: `role`, `rbac` and `issuer`."""

@@ -1,0 +1,1 @@
+"""Reads presets, and writes IAM roles from them."""

@@ -1,0 +1,49 @@
+"""Finds and reads presets, built in or the user's own, and files of statements."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+
+from eksid.api.generate.roles.spec import PolicySpec, Preset, StatementSpec
+from eksid.api.mappings.documents import decode, load_yaml, read_bytes
+from eksid.api.mappings.problems import FileErrors, Problem
+from eksid.api.mappings.syntax.sections import Section
+from eksid_core.model.presets import SERVICE_ACCOUNTS
+from eksid_core.model.text import Invalid, nearest
+
+S = TypeVar("S", bound=Section)
+DATA = files("eksid.api.generate.roles") / "data"
+
+
+def is_file(word: str) -> bool:
+    return word == "-" or any(mark in word for mark in "./\\")
+
+
+def built_in(word: str) -> Preset:
+    name = word.lower()
+    if name not in SERVICE_ACCOUNTS:
+        close = nearest(name, SERVICE_ACCOUNTS)
+        hint = f"Did you mean {close}?" if close else "See `eksid role --list`, or name a file."
+        raise Invalid(f"There is no preset {word!r}. {hint}")
+    data = DATA.joinpath(f"{name}.yaml").read_bytes()
+    return _read(Preset, data, name, name=name, serviceAccount=SERVICE_ACCOUNTS[name])
+
+
+def all_built_in() -> list[Preset]:
+    return [built_in(name) for name in SERVICE_ACCOUNTS]
+
+
+def read_preset(path: Path) -> Preset:
+    return _read(Preset, *read_bytes(path))
+
+
+def read_statements(path: Path) -> tuple[StatementSpec, ...]:
+    return _read(PolicySpec, *read_bytes(path)).statement
+
+
+def _read(spec: type[S], data: bytes, where: str, **given: str) -> S:
+    document = load_yaml(decode(data, where), where)
+    if not document.data:
+        raise FileErrors(where, [Problem(1, "", "The file is empty. Check the path.")])
+    written = document.data | given if isinstance(document.data, dict) else document.data
+    return document.validated(where, lambda: spec.model_validate(written))

@@ -1,0 +1,388 @@
+"""The entry point of the Python API."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+
+import boto3
+
+from eksid.api.access.diff import Comparison, diff
+from eksid.api.access.inventory import Inventory, Question, who
+from eksid.api.access.past.inventory import PastInventory, who_at
+from eksid.api.access.review.findings import UNUSED_DAYS, Review
+from eksid.api.access.review.review import review
+from eksid.api.connection import DEFAULT_STACK, Connection, connect
+from eksid.api.errors import InvalidInput, public_errors
+from eksid.api.explain import explain
+from eksid.api.explain.answers import Explanation
+from eksid.api.generate.issuer import IssuerSetup, issuer
+from eksid.api.generate.rbac import Manifests, rbac
+from eksid.api.mappings import files, proposals
+from eksid.api.mappings.files import Deleted, FileHistory, FileList, FileText
+from eksid.api.mappings.paths import Paths, read_valid
+from eksid.api.migrate import ownership
+from eksid.api.migrate.coverage import Coverage, check_aws_auth
+from eksid.api.migrate.ownership import OwnershipPlan
+from eksid.api.migrate.sources import read_aws_auth
+from eksid.api.migrate.transfers import release
+from eksid.api.operate import history, status, wait
+from eksid.api.operate.doctor import Diagnosis, examine
+from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan, plan_selftest, run_selftest
+from eksid.api.operate.selftest.report import Report
+from eksid.api.operate.sync import Approved, Sweep, approve, sync
+from eksid.api.plan import saved_plans
+from eksid.api.plan.plans import Plan, plan_of
+from eksid.api.plan.tags import plan_asked, read_asked, refuse_if_supposed
+from eksid.api.revoke import revocations, temporary
+from eksid.api.revoke.overrides import checked_reason
+from eksid.api.revoke.revocations import Reinstatement
+from eksid_core.adapters.progress import Progress, busy, reporting_to
+from eksid_core.model.revocations import parse_target
+from eksid_core.readiness.verdict import Readiness, Selection
+
+
+@dataclass
+class Installation:
+    """One eksid stack. Without a session, it uses the ordinary AWS environment."""
+
+    stack: str = DEFAULT_STACK
+    session: boto3.Session | None = None
+    progress: Progress | None = field(default=None, kw_only=True)
+
+    def status(
+        self, *, cluster: str | None = None, principal: str | None = None, attention: bool = False
+    ) -> status.Status:
+        with self._connected() as connection:
+            return status.status(connection.stack, cluster, principal, attention)
+
+    def plan(
+        self,
+        paths: Paths | None = None,
+        *,
+        set: str | None = None,
+        prune: bool = False,
+        move: bool = False,
+        repair: bool = False,
+        deep: bool = False,
+        role: str | None = None,
+        tags: Collection[str] = (),
+        terraform: str | PathLike[str] | None = None,
+        account: str | None = None,
+    ) -> Plan:
+        """What applying files or directories would change. Without any, what is still to do.
+
+        It plans as if `role` had `tags` (each KEY=VALUE), and the `terraform` plan were applied.
+        """
+        with public_errors(), reporting_to(self.progress):
+            proposals.check_options(set, prune=prune)
+            asked = read_asked(role, tags, terraform, account)
+            contents = (
+                read_valid(paths or ()) if paths is not None or set or move or repair else None
+            )
+        with self._connected() as connection:
+            proposal = None
+            if contents:
+                proposal = proposals.to_apply(
+                    connection.stack, contents, set or "", prune=prune, move=move, repair=repair
+                )
+            if asked:
+                return plan_asked(connection, proposal, asked, account, deep=deep)
+            return plan_of(connection, proposal, deep=deep)
+
+    def save_plan(self, plan: Plan, path: str | PathLike[str]) -> None:
+        with public_errors():
+            refuse_if_supposed(plan)
+            saved_plans.save(plan, Path(path))
+
+    def load_plan(self, path: str | PathLike[str]) -> Plan:
+        """Raises `StalePlan` if applying the saved plan would now do more than it showed."""
+        with self._connected() as connection:
+            return saved_plans.load(connection, Path(path))
+
+    def plan_rollback(self, id: str | None = None) -> Plan:
+        """What putting back the files that an apply changed would do. By default, the last."""
+        with self._connected() as connection:
+            return plan_of(connection, proposals.to_roll_back(connection.stack, id))
+
+    def apply(self, plan: Plan) -> files.Applied:
+        """Stores the planned files in one step. The stack does the rest; `wait` sees it through."""
+        with self._connected(planned=plan.connection) as connection:
+            refuse_if_supposed(plan)
+            return files.apply(connection, plan)
+
+    def files(self) -> FileList:
+        with self._connected() as connection:
+            return FileList(files.listed(connection.stack))
+
+    def file(self, name: str) -> FileText:
+        with self._connected() as connection:
+            return files.text_of(connection.stack, name)
+
+    def file_history(self, name: str | None = None) -> FileHistory:
+        with self._connected() as connection:
+            return files.past_applies(connection.stack, name)
+
+    def plan_delete(self, name: str) -> Plan:
+        with self._connected() as connection:
+            stack = connection.stack
+            catalog = files.catalog_with(stack, name)
+            return plan_of(
+                connection, proposals.propose(stack, f"delete {name}", {name: None}, catalog)
+            )
+
+    def delete(self, plan: Plan) -> Deleted:
+        with self._connected(planned=plan.connection) as connection:
+            return files.delete(connection, plan)
+
+    def wait(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        namespace: str | None = None,
+        timeout: float = 1200,
+    ) -> Readiness:
+        """Forces a fresh pass, and returns when the stack has no more to do."""
+        with public_errors(), reporting_to(self.progress):
+            selection = Selection(cluster or None, principal or None, namespace)
+            return wait.wait(self.stack, self.session, selection, timeout)
+
+    def sync(self, *, deep: bool = False) -> Sweep:
+        with self._connected() as connection:
+            return sync(connection, deep)
+
+    def approve(self, hold: str) -> Approved:
+        with self._connected() as connection:
+            return approve(connection, hold)
+
+    def plan_revocation(
+        self, principal: str, *, reason: str, foreign: bool = False
+    ) -> revocations.RevocationPlan:
+        """Whom it would hit. What cannot be read in a few seconds is only a warning."""
+        with public_errors():
+            asked = replace(parse_target(principal), reason=checked_reason(reason), foreign=foreign)
+        with self._connected() as connection:
+            return revocations.plan(connection, asked)
+
+    def revoke(
+        self, plan: revocations.RevocationPlan, *, timeout: float = revocations.DEFAULT_WAIT
+    ) -> revocations.Revoked:
+        """Stores the revocation and waits. A cluster that is not done by then is in `failures`."""
+        with self._connected(planned=plan.connection) as connection:
+            return revocations.revoke(connection, plan, timeout)
+
+    def revocations(self) -> revocations.Revocations:
+        with self._connected() as connection:
+            return revocations.in_force(connection.stack)
+
+    def plan_reinstatement(self, principal: str) -> Reinstatement:
+        with self._connected() as connection:
+            return revocations.plan_reinstatement(connection, parse_target(principal))
+
+    def reinstate(self, plan: Reinstatement) -> Reinstatement:
+        with self._connected(planned=plan.connection) as connection:
+            return revocations.reinstate(connection, plan)
+
+    def plan_grant(
+        self,
+        *,
+        role: str | None = None,
+        user: str | None = None,
+        permission_set: str | None = None,
+        clusters: str | None,
+        access: str | Iterable[str],
+        duration: str | None,
+        reason: str | None,
+    ) -> temporary.GrantPlan:
+        with public_errors():
+            request = temporary.read_request(
+                role, user, permission_set, clusters, access, duration, reason
+            )
+        with self._connected() as connection:
+            return temporary.plan(connection, request)
+
+    def grant(self, plan: temporary.GrantPlan) -> temporary.Temporary:
+        """Stores the grant, and its time starts. `wait` sees it through."""
+        with self._connected(planned=plan.connection) as connection:
+            return temporary.grant(connection, plan)
+
+    def temporary_grants(self) -> temporary.TemporaryGrants:
+        with self._connected() as connection:
+            return temporary.in_force(connection.stack)
+
+    def temporary_grant(self, id: str) -> temporary.Temporary:
+        with self._connected() as connection:
+            return temporary.named(connection.stack, id)
+
+    def end_grant(self, id: str) -> temporary.Temporary:
+        with self._connected() as connection:
+            return temporary.end(connection, id)
+
+    def plan_adoption(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        prune: bool = False,
+        orphans: bool = False,
+        owner: str | None = None,
+        dry_run: bool = False,
+    ) -> OwnershipPlan:
+        """With `dry_run`, it needs only the operator's role in member accounts."""
+        with public_errors():
+            judge = ownership.adoption_judge(prune, orphans, owner)
+        # A search for orphans lists the whole account, which only the operator's role may do.
+        with (
+            self._connected("operator" if dry_run or orphans else "administrator") as connection,
+            connection.stack.store.table.without_gaps(),
+        ):
+            return ownership.plan(connection, "adopt", judge, cluster, principal, orphans=orphans)
+
+    def adopt(self, plan: OwnershipPlan) -> OwnershipPlan:
+        with self._connected("administrator", plan.connection) as connection:
+            return ownership.carry_out(connection, "adopt", plan)
+
+    def plan_release(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        everything: bool = False,
+        ending: bool = False,
+        dry_run: bool = False,
+    ) -> OwnershipPlan:
+        if not (cluster or principal or everything):
+            raise InvalidInput("Say what to release: --cluster, --principal or --all.")
+        with (
+            self._connected("operator" if dry_run else "administrator") as connection,
+            connection.stack.store.table.without_gaps(),
+        ):
+            return ownership.plan(connection, "release", release, cluster, principal, ending=ending)
+
+    def release(self, plan: OwnershipPlan) -> OwnershipPlan:
+        with self._connected("administrator", plan.connection) as connection:
+            return ownership.carry_out(connection, "release", plan)
+
+    def history(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+        limit: int | None = None,
+    ) -> history.History:
+        with public_errors():
+            between = history.period(since, until)
+        with self._connected() as connection:
+            return history.history(connection.stack, cluster, principal, between, limit)
+
+    def doctor(self) -> Diagnosis:
+        with self._connected() as connection, busy("Checking"):
+            return Diagnosis(list(examine(connection)))
+
+    def plan_selftest(
+        self,
+        cluster: str,
+        *,
+        role_prefix: str | None = None,
+        permissions_boundary: str | None = None,
+        member_session: boto3.Session | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> SelftestPlan:
+        """A member account's cluster needs `member_session`, in that account."""
+        with self._connected() as connection:
+            return plan_selftest(
+                connection, cluster, role_prefix, permissions_boundary, member_session, timeout
+            )
+
+    def selftest(self, plan: SelftestPlan) -> Report:
+        """A step that fails is in the report, and raises nothing. `masked()` gives its `--json`."""
+        with self._connected(planned=plan.connection):
+            return run_selftest(plan)
+
+    @contextmanager
+    def _connected(
+        self, spoke_role: str = "operator", planned: Connection | None = None
+    ) -> Iterator[Connection]:
+        """Finds the stack afresh, unless a plan was made on the very same connection."""
+        with public_errors(), reporting_to(self.progress):
+            arguments = (self.stack, self.session, spoke_role)
+            found = planned if planned and planned.made_from == arguments else connect(*arguments)
+            if planned and planned.outputs["QueueUrl"] != found.outputs["QueueUrl"]:
+                raise InvalidInput("This plan was made for another installation. Plan again.")
+            yield found
+
+    def explain(
+        self,
+        role: str | None = None,
+        *,
+        cluster: str | None = None,
+        service_account: str | None = None,
+    ) -> Explanation:
+        """Why a principal, a cluster or a service account on one has or lacks each grant."""
+        with self._connected() as connection:
+            return explain(connection.stack, role, cluster, service_account)
+
+    def who(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        namespace: str | None = None,
+    ) -> Inventory:
+        """Who can get into the clusters, through eksid or not."""
+        with self._connected() as connection, connection.stack.store.table.watching() as unreadable:
+            inventory = who(connection.stack, Question(cluster, principal, namespace))
+        inventory.failures.extend(item.gap for item in unreadable)
+        return inventory
+
+    def who_at(
+        self,
+        time: str | datetime,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        namespace: str | None = None,
+    ) -> PastInventory:
+        """Who could get in at a past time, as far as eksid knows. `unknown` says how far."""
+        with public_errors():
+            at = history.past_time(time, "--at")
+        with self._connected() as connection:
+            return who_at(connection, at, Question(cluster, principal, namespace))
+
+    def review(
+        self,
+        *,
+        cluster: str | None = None,
+        principal: str | None = None,
+        unused_days: int = UNUSED_DAYS,
+    ) -> Review:
+        """The access review. What could not be read is among its findings."""
+        with self._connected() as connection:
+            return review(connection.stack, Question(cluster, principal), unused_days)
+
+    def diff(self, first: str, second: str) -> Comparison:
+        """The access that one cluster has and the other lacks, through eksid or not."""
+        with self._connected() as connection:
+            return diff(connection.stack, first, second)
+
+    def check_aws_auth(self, path: str | PathLike[str], *, cluster: str) -> Coverage:
+        """Whether the cluster's access entries cover each row of this aws-auth ConfigMap."""
+        with public_errors():
+            config_map = read_aws_auth(Path(path))
+        with self._connected() as connection:
+            return check_aws_auth(connection.stack, config_map, cluster)
+
+    def rbac(self, *, cluster: str | None = None) -> Manifests:
+        """The Kubernetes manifests of the custom access policies that are in use."""
+        with self._connected() as connection, connection.stack.store.table.without_gaps():
+            return rbac(connection.stack, cluster)
+
+    def issuer(self, name: str, *, service_accounts: Iterable[str] = ()) -> IssuerSetup:
+        """A self-managed cluster's API server flags, and a trust policy for these accounts."""
+        with self._connected() as connection:
+            return issuer(connection.stack, name, service_accounts)

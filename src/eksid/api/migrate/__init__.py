@@ -1,0 +1,1 @@
+"""Brings existing access under eksid, and lets it go: `import`, `adopt` and `release`."""

@@ -1,0 +1,184 @@
+"""Plans and carries out `adopt` and `release`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from eksid.api.connection import Connection
+from eksid.api.migrate import transfers
+from eksid.api.migrate.handover import hand_over
+from eksid.api.migrate.transfers import Handover
+from eksid.api.operate.wait import refresh_principals
+from eksid.api.plan.preview import preview_clusters
+from eksid_core.adapters.progress import progress
+from eksid_core.controller.reading import world_of
+from eksid_core.controller.sweep import clusters_of, read_principals
+from eksid_core.kinds import RULES, driver_for
+from eksid_core.model.asks import ADMIN
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.names import (
+    cluster_labels,
+    names_cluster,
+    names_principal,
+    no_such_cluster,
+    no_such_principal,
+)
+from eksid_core.model.reasons import Reason
+from eksid_core.model.text import Invalid
+from eksid_core.planning.changes import Change
+from eksid_core.planning.world import Unreadable, World
+from eksid_core.readiness.rows import recorded_account
+from eksid_core.stack import Stack
+
+Verb = Literal["adopt", "release"]
+Judge = Callable[[Change, World], Handover | None]
+
+_REFRESH_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Resource:
+    account: str
+    region: str
+    cluster: str
+    resource: str
+    obstacle: str | None  # why it is left as it is
+    code: str | None  # of the obstacle
+    steps: list[str]  # what eksid will do with it next
+    warnings: list[str]
+    title: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class OwnershipPlan:
+    resources: list[Resource]
+    done: bool
+    failures: list[str]
+    hints: list[str] = field(repr=False)  # why nothing was found
+    verb: Verb = field(repr=False)
+    orphans: bool = field(repr=False)
+    handovers: list[tuple[World, list[Handover]]] = field(repr=False)  # those with no obstacle
+    connection: Connection = field(repr=False)
+
+    @property
+    def possible(self) -> int:
+        return sum(not each.obstacle for each in self.resources)
+
+    @property
+    def needs_attention(self) -> bool:
+        return any(each.obstacle or not self.done for each in self.resources)
+
+
+def adoption_judge(prune: bool, orphans: bool, owner: str | None) -> Judge:
+    if owner is not None and not (orphans and owner):
+        raise Invalid("--owner needs --orphans, and an id from `eksid doctor`.")
+
+    def judge(change: Change, world: World) -> Handover | None:
+        if orphans:
+            return transfers.recovery(change, world, owner=owner or world.installation)
+        return transfers.adoption(change, world, prune=prune)
+
+    return judge
+
+
+def plan(
+    connection: Connection,
+    verb: Verb,
+    judge: Judge,
+    cluster: str | None,
+    principal: str | None,
+    *,
+    orphans: bool = False,
+    ending: bool = False,
+) -> OwnershipPlan:
+    stack = connection.stack
+    found: list[tuple[World, list[Handover]]] = []
+    failures: list[str] = []
+    clusters: list[ClusterId] = []
+    searched: list[tuple[str, str]] = []
+    for account in stack.accounts():
+        applied = stack.store.files.applied(account)
+        if orphans:
+            # After a restore the table is out of date. `carry_out` refreshes its principals.
+            here = clusters_of(stack, account, failures, applied)
+            known = {key: new for key, _, new in read_principals(stack, applied) if new}
+        else:
+            # The table's principals, not IAM's: the stack would delete what it knows no reason for.
+            here = [each.id for each in stack.store.clusters(account).values()]
+            known = stack.store.known_principals(account)
+        clusters += here
+        named = [id for id in here if names_cluster(cluster, id)]
+        for each in preview_clusters(stack, named, applied, known, "describe", failures):
+            searched += [who for change in each.changes for who in _principals(change)]
+            handovers = [
+                handover
+                for change in each.changes
+                if any(names_principal(principal, *who) for who in _principals(change))
+                and (not ending or transfers.is_ending(change.desired.record))
+                and (handover := judge(change, each.world))
+            ]
+            if handovers:
+                found.append((each.world, _sparing_the_last_admin(stack, each.world, handovers)))
+    for account in stack.former_accounts() if verb == "release" else ():
+        for former, records in recorded_account(stack, account, left=True).clusters:
+            placed = [(r, (g.arn, g.via)) for r in records for g in r.grants if g.placed]
+            clusters.append(former.id)
+            searched += [who for _, who in placed]
+            chosen = {r.key: r for r, who in placed if names_principal(principal, *who)}
+            chosen = {k: r for k, r in chosen.items() if not ending or transfers.is_ending(r)}
+            if chosen and names_cluster(cluster, former.id):
+                world = world_of(stack, former, AppliedFiles(account, ()), {}, Unreadable())
+                found.append((world, [transfers.forgetting(each) for each in chosen.values()]))
+    if cluster and not any(names_cluster(cluster, id) for id in clusters):
+        raise Invalid(no_such_cluster(cluster, clusters))
+    hints = []
+    if principal and not any(names_principal(principal, *who) for who in searched):
+        hints.append(no_such_principal(principal, searched))
+    labels = cluster_labels(world.cluster.id for world, _ in found)
+    resources = [_resource(world.cluster.id, h, labels) for world, each in found for h in each]
+    possible = [(world, [h for h in each if not h.obstacle]) for world, each in found]
+    return OwnershipPlan(resources, False, failures, hints, verb, orphans, possible, connection)
+
+
+def _sparing_the_last_admin(
+    stack: Stack, world: World, handovers: list[Handover]
+) -> list[Handover]:
+    """Leaves alone the administrators that eksid would remove, unless the cluster has another."""
+    going = frozenset(each.key for each in handovers if each.ends_an_admin and not each.obstacle)
+    driver = driver_for(RULES.serving(ADMIN).name, stack, world)
+    if not going or driver.has_admin_besides(going):
+        return handovers
+    text = "eksid would take cluster-admin from it, and the cluster has no other administrator."
+    obstacle = Reason("last-admin", text, "Give a principal cluster-admin in a mapping first.")
+    return [replace(each, obstacle=obstacle) if each.key in going else each for each in handovers]
+
+
+def carry_out(connection: Connection, verb: Verb, plan: OwnershipPlan) -> OwnershipPlan:
+    if plan.verb != verb:
+        raise Invalid(f"This is a plan to {plan.verb}. Pass it to {plan.verb}().")
+    if not plan.possible:
+        return plan
+    stack, cause, failures = connection.stack, connection.cause(verb), list(plan.failures)
+    if plan.orphans:
+        for account in sorted({world.cluster.id.account for world, _ in plan.handovers}):
+            refresh_principals(plan.connection.stack, account, cause, _REFRESH_SECONDS)
+    for world, handovers in progress(plan.handovers, len(plan.handovers), verb.title()):
+        failures += hand_over(stack, world, handovers, cause)
+    return replace(plan, done=True, failures=failures)
+
+
+def _principals(change: Change) -> list[tuple[str, str]]:
+    """The ARN, and the group or permission set, of each principal that the resource is for."""
+    grants = (*change.desired.wanted, *change.desired.leaving)
+    kind, name = RULES.of(change.key), change.key.name
+    shown = kind.principal_of(name, change.live.spec) if change.live else ""
+    return [(grant.arn, grant.via) for grant in grants] or [(shown, "")]
+
+
+def _resource(id: ClusterId, handover: Handover, labels: dict[ClusterId, str]) -> Resource:
+    key, steps = handover.key, [step.text for step in handover.steps]
+    title = f"{RULES.of(key).title} {key.name} on {labels[id]}"
+    obstacle, warnings = str(handover.obstacle) or None, list(handover.warnings)
+    code = handover.obstacle.code or None
+    return Resource(id.account, id.region, id.name, key, obstacle, code, steps, warnings, title)

@@ -1,0 +1,77 @@
+"""`init` and `validate`, which need no AWS."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from eksid.api.errors import InvalidInput, public_errors
+from eksid.api.mappings import STARTER, FileErrors
+from eksid.api.mappings.paths import read_paths
+from eksid.api.plan.denials import Denial, denials
+from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
+from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.store.files import Content
+
+
+@dataclass(frozen=True)
+class InputProblem:
+    file: str | None  # None: it is in the tags
+    line: int | None
+    field: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Validation:
+    valid: bool
+    problems: list[InputProblem]
+    denied: list[Denial]  # valid tags that the guardrails would refuse somewhere
+    files: dict[Path, MappingsFile | FileErrors] = field(repr=False)
+
+
+def init(path: str | Path = "eksid.yaml") -> None:
+    """Writes a commented starter file. It never replaces one."""
+    try:
+        with Path(path).open("x", encoding="utf-8") as out:
+            out.write(STARTER)
+    except OSError as error:
+        fix = "Name a new file in a folder that exists."
+        raise InvalidInput(f"{path}: {error.strerror}. {fix}") from error
+
+
+@public_errors()
+def validate(
+    paths: Iterable[str | Path] = (), tags: Collection[str] = (), role: str | None = None
+) -> Validation:
+    """Checks mappings files, and one role's tags, each written as KEY=VALUE.
+
+    With `role`, as PATH/NAME or an ARN, it also judges the tags by the files' guardrails.
+    """
+    written, messages = read_tags(tags)
+    asked = None if role is None else asked_role(role, written)
+    files = {
+        path: each.model if isinstance(each, Content) else each
+        for path, each in read_paths(paths).items()
+    }
+    problems = [
+        InputProblem(str(path), problem.line, problem.field, problem.message)
+        for path, errors in files.items()
+        if isinstance(errors, FileErrors)
+        for problem in errors.problems
+    ]
+    valid = tuple(each for each in files.values() if isinstance(each, MappingsFile))
+    if tags:
+        messages += _tag_problems(written, AppliedFiles("", valid))
+        problems += [InputProblem(None, None, "tags", message) for message in messages]
+    elif not files:
+        raise InvalidInput("Name a file, or give a role's tags with --tag KEY=VALUE.")
+    if asked and not files:
+        raise InvalidInput("--role checks tags against guardrails. Name the files that hold them.")
+    denied = denials(asked, valid) if asked and not problems else []
+    return Validation(not problems, problems, denied, files)
+
+
+def _tag_problems(tags: dict[str, str], applied: AppliedFiles) -> list[str]:
+    sets = applied.tag_sets(tags)
+    errors = dict.fromkeys(error for each in sets for error in each.errors)
+    return list(errors) if sets else [nothing_asked(tags)]

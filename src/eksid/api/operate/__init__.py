@@ -1,0 +1,1 @@
+"""Watches and drives the stack: `status`, `wait`, `sync`, `history`, `doctor` and `selftest`."""

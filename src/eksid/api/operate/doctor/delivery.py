@@ -1,0 +1,178 @@
+"""Checks that events can get from an account to the stack."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from eksid.api.connection import Connection
+from eksid.api.operate.doctor.findings import Finding, attempt, ok
+from eksid_core.adapters.aws import Aws
+
+# Where IAM's events appear. The SDK's idea of a global region is wrong for China.
+IAM_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
+
+_WRITE_EVENT = {"eventCategory": "Management", "readOnly": "false"}
+
+
+def trail(connection: Connection, account: str) -> Iterator[Finding]:
+    settings, aws = connection.stack.settings, connection.stack.aws(account)
+    wanted = [(region, "eks") for region in settings.regions]
+    if home := IAM_REGIONS.get(settings.partition):
+        wanted.insert(0, (home, "iam"))
+    for region, service in wanted:
+        yield from attempt(f"the trails in {region}", partial(_trail_for, aws, region, service))
+
+
+def _trail_for(aws: Aws, region: str, service: str) -> Iterator[Finding]:
+    calls = f"{service.upper()} calls in {region}"
+    trails = aws.client("cloudtrail", region).describe_trails(includeShadowTrails=True)["trailList"]
+    faults, unread = [], None
+    for each in trails:
+        try:
+            fault = _fault(aws, each, service)
+        except ClientError as error:
+            unread = each, error  # another may do
+            continue
+        if fault is None:
+            yield ok(f"The trail {each['Name']} is logging {calls}.")
+            return
+        faults.append(fault)
+    if unread and unread[0].get("IsOrganizationTrail"):
+        name = unread[0]["Name"]
+        yield Finding(
+            "warning",
+            "trail-closed",
+            f"The organization's trail {name} may log {calls}, but is closed to this account.",
+            "Check in the management account that it is logging management write events.",
+        )
+        return
+    if unread:
+        raise unread[1]
+    why, fix = faults[0] if faults else ("none covers that region", _new_trail(region))
+    yield Finding(
+        "problem", "no-trail", f"No trail logs {calls}, so they wait for the sweep: {why}.", fix
+    )
+
+
+def _new_trail(region: str) -> str:
+    return (
+        f"aws cloudtrail create-trail --region {region} --name management "
+        "--is-multi-region-trail --s3-bucket-name BUCKET\n"
+        f"aws cloudtrail start-logging --region {region} --name management"
+    )
+
+
+def _fault(aws: Aws, trail: Mapping[str, Any], service: str) -> tuple[str, str] | None:
+    """Why the trail misses the service's write calls, and the fix."""
+    name, arn = trail["Name"], trail["TrailARN"]
+    home = arn.split(":")[3]
+    client = aws.client("cloudtrail", home)
+    if not client.get_trail_status(Name=arn)["IsLogging"]:
+        return f"{name} is stopped", f"aws cloudtrail start-logging --region {home} --name {arn}"
+    if service == "iam" and not trail.get("IncludeGlobalServiceEvents"):
+        return (
+            f"{name} leaves out global service events",
+            f"aws cloudtrail update-trail --region {home} --name {arn} "
+            "--include-global-service-events",
+        )
+    if not _selects_writes(client.get_event_selectors(TrailName=arn), service):
+        return (
+            f"{name} leaves out management write events",
+            f"Add them to its selectors, which this shows: aws cloudtrail get-event-selectors "
+            f"--region {home} --trail-name {arn}",
+        )
+    return None
+
+
+def _selects_writes(selectors: Mapping[str, Any], service: str) -> bool:
+    if advanced := selectors.get("AdvancedEventSelectors"):
+        event = _WRITE_EVENT | {"eventSource": f"{service}.amazonaws.com"}
+        return any(
+            all(
+                value in field.get("Equals", [value]) and value not in field.get("NotEquals", ())
+                for field in selector["FieldSelectors"]
+                if (value := event.get(field["Field"]))
+            )
+            for selector in advanced
+        )
+    return any(
+        each.get("IncludeManagementEvents", True) and each.get("ReadWriteType") != "ReadOnly"
+        for each in selectors.get("EventSelectors") or [{}]
+    )
+
+
+def iam_events(connection: Connection, account: str) -> Iterator[Finding]:
+    settings = connection.stack.settings
+    home = IAM_REGIONS.get(settings.partition)
+    if home is None:
+        yield Finding(
+            "warning",
+            "unknown-partition",
+            f"eksid does not know where IAM's events appear in {settings.partition}.",
+            f"Tag a role, and see whether `eksid status` shows it within a minute. If not, forward "
+            f"aws.iam events to the default bus in {settings.region}.",
+        )
+    elif _reaches(connection, account, home, "aws.iam"):
+        yield ok(f"IAM's events reach {settings.region}.")
+    else:
+        yield Finding(
+            "problem",
+            "no-iam-forwarder",
+            f"IAM's events appear only in {home}, and no rule forwards them to the stack in "
+            f"{settings.region}. Changes to roles, revocations too, wait for the sweep.",
+            _forwarder(connection, account, home),
+        )
+
+
+def cluster_events(connection: Connection, account: str) -> Iterator[Finding]:
+    def check(region: str) -> Iterator[Finding]:
+        if _reaches(connection, account, region, "aws.eks"):
+            yield ok(f"EKS's events in {region} reach the stack.")
+        else:
+            yield Finding(
+                "warning",
+                "no-eks-forwarder",
+                f"No rule forwards EKS's events from {region}, so changes to clusters there wait "
+                "for the sweep.",
+                _forwarder(connection, account, region),
+            )
+
+    for region in connection.stack.settings.regions:
+        yield from attempt(f"the rules in {region}", partial(check, region))
+
+
+def _bus(connection: Connection) -> str:
+    settings = connection.stack.settings
+    return f"arn:{settings.partition}:events:{settings.region}:{settings.account}:event-bus/default"
+
+
+def _reaches(connection: Connection, account: str, region: str, source: str) -> bool:
+    settings = connection.stack.settings
+    if (account, region) == (settings.account, settings.region):
+        return True
+    events = connection.stack.aws(account).client("events", region)
+    pages = events.get_paginator("list_rule_names_by_target").paginate(TargetArn=_bus(connection))
+    for name in (name for page in pages for name in page["RuleNames"]):
+        rule = events.describe_rule(Name=name)
+        if rule["State"] != "DISABLED" and rule.get("EventPattern"):
+            sources = json.loads(rule["EventPattern"]).get("source", [source])
+            prefixes = tuple(s["prefix"] for s in sources if isinstance(s, dict) and "prefix" in s)
+            if source in sources or any(source.startswith(str(each)) for each in prefixes):
+                return True
+    return False
+
+
+def _forwarder(connection: Connection, account: str, region: str) -> str:
+    if account != connection.stack.settings.account:
+        return (
+            f"Deploy stacks/spoke.yaml in this account in {region}, with "
+            f"HubBusArn={_bus(connection)}. If it is there, enable its rules."
+        )
+    return (
+        f"aws cloudformation deploy --region {region} --stack-name {connection.name}-spoke "
+        "--template-file stacks/spoke.yaml --capabilities CAPABILITY_NAMED_IAM "
+        f"--parameter-overrides HubBusArn={_bus(connection)}"
+    )

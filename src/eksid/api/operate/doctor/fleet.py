@@ -1,0 +1,132 @@
+"""Checks of an account's guardrails, holds, trust statements and clusters."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from eksid.api.connection import Connection
+from eksid.api.explain.strays import stray_tags
+from eksid.api.operate.doctor.findings import Finding, attempt, ok, unknown
+from eksid.api.plan.preview import preview_clusters
+from eksid_core.controller.sweep import clusters_of, read_principals
+from eksid_core.kinds import RULES
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import count
+from eksid_core.planning.trust import statements as trust
+from eksid_core.readiness.agent import agent_fault
+from eksid_core.stack import Stack
+
+
+def guardrail(connection: Connection, account: str) -> Iterator[Finding]:
+    store = connection.stack.store
+    if guardrails := store.files.applied(account).guardrails:
+        yield ok(f"Tags are judged by {count(len(guardrails), 'guardrail')}.")
+        return
+    tagged = sum(bool(each.tag_sets) for each in store.known_principals(account).values())
+    yield Finding(
+        "problem" if tagged else "warning",
+        "no-guardrail",
+        "There is no guardrail, so tags grant nothing"
+        + (f" to {count(tagged, 'tagged role')}." if tagged else "."),
+        "`eksid init` writes a file with one. Edit it, then `eksid apply` it.",
+    )
+
+
+def tags(connection: Connection, account: str) -> Iterator[Finding]:
+    for key, principal in sorted(connection.stack.store.known_principals(account).items()):
+        for stray in stray_tags(principal):
+            yield Finding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
+
+
+def statements(connection: Connection, account: str) -> Iterator[Finding]:
+    """A copied or restored trust policy brings our statements along, and they are not ours."""
+    stack = connection.stack
+    if not stack.settings.manage_trust:
+        return
+    installation, findings = stack.store.installation(), []
+    for key, reading in sorted(stack.iam(account).read_all().items()):
+        if not trust.unaccounted(reading.trust, (), installation):
+            continue
+        recorded = stack.store.trust_shares(account, key).values()
+        shares = [share for share in recorded if share.principal_id == reading.identity.id]
+        if sids := trust.unaccounted(reading.trust, shares, installation):
+            findings.append(
+                Finding(
+                    "problem",
+                    "stray-statement",
+                    f"The trust policy of {key} lets service accounts in under eksid's name, with "
+                    f"no grant behind it: {', '.join(sids)}. It was probably copied or restored.",
+                    "Remove each of those statements, or give it a Sid of your own to keep it. "
+                    "`eksid adopt --orphans` removes those of a cluster that exists.",
+                )
+            )
+    yield from findings or [ok("Each trust statement in eksid's name has its grant.")]
+
+
+def orphans(connection: Connection, account: str) -> Iterator[Finding]:
+    """Searches AWS itself, so that it is right at once after a restore."""
+    stack, store = connection.stack, connection.stack.store
+    failures: list[str] = []
+    ids = clusters_of(stack, account, failures)
+    applied = store.files.applied(account)
+    principals = {key: new for key, _, new in read_principals(stack, applied) if new}
+    findings, others = [], Counter[str]()
+    for each in preview_clusters(stack, ids, applied, principals, "search", failures):
+        for record in each.records:
+            owner = record.seen.owner if record.seen else None
+            if record.orphan:
+                named = RULES.of(record.key).named(record.key.name)
+                message = (
+                    f"The {named} on {each.cluster.id} is an orphan: it has eksid's owner tag, "
+                    "but the table has no record of it."
+                )
+                findings.append(Finding("problem", "orphan", message, "Run: eksid adopt --orphans"))
+            elif owner and owner != each.world.installation and RULES.of(record.key).adoptable:
+                others[owner] += 1
+    findings += [
+        Finding(
+            "warning",
+            "other-owner",
+            f"Another installation, {owner}, is the owner of {count(number, 'resource')}.",
+            f"If its table is lost, run: eksid adopt --orphans --owner={shlex.quote(owner)}",
+        )
+        for owner, number in sorted(others.items())
+    ]
+    findings += [unknown("every cluster for orphans", failure) for failure in failures]
+    yield from findings or [ok("Each resource with eksid's owner tag has its record.")]
+
+
+def clusters(connection: Connection, account: str) -> Iterator[Finding]:
+    stack = connection.stack
+    failures: list[str] = []
+    ids = [id for id in clusters_of(stack, account, failures) if not id.self_managed]
+    findings = [unknown("every region's clusters", failure) for failure in failures]
+    for found in stack.pool.map(lambda id: list(attempt(str(id), partial(_lacks, stack, id))), ids):
+        findings += found
+    yield from findings or [
+        ok(f"Of {count(len(ids), 'cluster')}, none lacks the agent or the API mode.")
+    ]
+
+
+def _lacks(stack: Stack, id: ClusterId) -> Iterator[Finding]:
+    """A lack is a problem where a grant depends on it."""
+    cluster = stack.eks(id.account, id.region).cluster(id)
+    if cluster is None or not cluster.usable:
+        return
+
+    def asked_for(kind: str) -> bool:
+        return any(stack.store.records_of_kind(id, kind, page=1))
+
+    where, region = f"{id.region}/{id.name}", f"--region {id.region}"
+    if not cluster.has_access_entries:
+        yield Finding(
+            "problem" if asked_for("entry") else "warning",
+            "config-map-mode",
+            f"{where} has the authentication mode CONFIG_MAP, so it takes no access entries.",
+            "Set enableAccessEntries in clusterSettings, or run this. AWS cannot undo either.\n"
+            f"aws eks update-cluster-config {region} --name {id.name} "
+            "--access-config authenticationMode=API_AND_CONFIG_MAP",
+        )
+    if not cluster.auto_mode and (fault := agent_fault(stack, id, where)):
+        yield Finding.of("problem" if asked_for("association") else "warning", fault)

@@ -1,0 +1,175 @@
+"""Searches the history of every account."""
+
+import heapq
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import names_cluster, names_principal, near_names, no_such_principal
+from eksid_core.model.principals import is_collection
+from eksid_core.model.text import Invalid, matches, moment, show_time
+from eksid_core.planning.history import Action, HistoryEntry
+from eksid_core.stack import Stack
+from eksid_core.store.partitions import sortable
+from eksid_core.store.table import UnreadableItem
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
+
+@dataclass(frozen=True)
+class HistoryLine:
+    """These are also the CSV's columns, so a new field goes last."""
+
+    time: datetime
+    action: Action
+    account: str
+    region: str
+    cluster: str
+    principal: str
+    kind: str
+    subject: str
+    source: str
+    state: str
+    rule: str
+    detail: str
+    cause: str
+    caller: str
+    event_id: str
+    via: str
+    code: str  # of the reason in `detail`
+    origin: Cause = field(repr=False)  # the same for all the lines that one action caused
+
+
+@dataclass(frozen=True)
+class History:
+    history: list[HistoryLine]  # oldest first
+    hints: list[str] = field(repr=False)  # what was left out, or why nothing was found
+
+
+def history(
+    stack: Stack,
+    cluster: str | None,
+    principal: str | None,
+    between: tuple[str, str],
+    limit: int | None,
+) -> History:
+    accounts = [
+        (line for _, line in stack.store.history(account).items(between, backwards=True))
+        for account in stack.accounts() + stack.former_accounts()
+    ]
+    search = _Search(cluster, principal, _collections_by_source(stack) if principal else {})
+    matching = filter(
+        search.matches, heapq.merge(*accounts, key=lambda line: line.time, reverse=True)
+    )
+    with stack.store.table.watching() as unreadable:
+        lines = [_flat(entry) for entry in islice(matching, limit)][::-1]
+    hints = [*map(str, unreadable), *(() if lines else search.unmatched())]
+    if next(matching, None):
+        hints.append(f"These are the latest {limit}. For more, pass --since or --limit.")
+    return History(lines, hints)
+
+
+@dataclass
+class _Search:
+    """Remembers the names that it passes, to offer when a filter matches nothing."""
+
+    cluster: str | None
+    principal: str | None
+    collections: Mapping[str, str]
+    clusters: set[ClusterId | None] = field(default_factory=set)
+    principals: set[tuple[str, str | None]] = field(default_factory=set)
+
+    def matches(self, line: HistoryEntry) -> bool:
+        cluster, via = cluster_of(line), line.via or self.collections.get(line.source)
+        if line.action == "ordered":
+            return self.cluster is None and _is_order_about(self.principal, line.subject)
+        self.clusters.add(cluster)
+        self.principals.add((line.principal, via))
+        return names_cluster(self.cluster, cluster) and names_principal(
+            self.principal, line.principal, via
+        )
+
+    def unmatched(self) -> Iterator[str]:
+        cluster, principal = self.cluster, self.principal
+        if cluster and not any(names_cluster(cluster, id) for id in self.clusters):
+            near = near_names(cluster, (id.name for id in self.clusters if id))
+            yield f"Nothing matches --cluster {cluster}.{near}"
+        if principal and not any(names_principal(principal, *each) for each in self.principals):
+            yield no_such_principal(principal, self.principals)
+
+
+def _is_order_about(written: str | None, whom: str) -> bool:
+    """An order may be about several accounts and kinds, so only the names are compared."""
+    return written is None or matches(*(e.rpartition("/")[2].lower() for e in (written, whom)))
+
+
+def _collections_by_source(stack: Stack) -> dict[str, str]:
+    """The group or permission set that each mapping names, for lines that have no `via`."""
+    files = {}
+    with suppress(UnreadableItem):  # the history is needed most when something is broken
+        files = stack.store.files.current()
+    return {
+        f"file/{name}/{mapping.name}": key
+        for name, file in files.items()
+        for mapping in file.mappings
+        if is_collection(key := mapping.principal.key(stack.settings.account))
+    }
+
+
+def period(since: str | datetime | None, until: str | datetime | None) -> tuple[str, str]:
+    """The first and last sort keys of the lines from `since` to `until`, both included."""
+    start = sortable(_time(since, "--since")) if since else "0"
+    if until is None:
+        return start, "~"
+    end = keys_after(past_time(until, "--until"))
+    if end < start:
+        raise Invalid(f"--until {until} is before --since {since}. Swap them.")
+    return start, end
+
+
+def keys_after(time: datetime) -> str:
+    """Sorts after the key of every item of this time, and before those of later times."""
+    return f"{sortable(time)}~"
+
+
+def past_time(when: str | datetime, option: str) -> datetime:
+    """Times are shown in whole seconds, so one that is written that way means its second's end."""
+    if isinstance(when, datetime) and when.tzinfo is None:
+        raise Invalid(f"{option}: {when} has no zone. Give the datetime a tzinfo.")
+    time, now = _time(when, option), datetime.now(UTC)
+    if time > now:
+        raise Invalid(f"{option}: {show_time(time)} is in the future. It is now {show_time(now)}.")
+    if isinstance(when, str) and not time.microsecond:
+        return min(time.replace(microsecond=999_999), now)
+    return time
+
+
+def _time(when: str | datetime, option: str) -> datetime:
+    if isinstance(when, datetime):
+        return when.astimezone(UTC)
+    if ago := re.fullmatch(r"([0-9]{1,5})([mhd])", when.strip()):
+        return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+    try:
+        return moment(when)
+    except Invalid as error:
+        raise Invalid(f"{option}: {error} An age, like 90m, 12h or 30d, also works.") from error
+
+
+def cluster_of(line: HistoryEntry | HistoryLine) -> ClusterId | None:
+    return ClusterId(line.account, line.region, line.cluster) if line.cluster else None
+
+
+def _flat(entry: HistoryEntry) -> HistoryLine:
+    cause = entry.cause
+    values: dict[str, Any] = vars(entry) | {
+        "cause": cause.what,
+        "caller": cause.caller,
+        "event_id": cause.event_id,
+    }
+    return HistoryLine(**values, origin=cause)

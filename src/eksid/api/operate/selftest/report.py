@@ -1,0 +1,52 @@
+"""What a selftest found."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from eksid_core.model.reasons import Reason
+
+_PRIVATE = {
+    r"(?<!\d)\d{12}(?!\d)": "ACCOUNT",
+    r"(:assumed-role/[^/\s]+/)[\w+=,.@-]+": r"\1SESSION",
+    r"(:(?:federated-)?user/)[\w+=,.@/-]+": r"\1USER",
+    r"\bo-[a-z0-9]{10,32}\b": "ORGANIZATION",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    ok: bool
+    seconds: float | None = None  # from the change of tags until EKS showed it
+    # `other` is work that was under way anyhow, such as a second look after an earlier event.
+    brought_by: Literal["event", "sweep", "other"] | None = None
+    cause: str | None = None  # as the history has it
+    reasons: list[Reason] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Report:
+    passed: bool
+    version: str  # of the CLI
+    cluster: str
+    role: str
+    steps: list[Step]
+
+    @property
+    def needs_attention(self) -> bool:
+        return not self.passed
+
+    def masked(self) -> Self:
+        """Without account and organization ids, and without the names of users and sessions."""
+        steps = [
+            replace(step, reasons=[Reason(r.code, mask(r.text), mask(r.fix)) for r in step.reasons])
+            for step in self.steps
+        ]
+        return replace(self, cluster=mask(self.cluster), role=mask(self.role), steps=steps)
+
+
+def mask(text: str) -> str:
+    for pattern, stand_in in _PRIVATE.items():
+        text = re.sub(pattern, stand_in, text)
+    return text

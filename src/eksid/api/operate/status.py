@@ -1,0 +1,80 @@
+"""Every grant that the table knows of, with its state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import (
+    names_cluster,
+    names_principal,
+    no_such_cluster,
+    no_such_principal,
+    some,
+)
+from eksid_core.readiness.rows import Account, Row, item_row, recorded_accounts, rows_of
+from eksid_core.stack import Stack
+from eksid_core.store.table import UnreadableItem
+
+
+@dataclass(frozen=True)
+class Status:
+    grants: list[Row]
+    frozen: list[ClusterId]
+    hints: list[str] = field(repr=False)  # why nothing was found
+
+    @property
+    def needs_attention(self) -> bool:
+        return any(row.needs_attention for row in self.grants)
+
+
+def status(stack: Stack, cluster: str | None, principal: str | None, attention: bool) -> Status:
+    with stack.store.table.watching() as unreadable:
+        try:
+            accounts = recorded_accounts(stack)
+        except UnreadableItem:
+            accounts = recorded_accounts(stack, grants_only=True)
+    every = rows_of(stack, accounts)
+    if cluster:
+        every += (row for account in accounts for row in account.awaiting_members(cluster))
+    named = [
+        row
+        for row in every
+        if row.kind == "table"  # its hold bears on every cluster and principal
+        or (
+            names_cluster(cluster, row.cluster_id)
+            and names_principal(principal, row.principal, row.via)
+        )
+    ]
+    rows = [row for row in named if row.needs_attention or not attention]
+    # No filter hides these, since an item that cannot be read may be about anyone.
+    rows += [item_row(stack.settings.account, item) for item in unreadable]
+    frozen = [
+        each.id
+        for account in accounts
+        for each, _ in account.clusters
+        if each.ignored and names_cluster(cluster, each.id)
+    ]
+    hints = [] if named else list(_why_nothing(accounts, every, cluster, principal))
+    return Status(rows, frozen, hints)
+
+
+def _why_nothing(
+    accounts: list[Account], every: list[Row], cluster: str | None, principal: str | None
+) -> Iterator[str]:
+    known = [each.id for account in accounts for each, _ in account.clusters]
+    principals = {(row.principal, row.via) for row in every}
+    unknown = []
+    if cluster and not any(names_cluster(cluster, id) for id in known):
+        unknown.append(no_such_cluster(cluster, known))
+    if principal and not any(names_principal(principal, *each) for each in principals):
+        unknown.append(no_such_principal(principal, principals))
+    yield from unknown
+    if cluster and principal and not unknown:
+        yield f"{principal} has grants, but none on {cluster}."
+    managed = [each for each in accounts if not each.left]
+    unread = [a.applied.account for a in managed if a.freshness.stale or not a.freshness.listed]
+    if unread:
+        yield (
+            f"No recent sweep has read all of {some(unread, 'account')}, so grants may be "
+            "missing here. Run `eksid sync`."
+        )

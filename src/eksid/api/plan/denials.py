@@ -1,0 +1,102 @@
+"""What some guardrails would deny a role on any cluster, existing or not."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from eksid.api.plan.planned import AskedRole
+from eksid.api.plan.possible_clusters import possible_clusters
+from eksid_core.kinds import RULES
+from eksid_core.model.clusters import Cluster
+from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.model.principals import Identity
+from eksid_core.model.settings import Settings
+from eksid_core.planning.principals import Reading, observed
+from eksid_core.planning.requests import grants_of
+from eksid_core.planning.world import World
+
+_ANY_ACCOUNT = "000000000000"
+
+
+@dataclass(frozen=True)
+class ExampleCluster:
+    name: str
+    region: str
+    account: str | None  # None: one that neither the tags nor the files name
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        account = f" of account {self.account}" if self.account else ""
+        tags = " ".join(f"{key}={value}" for key, value in self.tags.items())
+        tagged = f"tagged only {tags}" if tags else "with no tags"
+        return f"a cluster named {self.name} in {self.region}{account}, {tagged}"
+
+
+@dataclass(frozen=True)
+class Denial:
+    source: str
+    kind: str
+    subject: str
+    state: str  # denied, or invalid if it has expired
+    code: str
+    reason: str
+    cluster: ExampleCluster
+
+
+def denials(role: AskedRole, files: Sequence[MappingsFile]) -> list[Denial]:
+    """One for each item of the role's tags that some cluster would refuse."""
+    first: dict[tuple[str, str, str], Denial] = {}
+    for account in _accounts(role, files):
+        # Only the stack knows its own account, so a file without `accounts` counts in each.
+        applied = AppliedFiles(account, tuple(f for f in files if f.applies_to(account, account)))
+        for each in _in_account(role, applied):
+            first.setdefault((each.source, each.kind, each.subject), each)
+    return list(first.values())
+
+
+def _path_and_name(role: AskedRole) -> str:
+    return f"{role.path or '/'}{role.name}".removeprefix("/")
+
+
+def _accounts(role: AskedRole, files: Sequence[MappingsFile]) -> list[str]:
+    """Without an ARN, the role may be in any account that its tags or its guardrails are for."""
+    if role.account:
+        return [role.account]
+    sets = AppliedFiles("", tuple(files)).tag_sets(role.tags or {})
+    terms = [term for each in sets if each.selector for term in each.selector.terms]
+    covering = [f for f in files if any(g.covers(_path_and_name(role)) for g in f.guardrails)]
+    listed = {account for file in covering for account in file.accounts or ("all",)} or {"all"}
+    named = {term.value for term in terms if term.kind == "account"}
+    return sorted(named | {_ANY_ACCOUNT if account == "all" else account for account in listed})
+
+
+def _in_account(role: AskedRole, applied: AppliedFiles) -> Iterator[Denial]:
+    account, now, name = applied.account, datetime.now(UTC), _path_and_name(role)
+    reading = Reading(Identity(f"arn:aws:iam::{account}:role/{name}", "new", now), role.tags or {})
+    principal = observed(role.key, None, reading, applied, frozenset())
+    assert principal is not None
+    settings = Settings("aws", account, "", ())
+    selectors = [guardrail.selector for _, guardrail in applied.guardrails_covering(name)]
+    for tag_set in principal.tag_sets:
+        if tag_set.errors:  # such as a preset that is declared only for other accounts
+            example = ExampleCluster("other", "any region", _shown(account), {})
+            reason = " ".join(tag_set.errors)
+            yield Denial(tag_set.source, "tags", "", "invalid", "invalid-tags", reason, example)
+            continue
+        assert tag_set.selector is not None
+        for cluster in possible_clusters(tag_set.selector, selectors, account):
+            world = World(RULES, settings, "", applied, cluster, {role.key: principal}, set(), now)
+            for grant in grants_of(role.key, world):
+                if grant.source == tag_set.source and not grant.wanted:
+                    ask, why = grant.ask, grant.reason
+                    what = grant.source, ask.kind, ask.subject, grant.state
+                    yield Denial(*what, why.code, str(why), _example(cluster))
+
+
+def _shown(account: str) -> str | None:
+    return None if account == _ANY_ACCOUNT else account
+
+
+def _example(cluster: Cluster) -> ExampleCluster:
+    id = cluster.id
+    return ExampleCluster(id.name, id.region, _shown(id.account), cluster.tags)

@@ -1,0 +1,160 @@
+"""What a preview does, and which of that is new since the preview it is compared with."""
+
+import json
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from eksid.api.plan.preview import Preview
+from eksid_core.kinds.entry.spec import Entry
+from eksid_core.kinds.rbac.spec import Rbac
+from eksid_core.model.asks import ADMIN, Access
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.policies import AccessPolicy, policy_group
+from eksid_core.planning.changes import Change
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.resources import Step
+from eksid_core.readiness.rows import Row
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    account: str
+    region: str
+    cluster: str
+    resource: str
+    action: str
+    text: str
+    caused: bool  # by this change, and not by what was already wrong
+    removes: bool  # it takes some access away
+    makes_admin: bool  # it gives cluster-admin on the whole cluster
+    brief: str = field(repr=False)  # signed, and without what differs from cluster to cluster
+    # If it redefines a custom policy: all who hold that, since the text names none of them.
+    holders: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def cluster_id(self) -> ClusterId:
+        return ClusterId(self.account, self.region, self.cluster)
+
+
+@dataclass(frozen=True)
+class PlannedRow(Row):
+    caused: bool = False  # without this change, the grant would be absent or in another state
+
+
+def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:
+    were = {(cluster.id, change.key): change for cluster, change in before.changes}
+    applied = {each.cluster.id: each.world.applied for each in after.clusters}
+    for cluster, change in after.changes:
+        old, id = were.get((cluster.id, change.key)), cluster.id
+        # A step's text may leave out what differs, such as a session policy.
+        alike = old and (old.want == change.want or old.steps != change.steps)
+        due = {step.text for step in old.steps} if old and alike else set()
+        for step in change.steps:
+            yield PlannedStep(
+                id.account,
+                id.region,
+                id.name,
+                change.key,
+                step.action,
+                step.text,
+                caused=step.text not in due,
+                removes=_removes(step, change),
+                makes_admin=_makes_admin(step, change, applied[id]),
+                brief=_brief(step, cluster),
+                holders=_holders(step, change),
+            )
+
+
+def _removes(step: Step, change: Change) -> bool:
+    if step.action in ("delete", "remove-policy"):
+        return True
+    if not (change.live and change.want and (step.action == "update" or step.replaces)):
+        return False
+    if isinstance(have := change.live.spec, Rbac) and isinstance(change.want, Rbac):
+        return not _allows_all_of(change.want, have)
+    kind = change.desired.rules
+    if lost := [g for g in change.desired.leaving if not kind.satisfies(change.want, g)]:
+        return any(_aws_policy(grant) == step.policy for grant in lost)
+    return kind.reduces(change.live.spec, change.want)
+
+
+def _aws_policy(grant: Grant) -> str:
+    return grant.ask.policy if isinstance(grant.ask, Access) and not grant.ask.custom else ""
+
+
+def _allows_all_of(new: Rbac, old: Rbac) -> bool:
+    """False if in doubt: a plan does not read what a named ClusterRole allows."""
+    if _allows_anything(new):
+        return True
+    kept = json.loads(new.rules or "[]")
+    return not old.cluster_role and all(
+        any(
+            rule.keys() == each.keys() and all({*rule[name]} <= {*each[name]} for name in rule)
+            for each in kept
+        )
+        for rule in json.loads(old.rules or "[]")
+    )
+
+
+def _allows_anything(policy: AccessPolicy | Rbac) -> bool:
+    return policy.cluster_role == "cluster-admin" or any(
+        all("*" in rule.get(name, ()) for name in ("apiGroups", "resources", "verbs"))
+        and not rule.get("resourceNames")
+        for rule in json.loads(policy.rules or "[]")
+    )
+
+
+def _holders(step: Step, change: Change) -> tuple[str, ...]:
+    if not (isinstance(change.want, Rbac) and step.action == "update"):
+        return ()
+    return tuple(sorted({f"{grant.arn} ({grant.ask.subject})" for grant in change.desired.wanted}))
+
+
+def _makes_admin(step: Step, change: Change, applied: AppliedFiles) -> bool:
+    have, want = change.live.spec if change.live else None, change.want
+    if isinstance(want, Rbac):
+        was = isinstance(have, Rbac) and _allows_anything(have)
+        return step.action == "update" and "" in want.scopes and _allows_anything(want) and not was
+    if isinstance(want, Entry) and step.action in ("create", "update"):
+        kept = have.groups if isinstance(have, Entry) and step.action == "update" else ()
+        joined = {*want.groups} - {*kept}
+        return bool(joined) and any(
+            policy_group(name, None) in joined and _allows_anything(policy)
+            for name, policy in applied.access_policies.items()
+        )
+    sets_it = step.action == "set-policy" and step.policy == ADMIN.policy
+    return sets_it and any(grant.ask == ADMIN for grant in change.desired.wanted)
+
+
+def _brief(step: Step, cluster: Cluster) -> str:
+    text = step.text.replace(f"arn:{cluster.partition}:iam::{cluster.id.account}:", "")
+    if cluster.issuer:
+        text = text.replace(f" {cluster.issuer.removeprefix('https://')}", "")
+    if step.action in ("delete", "remove-policy"):
+        return f"- {text}"
+    return f"{'~' if step.action == 'update' or step.replaces else '+'} {text}"
+
+
+def planned_rows(
+    after: Sequence[Row], before: Sequence[Row], *, other_tags: bool = False
+) -> list[PlannedRow]:
+    """A row whose mapping only moved or was renamed is not new. A second one like it is."""
+
+    def outcome(row: Row) -> Hashable:
+        what = (row.account, row.region, row.cluster, row.kind, row.principal, row.via, row.subject)
+        # Reasons name files, guardrails and policies, so their words change with no new problem.
+        words = row.reason if row.code == "no-match" or (other_tags and row.kind == "tags") else ""
+        code = None if row.state == "denied" else row.code
+        return what, row.state, code, words, None if row.needs_attention else row.expires
+
+    was, now = ([(outcome(row), row.source) for row in rows] for rows in (before, after))
+    stayed = {*was} & {*now}
+    moved = Counter(each[0] for each in was if each not in stayed)
+    rows = []
+    for row, each in zip(after, now, strict=True):
+        if each not in stayed:
+            moved[each[0]] -= 1
+        rows.append(PlannedRow(**vars(row), caused=each not in stayed and moved[each[0]] < 0))
+    return rows

@@ -1,0 +1,85 @@
+"""Roles and clusters as someone means them to be, and the options that describe a role."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from eksid_core.model.principals import principal_key
+from eksid_core.model.tags import PREFIX, our_tags
+from eksid_core.model.text import Invalid
+
+_ROLE = re.compile(
+    r"(?:arn:[a-z-]+:iam::(\d{12}):role(?=/)|(?!arn:))/?([!-~]{1,510}/)?([\w+=,.@-]{1,64})",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class AskedRole:
+    name: str
+    path: str | None  # None: wherever it is now, or / if it is new
+    tags: dict[str, str] | None  # None deletes it
+    trust: str | None = None  # as canonical JSON. None: as it is now, or sufficient if it is new
+    account: str | None = None
+    recreated: bool = False
+    trust_unknown: bool = False
+
+    @property
+    def key(self) -> str:
+        return principal_key("role", self.name)
+
+
+@dataclass(frozen=True)
+class AskedCluster:
+    name: str
+    region: str
+    tags: dict[str, str] | None  # None deletes it
+    authentication_mode: str | None = None  # None: as it is now, or EKS's default if it is new
+    auto_mode: bool = False
+    account: str | None = None
+    recreated: bool = False
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Of two that have one name, the later counts."""
+
+    roles: list[AskedRole] = field(default_factory=list)
+    clusters: list[AskedCluster] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)  # what cannot be judged, and why
+
+
+def asked_role(written: str, tags: dict[str, str]) -> AskedRole:
+    parts = _ROLE.fullmatch(written.strip())
+    if not parts:
+        raise Invalid(
+            f"--role: {written!r} is not a role. Give its path and name, like apps/payments/api, "
+            "or its ARN."
+        )
+    if not tags:
+        raise Invalid("--role needs the role's tags. Give each with --tag KEY=VALUE.")
+    path = f"/{parts[2] or ''}" if "/" in written else None
+    return AskedRole(parts[3], path, tags, account=parts[1])
+
+
+def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """Tags that are each written as KEY=VALUE, and what IAM would refuse in them."""
+    problems = []
+    tags: dict[str, str] = {}
+    for each in written:
+        key, equals, value = each.partition("=")
+        if key.lower() in map(str.lower, tags):
+            problems.append(f"{key}: a role has one tag of each key. Join the values with a space.")
+        tags[key] = value
+        if not equals:
+            problems.append(f"{each}: write a tag as KEY=VALUE.")
+        elif len(value) > 256:
+            problems.append(f"{key}: IAM takes 256 characters. Move some to a set with a suffix.")
+        elif refused := re.findall(r"[^\w\s.:/=+@-]", value):
+            problems.append(f"{key}: IAM refuses {refused[0]!r} in a tag. Separate with spaces.")
+    return tags, problems
+
+
+def nothing_asked(tags: dict[str, str]) -> str:
+    what = "ask for nothing" if our_tags(tags) else f"have no key that starts with {PREFIX}"
+    return f"The tags {what}. Add {PREFIX}pod-identity, irsa, access or groups."

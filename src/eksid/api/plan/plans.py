@@ -1,0 +1,196 @@
+"""A preview as users see it: the edits, the steps, the grants afterwards, and the warnings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from eksid.api.connection import Connection
+from eksid.api.mappings.proposals import FileChange, Proposal
+from eksid.api.plan.dry_run import ClusterPreview
+from eksid.api.plan.edits import Edit, edits
+from eksid.api.plan.effects import PlannedRow, PlannedStep, planned_rows, planned_steps
+from eksid.api.plan.preview import Preview, preview_fleet
+from eksid_core.adapters.progress import busy
+from eksid_core.kinds.entry.rules import Entries
+from eksid_core.kinds.node_policy.spec import Attachment
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import cluster_labels, some
+from eksid_core.model.principals import key_of_arn
+from eksid_core.stack import Stack
+
+
+class FailOn(StrEnum):
+    CHANGES = "changes"
+    ATTENTION = "attention"
+    NEW_ATTENTION = "new-attention"
+
+
+@dataclass(frozen=True)
+class AdminLoss:
+    """A cluster that would have no working cluster-admin entry left."""
+
+    account: str
+    region: str
+    cluster: str
+    expires: datetime | None  # of the last one. None if it goes at once.
+    caused: bool
+
+    @property
+    def cluster_id(self) -> ClusterId:
+        return ClusterId(self.account, self.region, self.cluster)
+
+
+@dataclass(frozen=True)
+class Plan:
+    file: FileChange | None  # if there is just one
+    files: list[FileChange]
+    edits: list[Edit]
+    changes: list[PlannedStep]
+    grants: list[PlannedRow]
+    last_admins: list[AdminLoss]
+    warnings: list[str]
+    unknown: list[str]  # what a Terraform plan leaves open until it is applied
+    failures: list[str]  # what could not be read. With any, the plan is incomplete.
+    preview: Preview = field(repr=False)
+    before: Preview = field(repr=False)  # without the change; the same one if there is none
+    connection: Connection = field(repr=False)
+    proposal: Proposal | None = field(repr=False)
+    supposed: bool = field(repr=False)  # it is for tags that are not there
+
+    @property
+    def compared(self) -> bool:
+        """Whether there is a change for `caused` to be about."""
+        return self.before is not self.preview
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.has(FailOn.CHANGES) or self.has(FailOn.ATTENTION)
+
+    def has(self, what: FailOn | str) -> bool:
+        """Takes a value of `--fail-on`."""
+        if FailOn(what) is FailOn.CHANGES:
+            edited = any(each.old != each.new or each.action == "delete" for each in self.files)
+            return edited or bool(self.changes)
+        caused = [row.caused for row in self.grants if row.needs_attention and not row.ended]
+        caused += [loss.caused for loss in self.last_admins] + [True] * len(self.unknown)
+        return any(caused) if what == FailOn.NEW_ATTENTION else bool(caused)
+
+    @property
+    def already_applied(self) -> bool:
+        """Whether every stored file is the same, comments included."""
+        return self.proposal is not None and not self.proposal.changes
+
+
+def plan_of(
+    connection: Connection,
+    proposal: Proposal | None = None,
+    *,
+    deep: bool = False,
+    altered: Stack | None = None,
+) -> Plan:
+    """What other files, or a stack with `altered` readings, would do.
+
+    With neither, what the applied files still ask.
+    """
+    stack, files = connection.stack, proposal.files if proposal else []
+    home, sides = stack.settings.account, [s for each in files for s in (each.old, each.new) if s]
+    repairs = proposal is not None and proposal.repairs
+    # An unreadable file may have been for any account.
+    anywhere = not files or repairs or altered is not None
+    reached = [
+        id for id in stack.accounts() if anywhere or any(s.applies_to(id, home) for s in sides)
+    ]
+    preview = before = preview_fleet(
+        altered or stack, proposal.after if proposal else None, accounts=reached, deep=deep
+    )
+    if repairs:  # the stack does nothing while a file is unreadable, so all of it is new
+        before = Preview()
+    elif altered or any(each.old != each.new for each in files):
+        before = preview_fleet(
+            stack, proposal.before if proposal else None, accounts=reached, deep=deep
+        )
+    with busy("Comparing"):
+        steps = list(planned_steps(preview, before))
+        rows = planned_rows(preview.rows, before.rows, other_tags=altered is not None)
+    warnings = [*_overridden_aws_auth(preview), *_shared_node_roles(preview.clusters)]
+    if steps and not connection.stack.settings.enforcing:
+        warnings.append("The stack's Mode is report, so it will record this and change nothing.")
+    warnings += proposal.warnings if proposal else ()
+    return Plan(
+        file=files[0] if len(files) == 1 else None,
+        files=files,
+        edits=_edits(proposal) if proposal else [],
+        changes=steps,
+        grants=rows,
+        last_admins=list(_last_admins(preview, before)),
+        warnings=warnings,
+        unknown=[],
+        failures=preview.failures,
+        preview=preview,
+        before=before,
+        connection=connection,
+        proposal=proposal,
+        supposed=altered is not None,
+    )
+
+
+def _edits(proposal: Proposal) -> list[Edit]:
+    stored = proposal.catalog.pointers
+    sets = {
+        each.name: (stored[each.name].set, each.content.set)
+        for each in proposal.files
+        if each.content and each.name in stored
+    }
+    return edits(((each.name, each.old, each.new) for each in proposal.files), sets)
+
+
+def _last_admins(after: Preview, before: Preview) -> Iterator[AdminLoss]:
+    were, are = (
+        {
+            each.cluster.id: each.admin_lost if each.admin_lost > each.world.now else None
+            for each in preview.clusters
+            if each.admin_lost
+        }
+        for preview in (before, after)
+    )
+    for id, expires in are.items():
+        yield AdminLoss(id.account, id.region, id.name, expires, (id, expires) not in were.items())
+
+
+def _overridden_aws_auth(preview: Preview) -> Iterator[str]:
+    if labels := cluster_labels(
+        cluster.id
+        for cluster, change in preview.changes
+        if cluster.authentication_mode != "API"
+        and change.key.kind == Entries.name
+        and not change.live
+    ):
+        yield (
+            f"aws-auth is also in force on {some(sorted(labels.values()))}. A new entry overrides "
+            "any row there for the same principal, so check that it gives all that the row gave."
+        )
+
+
+def _shared_node_roles(clusters: list[ClusterPreview]) -> Iterator[str]:
+    """A policy goes on a role, and so to every node group that has the role."""
+    meant: dict[tuple[str, str, str], set[tuple[ClusterId, str]]] = defaultdict(set)
+    using: dict[tuple[str, str], set[tuple[ClusterId, str]]] = defaultdict(set)
+    for each in clusters:
+        id = each.cluster.id
+        for group, role in each.cluster.node_roles.items():
+            using[id.account, key_of_arn(role, id.account)].add((id, group))
+        for grant in (grant for change in each.changes for grant in change.desired.grants):
+            if isinstance(ask := grant.ask, Attachment):
+                # A role that the file names is meant whole, on this cluster.
+                groups = ask.node_groups or each.cluster.node_roles
+                meant[id.account, ask.role, ask.policy] |= {(id, group) for group in groups}
+    labels = cluster_labels(each.cluster.id for each in clusters)
+    for (account, role, policy), matching in sorted(meant.items()):
+        if others := sorted(using[account, role] - matching):
+            names = [f"{group or 'Auto Mode'} on {labels[id]}" for id, group in others]
+            yield (
+                f"{role} is also the role of {some(names, 'node group')}, which does not match. "
+                f"Those nodes get {policy} too."
+            )

@@ -1,0 +1,97 @@
+"""What the stack would do, worked out from fresh reads by the same code. Writes nothing."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from eksid.api.plan.dry_run import ClusterPreview, current_cluster, preview_cluster
+from eksid_core.adapters.aws import AwsFailure
+from eksid_core.adapters.progress import busy, progress
+from eksid_core.controller.sweep import clusters_of, read_principals
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.model.principals import Principal
+from eksid_core.planning.changes import Change
+from eksid_core.planning.work import CheckDepth
+from eksid_core.readiness.rows import Account, Row
+from eksid_core.stack import Stack
+
+_CLUSTERS_AT_ONCE = 8
+
+
+@dataclass
+class Preview:
+    clusters: list[ClusterPreview] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # what could not be read
+
+    @property
+    def changes(self) -> list[tuple[Cluster, Change]]:
+        return [(each.cluster, c) for each in self.clusters for c in each.changes if c.steps]
+
+
+def preview_fleet(
+    stack: Stack,
+    files: dict[str, MappingsFile] | None = None,
+    *,
+    accounts: list[str] | None = None,
+    deep: bool = False,
+) -> Preview:
+    """For the applied files, or for these instead."""
+    with stack.store.table.watching() as unreadable:
+        result = _preview(stack, files, stack.accounts() if accounts is None else accounts, deep)
+    said = " ".join(result.failures)
+    result.failures += [text for text in dict.fromkeys(map(str, unreadable)) if text not in said]
+    return result
+
+
+def _preview(
+    stack: Stack, files: dict[str, MappingsFile] | None, accounts: list[str], deep: bool
+) -> Preview:
+    result = Preview()
+    for account in accounts:
+        applied = stack.store.files.applied(account, files)
+        try:
+            with busy(f"Reading IAM in {account}"):
+                principals = {key: new for key, _, new in read_principals(stack, applied) if new}
+                ids = clusters_of(stack, account, result.failures, applied)
+        except AwsFailure as error:
+            if account == stack.settings.account:
+                raise
+            result.failures.append(f"{account}: {error}")
+            continue
+        depth: CheckDepth = "describe" if deep else "list"
+        clusters = preview_clusters(stack, ids, applied, principals, depth, result.failures)
+        result.clusters += clusters
+        after = [(each.cluster, each.records) for each in clusters]
+        account_after = Account(applied, principals, after)
+        result.rows += [
+            *account_after.rows(stack.settings.partition),
+            *account_after.foreign_rows(),
+        ]
+    return result
+
+
+def preview_clusters(
+    stack: Stack,
+    ids: list[ClusterId],
+    applied: AppliedFiles,
+    principals: Mapping[str, Principal],
+    depth: CheckDepth,
+    failures: list[str],
+) -> list[ClusterPreview]:
+    """One cluster that cannot be read is added to `failures`, and hides no other."""
+
+    def attempt(id: ClusterId) -> ClusterPreview | None:
+        try:
+            cluster = current_cluster(stack, id, depth, applied)
+            found = preview_cluster(stack, cluster, applied, principals, depth) if cluster else None
+        except AwsFailure as error:
+            failures.append(f"{id}: {error}")
+            return None
+        if found and found.failure:
+            failures.append(f"{id}: {found.failure}")
+        return found
+
+    with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
+        return list(filter(None, progress(pool.map(attempt, ids), len(ids), "Planning")))

@@ -1,0 +1,252 @@
+"""Reads the roles and clusters in the output of `terraform show -json PLAN`."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from eksid.api.mappings.problems import show_path
+from eksid.api.plan.planned import Asked, AskedCluster, AskedRole
+from eksid_core.model.tags import our_tags
+from eksid_core.model.text import Invalid, canonical
+
+MAX_BYTES = 256 * 2**20
+_HOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."
+_ROLE, _CLUSTER = "aws_iam_role", "aws_eks_cluster"
+_NOT_READ = ("awscc_iam_role", "awscc_eks_cluster")
+_INSTANCE_KEY = re.compile(r'\[(\d+|"(?:[^"\\]|\\.)*")\]')
+_GENERATED = "0" * 26  # as long as what the provider puts after a name_prefix
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class _Values(_Model):
+    """A role's or a cluster's attributes. One that is unknown is left out."""
+
+    arn: str | None = None
+    name: str | None = None
+    name_prefix: str | None = None
+    path: str | None = None
+    region: str | None = None
+    assume_role_policy: str | None = None
+    tags: dict[str, str | None] | None = None
+    tags_all: dict[str, str | None] | None = None
+    access_config: list[dict[str, str | bool | None]] | None = None
+    compute_config: list[dict[str, Any]] | None = None
+
+    def in_arn(self, index: int) -> str | None:
+        return next(iter((self.arn or "").split(":")[index:]), None) or None
+
+
+class _Change(_Model):
+    actions: list[str]
+    before: _Values | None = None
+    after: _Values | None = None
+    after_unknown: dict[str, Any] = {}
+
+    def is_unknown(self, attribute: str) -> bool:
+        """In whole, or for a map in part."""
+        marks = self.after_unknown.get(attribute)
+        return any(marks.values()) if isinstance(marks, dict) else marks is True
+
+
+class _Resource(_Model):
+    address: str
+    type: str
+    mode: str = "managed"
+    change: dict[str, Any] = {}
+
+
+class _Deferred(_Model):
+    resource_change: _Resource
+
+
+class _Expression(_Model):
+    constant_value: Any = None
+
+
+class _DefaultTags(_Model):
+    tags: _Expression = _Expression.model_construct()
+
+
+class _ProviderExpressions(_Model):
+    region: _Expression | None = None
+    default_tags: list[_DefaultTags] = []
+
+
+class _Provider(_Model):
+    expressions: _ProviderExpressions = _ProviderExpressions.model_construct()
+
+
+class _Block(_Model):
+    address: str
+    provider_config_key: str = ""
+
+
+class _Module(_Model):
+    resources: list[_Block] = []
+    module_calls: dict[str, "_Call"] = {}
+
+    def blocks(self, prefix: str = "") -> Iterator[tuple[str, str]]:
+        """Each resource's address, without instance keys, and its provider's key."""
+        yield from ((prefix + each.address, each.provider_config_key) for each in self.resources)
+        for name, call in self.module_calls.items():
+            yield from call.module.blocks(f"{prefix}module.{name}.")
+
+
+class _Call(_Model):
+    module: _Module
+
+
+class _Configuration(_Model):
+    provider_config: dict[str, Any] = {}
+    root_module: _Module | None = None
+
+
+class _Plan(_Model):
+    errored: bool = False
+    resource_changes: list[_Resource] | None = None
+    deferred_changes: list[_Deferred] = []
+    configuration: _Configuration | None = None
+
+
+class _Unknown(Exception):
+    """Holds what is not known until Terraform applies."""
+
+
+def read_plan(path: Path) -> Asked:
+    """The path `-` is standard input."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Invalid(f"{path}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Plan with -target.")
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{path} is not one JSON document ({error}). {_HOW}") from None
+    keys = document.keys() if isinstance(document, dict) else set()
+    if not keys & {"planned_values", "resource_changes"}:
+        what = "a Terraform state, not a plan" if keys & {"values", "lineage"} else "not a plan"
+        raise Invalid(f"{path} is {what}. {_HOW}")
+    try:
+        plan = _Plan.model_validate(document)
+        if plan.errored:
+            raise Invalid(f"{path}: Terraform failed to finish this plan. Correct its errors.")
+        return _asked(plan)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Invalid(f"{path}: {show_path(first['loc'])}: {first['msg']}. {_HOW}") from None
+
+
+def _asked(plan: _Plan) -> Asked:
+    configuration = plan.configuration or _Configuration()
+    provider_keys = dict((configuration.root_module or _Module()).blocks())
+    unknown = [
+        f"{each.resource_change.address}: Terraform has deferred planning this."
+        for each in plan.deferred_changes
+        if each.resource_change.type in (_ROLE, _CLUSTER, *_NOT_READ)
+    ]
+    going: list[AskedRole | AskedCluster] = []
+    coming: list[AskedRole | AskedCluster] = []
+    for each in (each for each in plan.resource_changes or () if each.mode == "managed"):
+        if each.type in _NOT_READ and each.change.get("actions") != ["no-op"]:
+            unknown.append(f"{each.address}: eksid reads only {_ROLE} and {_CLUSTER}.")
+        if each.type not in (_ROLE, _CLUSTER):
+            continue
+        change = _Change.model_validate(each.change)
+        key = provider_keys.get(_INSTANCE_KEY.sub("", each.address), "")
+        written = configuration.provider_config.get(key)
+        provider = None if written is None else _Provider.model_validate(written).expressions
+        try:
+            before, after, doubts = (_role if each.type == _ROLE else _cluster)(change, provider)
+        except _Unknown as what:
+            unknown.append(f"{each.address}: Not judged, as {what} unknown until apply.")
+            continue
+        unknown += [f"{each.address}: {doubt}" for doubt in doubts]
+        going += [before] if before and "delete" in change.actions else []
+        coming += [replace(after, recreated="create" in change.actions)] if after else []
+    # Deletions come first, since another block may create the same name.
+    roles = [each for each in going + coming if isinstance(each, AskedRole)]
+    clusters = [each for each in going + coming if isinstance(each, AskedCluster)]
+    return Asked(roles, clusters, unknown)
+
+
+def _role(
+    change: _Change, provider: _ProviderExpressions | None
+) -> tuple[AskedRole | None, AskedRole | None, list[str]]:
+    old, new, doubts = change.before or _Values(), change.after, []
+    account = old.in_arn(4)
+    before = AskedRole(old.name, old.path, None, account=account) if old.name else None
+    if new is None:
+        return before, None, []
+    tags = our_tags(_tags(change, new, provider, only_ours=True))
+    name = new.name or (new.name_prefix and new.name_prefix + _GENERATED)
+    if not name or change.is_unknown("path"):
+        if not tags:
+            return before, None, []
+        raise _Unknown("its name is" if not name else "its path is")
+    if tags and not new.name:
+        doubts.append(f"The end of its name is unknown until apply. It is judged as {name}.")
+    trust_unknown = new.assume_role_policy is None
+    if trust_unknown and any(key.split("/")[1] in ("pod-identity", "irsa") for key in tags):
+        doubts.append("Its trust policy is unknown until apply, and may not admit its pods.")
+    try:
+        trust = None if trust_unknown else canonical(json.loads(new.assume_role_policy or ""))
+    except (ValueError, RecursionError):
+        raise Invalid(f"The trust policy of the role {name} is not JSON. Correct it.") from None
+    after = AskedRole(name, new.path or "/", tags, trust, account, trust_unknown=trust_unknown)
+    return before, after, doubts
+
+
+def _cluster(
+    change: _Change, provider: _ProviderExpressions | None
+) -> tuple[AskedCluster | None, AskedCluster | None, list[str]]:
+    old, new = change.before or _Values(), change.after
+    account, was_in = old.in_arn(4), old.in_arn(3)
+    before = AskedCluster(old.name, was_in, None, account=account) if old.name and was_in else None
+    if new is None:
+        return before, None, []
+    # Before version 6, the provider gives a resource no region of its own.
+    configured = provider.region.constant_value if provider and provider.region else None
+    region = new.region or (None if change.is_unknown("region") else was_in or configured)
+    if not new.name or not isinstance(region, str):
+        raise _Unknown("its region is" if new.name else "its name is")
+    mode = next(iter(new.access_config or [{}])).get("authentication_mode")
+    auto_mode = next(iter(new.compute_config or [{}])).get("enabled") is True
+    tags = _tags(change, new, provider, only_ours=False)
+    after = AskedCluster(new.name, region, tags, str(mode) if mode else None, auto_mode, account)
+    doubt = "Its authentication mode is unknown until apply. Set it in access_config."
+    return before, after, [doubt] if not mode and "create" in change.actions else []
+
+
+def _tags(
+    change: _Change, new: _Values, provider: _ProviderExpressions | None, *, only_ours: bool
+) -> dict[str, str]:
+    """The resource's own tags, over its provider's default_tags."""
+    whole = change.after_unknown.get("tags_all") is not True and new.tags_all is not None
+    marks = change.after_unknown.get("tags_all" if whole else "tags")
+    if marks is True:
+        raise _Unknown("its tags are")
+    late = {key: "" for key, mark in marks.items() if mark} if isinstance(marks, dict) else {}
+    if late := our_tags(late) if only_ours else late:
+        raise _Unknown(f"the value of {', '.join(late)} is")
+    # The provider leaves all of tags_all unknown if any tag is, and also if there is no tag.
+    tags = new.tags_all if whole else _default_tags(provider) | (new.tags or {})
+    return {key: str(value) for key, value in (tags or {}).items() if value is not None}
+
+
+def _default_tags(provider: _ProviderExpressions | None) -> dict[str, Any]:
+    blocks = [each.tags.constant_value for each in provider.default_tags] if provider else [None]
+    if not all(isinstance(tags, dict) for tags in blocks):
+        raise _Unknown("its tags, with the provider's default_tags, are")
+    return {key: value for tags in blocks for key, value in (tags or {}).items()}

@@ -1,0 +1,230 @@
+"""Gives access that ends by itself, lists it, and ends it early."""
+
+import shlex
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+
+from eksid.api.connection import Connection
+from eksid.api.mappings.proposals import check_format
+from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
+from eksid.api.revoke.overrides import checked_reason, ordered
+from eksid_core.adapters.aws import AwsFailure
+from eksid_core.model.asks import parse_access
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import Mapping, TemporaryGrant
+from eksid_core.model.principals import (
+    PrincipalRef,
+    is_collection,
+    is_foreign,
+    parse_permission_set,
+    parse_principal,
+)
+from eksid_core.model.revocations import parse_target
+from eksid_core.model.selectors import Selector, parse_selector
+from eksid_core.model.text import Invalid, duration, show_duration, show_time
+from eksid_core.planning.revocations import revoked
+from eksid_core.stack import Stack
+
+LONGEST_GRANT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class GrantRequest:
+    principal: PrincipalRef
+    selector: Selector
+    access: tuple[str, ...]
+    length: timedelta
+    reason: str
+
+
+@dataclass(frozen=True)
+class GrantPlan:
+    principals: list[str]  # their ARNs
+    clusters: list[ClusterId]  # those that match now
+    access: list[str]
+    duration: str
+    reason: str
+    warnings: list[str]
+    mapping: Mapping = field(repr=False)  # its time starts when it is stored
+    length: timedelta = field(repr=False)
+    connection: Connection = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Temporary:
+    id: str
+    principal: str
+    clusters: str
+    accounts: tuple[str, ...]
+    access: list[str]
+    expires: datetime | None
+    reason: str
+    by: str
+
+
+@dataclass(frozen=True)
+class TemporaryGrants:
+    grants: list[Temporary]
+
+
+def read_request(
+    role: str | None,
+    user: str | None,
+    permission_set: str | None,
+    clusters: str | None,
+    access: str | Iterable[str],
+    length: str | None,
+    reason: str | None,
+) -> GrantRequest:
+    """Checks all that needs no stack."""
+    named = [parse_principal("role", role)] if role is not None else []
+    named += [parse_principal("user", user)] if user is not None else []
+    named += [parse_permission_set(permission_set)] if permission_set is not None else []
+    if len(named) != 1:
+        raise Invalid("Say who gets it, with one of --role, --user and --permission-set.")
+    if clusters is None:
+        raise Invalid("Say where, with --clusters: names, key=value tags, or all.")
+    words = tuple((access if isinstance(access, str) else " ".join(access)).split())
+    if not words:
+        raise Invalid("Say what to give, with --access: view, or edit@payments.")
+    if length is None:
+        raise Invalid("Say for how long, with --for: 90m, 2h or 1d.")
+    if (span := duration(length)) > LONGEST_GRANT:
+        raise Invalid(
+            f"--for {length}: a grant lasts at most {LONGEST_GRANT.days} days. "
+            "For longer, write a mapping with expires."
+        )
+    selector = parse_selector(clusters, wildcards=True)
+    return GrantRequest(named[0], selector, words, span, checked_reason(reason))
+
+
+def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
+    check_format(connection)
+    stack, ref = connection.stack, request.principal
+    known = [each for id in stack.accounts() for each in stack.store.clusters(id).values()]
+    clusters = [
+        each
+        for each in known
+        if request.selector.matches(each) and not (each.gone or each.id.self_managed)
+    ]
+    if not clusters:
+        raise Invalid(
+            f"No EKS cluster that eksid knows matches {request.selector}. "
+            "Check --clusters, or run `eksid sync`."
+        )
+    arns: set[str] = set()
+    warnings, unread = list(_obstacles(stack, clusters)), False
+    for account in sorted({each.id.account for each in clusters}):
+        applied = stack.store.files.applied(account)
+        asks = [parse_access(w, applied.access_policies, wildcards=True) for w in request.access]
+        try:
+            found = _principals(stack, ref, account)
+        except AwsFailure as error:
+            found, unread = [], True
+            warnings.append(f"IAM in {account} could not be read: {error}")
+        else:
+            warnings += [] if found else [f"{account} has no {ref.kind} {ref.written}."]
+        _refuse_revoked(stack, ref, account, found)
+        arns |= {*found}
+    if not (arns or unread):
+        raise Invalid(f"No matching cluster's account has the {ref.kind} {ref.written}. Check it.")
+    if len({ask.policy for ask in asks if not ask.custom}) > MAX_POLICIES_PER_ENTRY:
+        raise Invalid(f"An access entry takes {MAX_POLICIES_PER_ENTRY} policies. Give fewer.")
+    mapping = Mapping("grant", ref, request.selector, tuple(dict.fromkeys(asks)))
+    return GrantPlan(
+        sorted(arns),
+        sorted(each.id for each in clusters),
+        [ask.subject for ask in mapping.asks],
+        show_duration(request.length),
+        request.reason,
+        warnings,
+        mapping,
+        request.length,
+        connection,
+    )
+
+
+def _obstacles(stack: Stack, clusters: Sequence[Cluster]) -> Iterable[str]:
+    if not stack.settings.enforcing:
+        yield "The stack's Mode is report, so it grants nothing."
+    for each in clusters:
+        if each.ignored:
+            yield f"{each.id} is frozen, and gets nothing until its tag is removed."
+        elif not each.has_access_entries:
+            yield f"{each.id} has only aws-auth, and gets nothing until it has access entries."
+
+
+def _principals(stack: Stack, ref: PrincipalRef, account: str) -> list[str]:
+    key = ref.key(account)
+    if is_foreign(key):
+        return [key]
+    if is_collection(key):  # from the listing, which is all that the operator's policy allows
+        everyone = stack.iam(account).read_all().values()
+        return [each.identity.arn for each in everyone if key in each.member_of]
+    arns = [each.arn for each in stack.iam(account).each([key]).values()]
+    written = ref.arn(account)
+    return [arn for arn in arns if not written or arn.lower() == written.lower()]
+
+
+def _refuse_revoked(stack: Stack, ref: PrincipalRef, account: str, arns: list[str]) -> None:
+    target = parse_target(ref.arn(account) or f"{ref.kind}/{ref.written}")
+    for each in stack.store.files.overrides.current().revocations:
+        if each.includes(target) or any(map(each.covers, arns)):
+            raise Invalid(str(revoked(each)))
+
+
+def grant(connection: Connection, planned: GrantPlan) -> Temporary:
+    id = uuid.uuid4().hex[:8]
+    cause = connection.cause(f"grant {id}", uuid.uuid4().hex)
+    expires = datetime.now(UTC).replace(microsecond=0) + planned.length
+    accounts = tuple(sorted({cluster.account for cluster in planned.clusters}))
+    mapping = replace(planned.mapping, expires=expires)
+    order = TemporaryGrant(id, mapping, accounts, planned.reason, cause)
+    what = f"{' '.join(planned.access)} on {mapping.selector} until {show_time(expires)}"
+    return _put(connection.stack, order, f"{what}: {planned.reason}")
+
+
+def in_force(stack: Stack) -> TemporaryGrants:
+    grants = stack.store.files.overrides.current().grants
+    return TemporaryGrants(sorted(map(_shown, grants), key=lambda each: str(each.expires)))
+
+
+def named(stack: Stack, id: str) -> Temporary:
+    return _shown(_order(stack, id))
+
+
+def _order(stack: Stack, id: str) -> TemporaryGrant:
+    grants = stack.store.files.overrides.current().grants
+    order = next((each for each in grants if id in (each.id, each.source)), None)
+    if order is None:
+        raise Invalid(f"No grant {shlex.quote(id)} is in force. See `eksid grant --list`.")
+    return order
+
+
+def end(connection: Connection, id: str) -> Temporary:
+    order = _order(connection.stack, id)
+    cause = connection.cause(f"grant --end {order.id}", uuid.uuid4().hex)
+    return _put(connection.stack, replace(order, ended_by=cause), "Ended early.")
+
+
+def _put(stack: Stack, order: TemporaryGrant, detail: str) -> Temporary:
+    shown, cause = _shown(order), order.ended_by or order.cause
+    history = ordered(stack, cause, "grant", shown.principal, detail, order.source)
+    stack.store.files.overrides.put_grant(order, history)
+    return shown
+
+
+def _shown(order: TemporaryGrant) -> Temporary:
+    mapping, ref = order.mapping, order.mapping.principal
+    return Temporary(
+        order.id,
+        ref.written if ref.written.startswith("arn:") else f"{ref.kind}/{ref.written}",
+        str(mapping.selector),
+        order.accounts,
+        [ask.subject for ask in mapping.asks],
+        order.ended_by.time if order.ended_by else mapping.expires,
+        order.reason,
+        order.cause.caller,
+    )

@@ -1,0 +1,73 @@
+"""`diff`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from eksid.api import Installation
+from eksid.api.access.diff import Access, Comparison, Side
+from eksid.api.connection import DEFAULT_STACK
+from eksid.cli.options import Json, StackName
+from eksid.cli.output import Exit, finish, say, say_json, say_labelled
+from eksid_core.model.names import count, short
+
+Cluster = Annotated[
+    str, typer.Argument(metavar="CLUSTER", help="NAME, REGION/NAME, ACCOUNT/REGION/NAME or ARN.")
+]
+
+
+def diff(
+    first: Cluster, second: Cluster, stack: StackName = DEFAULT_STACK, json: Json = False
+) -> None:
+    """Show the access that one cluster has and the other lacks, through eksid or not."""
+    result = Installation(stack).diff(first, second)
+    if json:
+        say_json(result)
+    else:
+        _say_side(result.first, result.second)
+        _say_side(result.second, result.first)
+        say(_summary(result), bold=True)
+        for gap in result.not_compared:
+            say(f"Not compared: {gap}", err=True)
+    for failure in result.failures:
+        say(f"Could not read {failure}", "red", err=True)
+    if result.failures:
+        raise typer.Exit(Exit.FAILED)
+    finish(attention=result.needs_attention)
+
+
+def _say_side(side: Side, other: Side) -> None:
+    if not side.only_here:
+        return
+    say(f"On {side.label}, and not on {other.label}", bold=True)
+    for each in side.only_here:
+        plain = side.account == other.account and f":{side.account}:" in each.principal
+        headline = f"{short(each.principal, with_account=not plain)}: {each.kind} {each.subject}"
+        say_labelled(each.owner, headline, *_details(each))
+    say()
+
+
+def _details(access: Access) -> Iterator[str]:
+    if access.target_role:
+        yield f"Target role: {access.target_role}"
+    if access.session_policy:
+        yield f"Session policy: {access.session_policy}"
+    if access.session_tags is False:
+        yield "Session tags are off."
+    if access.workload_identity:
+        yield f"Workload identity: {access.workload_identity}"
+    if access.custom_policy:
+        yield f"Custom policy: {access.custom_policy}"
+    if access.temporary:
+        yield "Temporary: it expires, or eksid is going to remove it."
+
+
+def _summary(result: Comparison) -> str:
+    first, second = result.first, result.second
+    if result.same:
+        shared = count(result.shared, "way in", "ways in")
+        return f"{first.label} and {second.label} have the same access: {shared}."
+    counts = ", ".join(f"{len(each.only_here)} only on {each.label}" for each in (first, second))
+    start = "Incomplete: " if result.same is None else ""
+    return f"{start}{counts}, {result.shared} on both."

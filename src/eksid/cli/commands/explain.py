@@ -1,0 +1,72 @@
+"""`explain`."""
+
+import shlex
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from eksid.api import Failed, Installation
+from eksid.api.connection import DEFAULT_STACK
+from eksid.api.explain.answers import Answer
+from eksid.cli.options import ClusterFilter, Json, StackName
+from eksid.cli.output import finish, for_this_stack, say, say_json, say_labelled
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import cluster_labels, short, some
+from eksid_core.model.text import show_time
+
+_COLOURS = {"ok": "green", "note": "cyan", "unknown": "yellow", "broken": "red"}
+
+
+def explain(
+    role: Annotated[
+        str | None,
+        typer.Argument(metavar="[ROLE]", help="A role, user, IAM group or permission set."),
+    ] = None,
+    cluster: ClusterFilter = None,
+    service_account: Annotated[
+        str | None,
+        typer.Option("--service-account", metavar="NAMESPACE/NAME", help="Needs --cluster."),
+    ] = None,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Say why a role, a cluster or a service account on one has or lacks a grant, and the fix."""
+    result = Installation(stack).explain(role, cluster=cluster, service_account=service_account)
+    if json:
+        answers = [replace(a, notes=tuple(map(for_this_stack, a.notes))) for a in result.answers]
+        say_json(replace(result, answers=answers))
+    else:
+        labels = cluster_labels(each.id for answer in result.answers for each in answer.clusters)
+        for index, answer in enumerate(result.answers):
+            if index:
+                say()
+            _say_answer(answer, labels)
+        for failure in result.failures:
+            say_labelled("unread", failure, colour="red")
+    if result.failures:
+        raise Failed("The explanation is incomplete, since not everything could be read.")
+    finish(attention=result.needs_attention)
+
+
+def _say_answer(answer: Answer, labels: dict[ClusterId, str]) -> None:
+    what = " ".join(filter(None, (answer.kind, answer.subject)))
+    title = ": ".join(filter(None, (short(answer.principal), what)))
+    if names := sorted(labels[each.id] for each in answer.clusters):
+        title = f"{title} on {some(names)}".strip()
+    if title:
+        say(title, bold=True)
+    for link in answer.links:
+        say_labelled(link.verdict, f"{link.name:<11}{link.text}", colour=_COLOURS[link.verdict])
+    if answer.fix:
+        say_labelled("fix", answer.fix, colour="yellow")
+    for key, value in (answer.annotation or {}).items():
+        namespace, _, name = (answer.subject or "").partition("/")
+        command = f"kubectl annotate serviceaccount -n {namespace} {name}"
+        say_labelled("needs", f"{command} {shlex.quote(f'{key}={value}')}", colour="cyan")
+    if times := sorted(show_time(each.made) for each in answer.clusters if each.made):
+        same = times[0] == times[-1]
+        when = times[0] if same else f"Between {times[0]} and {times[-1]}, by cluster"
+        say_labelled("made", when, colour="cyan")
+    for note in answer.notes:
+        say_labelled("note", note, colour="cyan")

@@ -1,0 +1,112 @@
+"""`import`."""
+
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from eksid.api import Installation
+from eksid.api.connection import DEFAULT_STACK
+from eksid.api.importing import import_file, import_live
+from eksid.api.migrate.coverage import Coverage
+from eksid.cli.options import ClusterFilter, Json, StackName
+from eksid.cli.output import Exit, finish, say, say_document, say_json
+from eksid_core.model.names import count
+from eksid_core.model.text import Invalid
+
+_COLOURS = {"refused": "red", "warning": "yellow"}
+_ROW_COLOURS = {"covered": "green", "uncovered": "red", "unknown": "yellow"}
+
+
+def import_(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="What to import; - is standard input.")
+    ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Read this account's clusters.")] = False,
+    cluster: ClusterFilter = None,
+    regions: Annotated[
+        list[str] | None,
+        typer.Option("--region", metavar="REGION", help="Where --live looks. Repeat it for more."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The mappings file's name.")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Check nothing against IAM.")] = False,
+    removed: Annotated[
+        bool, typer.Option("--removed", help="Print only Terraform's removed blocks.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Say whether the cluster can drop this aws-auth.")
+    ] = False,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Print a mappings file from aws-auth, eksctl, Terraform, IRSA annotations or live clusters.
+
+    FILE is the aws-auth ConfigMap, an eksctl ClusterConfig, or the output of `terraform show -json`
+    or `kubectl get sa -A -o json`. It changes nothing, and only --check needs the stack.
+    """
+    if check:
+        if live or regions or name or offline or removed:
+            raise Invalid("--check takes only FILE and --cluster. Leave out the other options.")
+        if not (file and cluster):
+            raise Invalid("--check needs the aws-auth ConfigMap as FILE, and --cluster.")
+        _report(Installation(stack).check_aws_auth(file, cluster=cluster), json=json)
+    if live == (file is not None):
+        raise Invalid("Say what to import: either a FILE or --live.")
+    if live and offline:
+        raise Invalid("--live reads AWS. Leave out --offline.")
+    if regions and not live:
+        raise Invalid("--region goes with --live. For a file, pass --cluster REGION/NAME.")
+    if file:
+        result = import_file(
+            file, cluster=cluster, name=name, offline=offline, only_terraform=removed
+        )
+    elif removed:
+        raise Invalid("--removed goes with the output of `terraform show -json`, not with --live.")
+    else:
+        result = import_live(regions or (), cluster=cluster, name=name)
+    if json:
+        say_json(result)
+    else:
+        say_document((result.removed or "") if removed else result.file)
+        for note in result.notes:
+            say(str(note), _COLOURS.get(note.level), err=True)
+        rows, mappings = count(result.imported, "row"), count(result.mappings, "mapping")
+        say(f"Imported {rows} as {mappings}.", err=True)
+    finish(attention=result.needs_attention)
+
+
+def _report(coverage: Coverage, *, json: bool) -> NoReturn:
+    if json:
+        say_json(coverage)
+    else:
+        for row in coverage.rows:
+            say(f"{row.state:<10}{row.principal or row.place}", _ROW_COLOURS.get(row.state))
+            for line in filter(None, (row.principal and row.place, row.reason, row.fix)):
+                say(f"{'':<10}{line}")
+        say(_conclusion(coverage), bold=True)
+    for failure in coverage.failures:
+        say(f"Could not read {failure}", "red", err=True)
+    if coverage.failures:
+        raise typer.Exit(Exit.FAILED)
+    finish(attention=coverage.needs_attention)
+
+
+def _conclusion(coverage: Coverage) -> str:
+    name, mode, rows = coverage.cluster, coverage.authentication_mode, len(coverage.rows)
+    if coverage.failures:
+        return f"Keep aws-auth on {name}: the check is incomplete."
+    if mode == "CONFIG_MAP":
+        return (
+            f"Keep aws-auth on {name}: its mode is CONFIG_MAP, so it has no access entries. "
+            "Add enableAccessEntries: true under clusterSettings."
+        )
+    if coverage.can_drop:
+        why = f"none of its {rows} rows loses access" if rows > 1 else "no row loses access"
+        start = "ignores aws-auth already" if mode == "API" else "can drop aws-auth"
+        return f"{name} {start}: {why if rows else 'this ConfigMap has no rows'}."
+    share = f"{len(coverage.blocking)} of {count(rows, 'row')}"
+    if mode == "API":
+        return f"{name} ignores aws-auth already, and {share} may have lost access."
+    return f"Keep aws-auth on {name}: {share} may lose access."

@@ -1,0 +1,71 @@
+"""`init` and `validate`, which need no AWS."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eksid.api import offline
+from eksid.api.mappings import FileErrors
+from eksid.api.plan.denials import Denial
+from eksid.cli.options import Json
+from eksid.cli.output import Exit, finish, say, say_json, say_labelled
+from eksid_core.model.names import count
+
+
+def init(
+    file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("eksid.yaml"),
+) -> None:
+    """Write a commented starter file with a first guardrail."""
+    offline.init(file)
+    say(f"Wrote {file}. Edit it, then run: eksid plan {file}")
+
+
+def validate(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Mappings files or directories.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="One of a role's tags. Repeat it for the others."),
+    ] = None,
+    role: Annotated[
+        str | None,
+        typer.Option(metavar="PATH/NAME", help="Also judge its tags by the files' guardrails."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Check mappings files, or one role's tags, without calling AWS."""
+    result = offline.validate(files or (), tag or (), role)
+    if json:
+        say_json(result)
+    else:
+        _say_validation(result, with_tags=bool(tag))
+        if role and result.valid:
+            _say_denials(result.denied)
+    if not result.valid:
+        raise typer.Exit(Exit.WRONG_INPUT)
+    finish(attention=bool(result.denied))
+
+
+def _say_denials(denials: list[Denial]) -> None:
+    for each in denials:
+        what = " ".join(filter(None, (each.kind, each.subject, f"({each.source})")))
+        say_labelled(each.state, what, f"For example on {each.cluster}.", each.reason)
+    if not denials:
+        say("The guardrails allow them on every cluster that they could select.")
+
+
+def _say_validation(result: offline.Validation, *, with_tags: bool) -> None:
+    for path, file in result.files.items():
+        if isinstance(file, FileErrors):
+            for line in str(file).split("\n"):
+                say(line, err=True)
+        else:
+            sizes = count(len(file.mappings), "mapping"), count(len(file.guardrails), "guardrail")
+            say(f"{path} is valid: {', '.join(sizes)}.")
+    messages = [each.message for each in result.problems if each.file is None]
+    for message in messages:
+        say(message, err=True)
+    if with_tags and not messages:
+        say("The tags are valid.")

@@ -1,0 +1,46 @@
+"""`review`."""
+
+from typing import Annotated
+
+import typer
+
+from eksid.api import Installation
+from eksid.api.access.review.findings import UNUSED_DAYS, Severity
+from eksid.api.connection import DEFAULT_STACK
+from eksid.cli.options import ClusterFilter, Csv, Html, Json, PrincipalFilter, StackName
+from eksid.cli.output import Exit, check_one_format, finish, say, say_document, say_json
+from eksid.cli.review import report
+from eksid.cli.review.page import page
+
+
+def review(
+    cluster: ClusterFilter = None,
+    principal: PrincipalFilter = None,
+    unused_days: Annotated[
+        int, typer.Option(metavar="DAYS", help="Report roles with no recorded use for this long.")
+    ] = UNUSED_DAYS,
+    fail_on: Annotated[
+        Severity | None,
+        typer.Option(case_sensitive=False, help="Exit with 3 on a finding this severe, or worse."),
+    ] = None,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+    csv: Csv = False,
+    html: Html = False,
+) -> None:
+    """Review access: administrators, indirect paths, and foreign, dead or unused access."""
+    check_one_format(json=json, csv=csv, html=html)
+    done = Installation(stack).review(cluster=cluster, principal=principal, unused_days=unused_days)
+    if json:
+        say_json(done)
+    elif csv:
+        report.say_as_csv(done)
+    elif html:
+        say_document(page(done))
+    else:
+        report.say_findings(done)
+    for failure in done.failures:
+        say(f"Could not read {failure}", "red", err=True)
+    if done.failures:
+        raise typer.Exit(Exit.FAILED)
+    finish(attention=fail_on is not None and done.reaches(fail_on))

@@ -1,0 +1,125 @@
+"""`revoke` and `reinstate`."""
+
+from typing import Annotated
+
+import typer
+
+from eksid.api import Installation
+from eksid.api.connection import DEFAULT_STACK
+from eksid.api.errors import Failed
+from eksid.api.revoke.remaining import Leftover
+from eksid.api.revoke.revocations import DEFAULT_WAIT, InForce, RevocationPlan, Revoked
+from eksid.cli.options import DryRun, Json, StackName, Yes
+from eksid.cli.output import (
+    check_json_can_go_ahead,
+    confirm,
+    finish,
+    say,
+    say_json,
+    say_labelled,
+    say_table,
+)
+from eksid_core.model.names import count, short, some
+from eksid_core.model.text import Invalid, show_time
+
+_WHOM = "A name, role/NAME, user/NAME, permission-set/NAME, or an ARN."
+
+
+def revoke(
+    principal: Annotated[str | None, typer.Argument(help=_WHOM)] = None,
+    reason: Annotated[str | None, typer.Option(help="Why. The history keeps it.")] = None,
+    foreign: Annotated[
+        bool, typer.Option("--foreign", help="Also delete others' entries and associations for it.")
+    ] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for the stack.")
+    ] = DEFAULT_WAIT,
+    listing: Annotated[bool, typer.Option("--list", help="Show what is revoked.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Take away all that eksid gave a role, user or permission set, and keep it away."""
+    installation = Installation(stack)
+    if listing == (principal is not None):
+        raise Invalid("Name a principal to revoke, or pass --list alone.")
+    if principal is None:
+        found = installation.revocations()
+        say_json(found) if json else _say_revocations(found.revocations)
+        return
+    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
+    plan = installation.plan_revocation(principal, reason=reason or "", foreign=foreign)
+    if not json:
+        _say_plan(plan)
+    if dry_run:
+        if json:
+            say_json(plan)
+        finish(attention=True)
+    confirm(f"Revoke {plan.principal}?", yes=yes)
+    result = installation.revoke(plan, timeout=timeout)
+    (say_json if json else _say_result)(result)
+    if result.failures:
+        raise Failed("The revocation is in force, but some of the access may remain.")
+    finish(attention=result.needs_attention)
+
+
+def reinstate(
+    principal: Annotated[str, typer.Argument(help=_WHOM)],
+    yes: Yes = False,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Lift a revocation. The principal gets again whatever files and tags ask for."""
+    check_json_can_go_ahead(json=json, yes=yes)
+    installation = Installation(stack)
+    plan = installation.plan_reinstatement(principal)
+    if not json:
+        _say_revocations(plan.reinstated)
+    confirm("Lift this, and give back whatever files and tags ask for?", yes=yes)
+    result = installation.reinstate(plan)
+    if json:
+        say_json(result)
+    else:
+        say(f"Reinstated {', '.join(each.principal for each in result.reinstated)}.", bold=True)
+
+
+def _say_revocations(revocations: list[InForce]) -> None:
+    rows = [
+        (r.principal, show_time(r.since) if r.since else "", r.by, "yes" * r.foreign, r.reason)
+        for r in revocations
+    ]
+    if rows:
+        say_table(("PRINCIPAL", "SINCE", "BY", "FOREIGN", "REASON"), rows)
+    else:
+        say("Nothing is revoked.")
+
+
+def _say_plan(plan: RevocationPlan) -> None:
+    for match in plan.matches:
+        where = some([id.name for id in match.clusters]) or "no cluster"
+        say_labelled("revoke", f"{match.principal}, on {where}", colour="red")
+    for warning in plan.warnings:
+        say_labelled("warning", warning, colour="yellow")
+
+
+def _say_result(result: Revoked) -> None:
+    for each in result.clusters:
+        say(str(each.id), bold=True)
+        for gone in each.gone:
+            text = f"{short(gone.principal)}: {gone.kind} {gone.subject}"
+            say_labelled("gone", text, colour="green")
+        _say_leftovers(each.still_works)
+    if result.sessions:
+        say("Everywhere", bold=True)
+        _say_leftovers(result.sessions)
+    for failure in result.failures:
+        say_labelled("failed", failure, colour="red")
+    gone_in_all = count(sum(len(each.gone) for each in result.clusters), "grant")
+    say(f"Revoked {result.principal}: {gone_in_all} gone.", bold=True)
+
+
+def _say_leftovers(leftovers: list[Leftover]) -> None:
+    for each in leftovers:
+        label, colour = ("remains", "red") if each.certain else ("check", "yellow")
+        say_labelled(label, each.text, f"$ {each.command}", colour=colour)

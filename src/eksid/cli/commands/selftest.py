@@ -1,0 +1,98 @@
+"""`selftest`."""
+
+from typing import Annotated
+
+import boto3
+from typer import Option
+
+from eksid.api import Installation
+from eksid.api.connection import DEFAULT_STACK
+from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan
+from eksid.api.operate.selftest.report import Report
+from eksid.cli.options import DryRun, Json, StackName, Yes
+from eksid.cli.output import check_json_can_go_ahead, confirm, finish, say, say_json, say_labelled
+from eksid_core.model.reasons import Reason
+
+_BROUGHT_BY = {"event": "an event", "sweep": "a sweep", "other": "other work"}
+
+
+def selftest(
+    cluster: Annotated[
+        str,
+        Option(
+            "--cluster", metavar="CLUSTER", help="NAME, REGION/NAME, ACCOUNT/REGION/NAME or ARN."
+        ),
+    ],
+    role_prefix: Annotated[
+        str | None,
+        Option(
+            metavar="PATH/START", help="Of the role. By default, one that PassableRoles admits."
+        ),
+    ] = None,
+    permissions_boundary: Annotated[
+        str | None, Option(metavar="POLICY", help="For the role: a policy's name or ARN.")
+    ] = None,
+    member_profile: Annotated[
+        str | None,
+        Option(metavar="PROFILE", help="Your AWS profile for the cluster's account, if a member."),
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="For each wait: for an event, then for a sweep.")
+    ] = DEFAULT_TIMEOUT,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Prove the installation: tag a temporary role, and watch a cluster follow.
+
+    Exits with 3 if a step fails, or if no event came. --json masks account ids and callers' names.
+    """
+    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
+    installation = Installation(stack)
+    plan = installation.plan_selftest(
+        cluster,
+        role_prefix=role_prefix,
+        permissions_boundary=permissions_boundary,
+        member_session=boto3.Session(profile_name=member_profile) if member_profile else None,
+        timeout=timeout,
+    )
+    if not json:
+        _say_plan(plan)
+    elif dry_run:
+        say_json(plan)
+    if dry_run:
+        return
+    confirm("Run the selftest?", yes=yes)
+    report = installation.selftest(plan)
+    if json:
+        say_json(report.masked())
+    else:
+        _say_report(report)
+    finish(attention=report.needs_attention)
+
+
+def _say_plan(plan: SelftestPlan) -> None:
+    boundary = f"with the boundary {plan.permissions_boundary}" if plan.permissions_boundary else ""
+    say_labelled("apply", f"the file {plan.name}, with a guardrail for the role below alone")
+    say_labelled("create", f"{plan.role}, which has no permissions", boundary)
+    say_labelled(
+        "grant", f"it Pod Identity and view in the namespace {plan.name} of {plan.cluster}"
+    )
+    say_labelled("remove", "all of that. `eksid rollback` passes over the two applies.")
+    for name in plan.other_runs:
+        say_labelled("remove", f"what the run {name} made, unless it is under way")
+
+
+def _say_report(report: Report) -> None:
+    said: set[Reason] = set()
+    for step in report.steps:
+        text = step.name
+        if step.brought_by:
+            text += f" after {step.seconds} s, by {_BROUGHT_BY[step.brought_by]} ({step.cause})"
+        new = [each for each in step.reasons if each not in said]
+        said.update(new)
+        lines = [line for each in new for line in (each.text, *each.fix.split("\n"))]
+        label, colour = ("ok", "green") if step.ok else ("failed", "red")
+        say_labelled(label, text, *lines, colour=colour)
+    say("The selftest passed." if report.passed else "The selftest failed.", bold=True)

@@ -1,0 +1,56 @@
+"""`sync` and `approve`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from eksid.api import Installation
+from eksid.api.connection import DEFAULT_STACK
+from eksid.api.errors import Failed
+from eksid.cli.grants import say_rows
+from eksid.cli.options import Json, StackName
+from eksid.cli.output import say, say_json, say_labelled
+from eksid_core.model.names import count
+
+
+def sync(
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Describe every resource, and retry what AWS refused.")
+    ] = False,
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Start a sweep now."""
+    sweep = Installation(stack).sync(deep=deep)
+    if json:
+        say_json(sweep)
+    else:
+        for failure in sweep.failures:
+            say_labelled("unread", failure, colour="red")
+        if sweep.unfinished:
+            text = "Time ran out while listing IAM. Run this again to list the rest."
+            say_labelled("warning", text, colour="yellow")
+        others = sweep.other_accounts
+        say(
+            f"Queued {count(len(sweep.clusters), 'cluster')} and "
+            f"{count(sweep.principals_to_read, 'changed principal')}. "
+            + (f"So are {count(others, 'other account')}. " if others else "")
+            + "`eksid status` shows the result."
+        )
+    if sweep.failures:
+        raise Failed("The sweep is incomplete, since not everything could be read.")
+
+
+def approve(
+    hold: Annotated[str, typer.Argument(metavar="ID", help="A hold's id, from `eksid status`.")],
+    stack: StackName = DEFAULT_STACK,
+    json: Json = False,
+) -> None:
+    """Let the changes that are held under an id go ahead, and no others."""
+    result = Installation(stack).approve(hold)
+    if json:
+        say_json(result)
+    else:
+        say_rows([replace(row, hold=None) for row in result.grants])
+        say(f"Approved {hold}: {count(len(result.grants), 'grant')}.", bold=True)

@@ -1,0 +1,36 @@
+"""Prints rows for the terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from eksid.cli.output import say_labelled
+from eksid_core.model.names import cluster_labels, short, some
+from eksid_core.readiness.rows import Row
+
+
+def say_rows(rows: Sequence[Row]) -> None:
+    for paragraph in paragraphs(rows):
+        say_labelled(*paragraph)
+
+
+def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
+    """One for what is alike on many clusters, after its state. What needs attention comes last."""
+    labels = cluster_labels(row.cluster_id for row in rows)
+    several_accounts = len({row.account for row in rows}) > 1
+    groups: dict[tuple[bool, str, str, str, str, str], list[str]] = defaultdict(list)
+    for row in rows:
+        foreign = f":{row.account}:" not in (row.principal or "")
+        who = short(row.principal, with_account=several_accounts or foreign)
+        what = " ".join(filter(None, (who and f"{who}:", row.kind, row.subject)))
+        source = f"{row.source}, stale" if row.stale else row.source
+        reason = row.reason
+        if row.ending_since and row.state == "active":
+            reason = "It has expired, and has not been revoked yet. Run `eksid sync`."
+        state = "overdue" if row.overdue else row.state
+        group = groups[row.needs_attention, state, what, source, reason, row.hold or ""]
+        if row.cluster_id:
+            group.append(labels[row.cluster_id])
+    for (_, state, what, source, reason, hold), clusters in sorted(groups.items()):
+        where = f" on {some(sorted(clusters))}" if clusters else ""
+        approve = f"To let it go ahead: eksid approve {hold}" if hold else ""
+        yield state, f"{what}{where} ({source})", reason, approve

@@ -1,0 +1,56 @@
+"""An inventory as an HTML page: a matrix of principals by cluster."""
+
+from typing import Any
+
+from eksid.api.access.inventory import Inventory
+from eksid.api.access.past.inventory import PastInventory
+from eksid.api.access.ways import Way
+from eksid.cli.inventory.report import provenance
+from eksid.cli.pages.document import byline, document
+from eksid_core.model.names import cluster_labels, short
+from eksid_core.model.text import show_time
+
+
+def page(inventory: Inventory) -> str:
+    title, data = "Who can get in", _data(inventory)
+    if isinstance(inventory, PastInventory):
+        at = show_time(inventory.at)
+        title = f"Who could get in at {at}"
+        data["byline"] = byline(f"who --at {at}", inventory.question, inventory.taken)
+        data["unknown"] = [each.text for each in inventory.unknown]
+    return document("eksid.cli.inventory", title, data)
+
+
+def _data(inventory: Inventory) -> dict[str, Any]:
+    labels = cluster_labels(each.id for each in inventory.clusters)
+    clusters = sorted(inventory.clusters, key=lambda each: (each.account, each.name, each.region))
+    columns = {each.id: index for index, each in enumerate(clusters)}
+    accounts = {each.account for each in clusters}
+    principals: dict[str, dict[str, Any]] = {}
+    for way in sorted(inventory.access, key=lambda way: way.principal.lower()):
+        if way.principal not in principals:
+            name = short(way.principal, with_account=accounts != {way.principal.split(":")[4]})
+            principals[way.principal] = {"arn": way.principal, "label": name, "ways": []}
+        principals[way.principal]["ways"].append(_way(way, columns[way.cluster_id]))
+    return {
+        "byline": byline("who", inventory.question, inventory.taken),
+        "failures": inventory.failures,
+        "clusters": [
+            {"id": str(c.id), "label": labels[c.id], "unread": not c.read, "awsAuth": c.aws_auth}
+            for c in clusters
+        ],
+        "principals": list(principals.values()),
+    }
+
+
+def _way(way: Way, column: int) -> dict[str, Any]:
+    notes = [way.dead, way.caveat, way.target_role and f"Then assumes {way.target_role}."]
+    return {
+        "column": column,
+        "kind": way.kind,
+        "subject": way.subject,
+        "namespace": way.namespace,
+        "owner": way.owner,
+        "dead": bool(way.dead),
+        "notes": [note for note in (*notes, *provenance(way.owner, way.grants)) if note],
+    }

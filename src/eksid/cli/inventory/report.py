@@ -1,0 +1,116 @@
+"""An inventory for the terminal, and as CSV."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields
+from operator import attrgetter
+
+from eksid.api.access.inventory import Inventory
+from eksid.api.access.origins import Origin
+from eksid.api.access.past.inventory import PastInventory
+from eksid.api.access.ways import Way
+from eksid.cli.output import say, say_labelled
+from eksid.cli.spreadsheet import say_csv
+from eksid_core.model.names import cluster_labels, count, short
+from eksid_core.model.text import show_time
+
+_COLOURS = {"eksid": "green", "add-on": "blue", "aws": "blue", "other": "cyan", "dead": "red"}
+
+
+def say_as_csv(inventory: Inventory) -> None:
+    """A line for each grant behind a way in, or one line if it has none."""
+    # Columns keep their places from release to release, so the newest come last.
+    last = ("caveat", "code", "fix")
+    first = [each.name for each in fields(Way) if each.name not in ("grants", *last)]
+    aws_auth = {each.id for each in inventory.clusters if each.aws_auth}
+    past = {}
+    if isinstance(inventory, PastInventory):
+        codes = " ".join(each.code for each in inventory.unknown)
+        past = {"at": show_time(inventory.at), "unknown": codes}
+    say_csv(
+        [*first, *(each.name for each in fields(Origin)), "aws_auth", *last, *past],
+        (
+            [
+                *attrgetter(*first)(way),
+                *astuple(origin),
+                "unseen" if way.cluster_id in aws_auth else None,
+                *attrgetter(*last)(way),
+                *past.values(),
+            ]
+            for way in inventory.access
+            for origin in way.grants or (Origin(""),)
+        ),
+    )
+
+
+def say_ways(inventory: Inventory) -> None:
+    by_cluster = defaultdict(list)
+    for way in inventory.access:
+        by_cluster[way.cluster_id].append(way)
+    for cluster, ways in by_cluster.items():
+        say(f"{cluster.name} ({cluster.account}, {cluster.region})", bold=True)
+        for way in sorted(ways, key=lambda way: (bool(way.dead), way.principal)):
+            label = "dead" if way.dead else way.owner
+            headline = _headline(way, inventory.question.namespace)
+            say_labelled(label, headline, *_details(way), colour=_COLOURS[label])
+        say()
+    principals = count(len({way.principal for way in inventory.access}), "principal")
+    read = count(sum(each.read for each in inventory.clusters), "cluster")
+    dead = sum(bool(way.dead) for way in inventory.access)
+    total = count(len(inventory.access), "way in", "ways in")
+    summary = f"{total} for {principals} on {read}" + (f"; {dead} dead" if dead else "")
+    if isinstance(inventory, PastInventory):
+        summary = f"At {show_time(inventory.at)}, eksid knew of {summary}. There may have been more"
+    say(f"{summary}.", bold=True)
+
+
+def say_gaps(inventory: Inventory) -> None:
+    """What the answer leaves out. It goes to standard error, so that no redirection hides it."""
+    if inventory.unmatched:
+        say(inventory.unmatched, err=True)
+    if names := ", ".join(each.name for each in inventory.clusters if each.id.self_managed):
+        say(f"Self-managed, so only IRSA that eksid was asked for is listed: {names}.", err=True)
+    labels = cluster_labels(each.id for each in inventory.clusters)
+    if isinstance(inventory, PastInventory):
+        say("What eksid cannot know about that time:", "yellow", err=True)
+        for unknown in inventory.unknown:
+            say(f"- {unknown.text}", "yellow", err=True)
+    elif names := ", ".join(labels[each.id] for each in inventory.clusters if each.aws_auth):
+        say(
+            f"aws-auth is also in force on {names}, and may let in others. "
+            "To see it: kubectl -n kube-system get configmap aws-auth -o yaml",
+            "yellow",
+            err=True,
+        )
+    for failure in inventory.failures:
+        say(f"Could not read {failure}", "red", err=True)
+
+
+def _headline(way: Way, namespace: str | None) -> str:
+    who = short(way.principal, with_account=f":{way.account}:" not in way.principal)
+    target = f", then {way.target_role}" if way.target_role else ""
+    maybe = f" (may reach {namespace}, through RBAC)" if namespace and not way.namespace else ""
+    return f"{who}: {way.kind} {way.subject}{target}{maybe}"
+
+
+def _details(way: Way) -> Iterator[str]:
+    if way.dead:
+        yield f"{way.dead} {way.fix}"
+    if way.caveat:
+        yield way.caveat
+    yield from provenance(way.owner, way.grants)
+
+
+def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:
+    if owner == "eksid" and not origins:
+        yield "No mapping asks for this. `eksid sync --deep` puts it right."
+    for origin in origins:
+        parts = [f"From {origin.source}"]
+        if origin.guardrail:
+            parts.append(f"allowed by guardrail {origin.guardrail}")
+        if origin.granted:
+            by = f" by {origin.caller}" if origin.caller else ""
+            parts.append(f"granted {show_time(origin.granted)}{by} ({origin.cause})")
+        if origin.expires:
+            parts.append(f"until {show_time(origin.expires)}")
+        yield ", ".join(parts) + "."

@@ -1,0 +1,159 @@
+"""Lists the commands, and turns every expected failure into one line and an exit code."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from eksid.api.errors import Error, InvalidInput, public_errors
+from eksid.cli.commands import (
+    apply,
+    diff,
+    doctor,
+    explain,
+    files,
+    grant,
+    history,
+    imports,
+    issuer,
+    local,
+    offline,
+    ownership,
+    rbac,
+    review,
+    revoke,
+    role,
+    selftest,
+    status,
+    sync,
+    wait,
+    who,
+)
+from eksid.cli.output import Exit, Printout, flush, printout, say, showing_progress
+from eksid_core import __version__
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+COMMANDS = (
+    local.demo,
+    local.sandbox,
+    offline.init,
+    offline.validate,
+    apply.plan,
+    apply.apply,
+    apply.rollback,
+    files.files,
+    status.status,
+    explain.explain,
+    who.who,
+    review.review,
+    history.history,
+    wait.wait,
+    sync.sync,
+    sync.approve,
+    revoke.revoke,
+    revoke.reinstate,
+    grant.grant,
+    ownership.adopt,
+    ownership.release,
+    doctor.doctor,
+    selftest.selftest,
+    imports.import_,
+    diff.diff,
+    role.role,
+    rbac.rbac,
+    issuer.issuer,
+)
+# The other commands that change something say so through `confirm`.
+_CHANGE_WITHOUT_ASKING = ("init", "sync", "approve")
+for command in COMMANDS:
+    # `import` is a keyword, so its function is `import_`.
+    app.command(command.__name__.removesuffix("_"))(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"eksid {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    context: typer.Context,
+    stack: Annotated[
+        str | None,
+        typer.Option(
+            envvar="EKSID_STACK", metavar="NAME", help="The CloudFormation stack (default: eksid)."
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Keeps IAM and EKS in step.
+
+    Exit codes: 0 fine, 1 failed, 2 wrong input, 3 differences or grants that need attention.
+    """
+    printout.get(Printout()).changing = context.invoked_subcommand in _CHANGE_WITHOUT_ASKING
+    if stack:
+        context.default_map = {str(context.invoked_subcommand): {"stack": stack}}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    printout.set(printed := Printout())
+    code = _run(arguments)
+    if printed.lost:
+        say(f"Cannot write to standard output: {printed.lost.strerror}.", err=True)
+        if printed.changing:
+            say("The command went ahead, and its exit code gives the result.", err=True)
+        elif code in (Exit.FINE, Exit.ATTENTION):
+            code = Exit.FAILED
+    sys.exit(code)
+
+
+def _run(arguments: Sequence[str] | None) -> int | str | None:
+    """Runs the command, and returns its exit code."""
+    try:
+        with _stopping_as_on_ctrl_c(), public_errors(), showing_progress():
+            app(arguments, prog_name="eksid")
+    except SystemExit as stop:
+        return stop.code or Exit.FINE
+    except Error as error:
+        for line in str(error).split("\n"):
+            say(line, err=True)
+        return Exit.WRONG_INPUT if isinstance(error, InvalidInput) else Exit.FAILED
+    except OSError as error:
+        say(f"The operating system refused: {error}", err=True)
+        flush()  # typer prints help and usage by itself
+        return Exit.FAILED
+    return Exit.FINE
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP interrupt the command, so that it cleans up after itself."""
+    ours = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and signal.getsignal(number) == signal.SIG_DFL  # nohup has SIGHUP ignored
+        and threading.current_thread() is threading.main_thread()
+    ]
+
+    def handle(handler: Any) -> None:
+        for number in ours:
+            signal.signal(number, handler)
+
+    def interrupt(*_: object) -> None:
+        handle(signal.SIG_IGN)  # a closing terminal sends two, and the clean-up must finish
+        raise KeyboardInterrupt
+
+    handle(interrupt)
+    try:
+        yield
+    finally:
+        handle(signal.SIG_DFL)

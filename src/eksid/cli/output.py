@@ -1,0 +1,200 @@
+"""Printing. What users wrote stays text: no markup is read, and no control character passes."""
+
+import errno
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import datetime
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, TaskID
+
+from eksid.api.errors import Failed
+from eksid.api.escaping import printable
+from eksid_core.adapters.progress import reporting_to
+from eksid_core.model.text import Invalid, show_time
+
+COLOURS = {
+    "active": "green",
+    "external": "cyan",
+    "pending": "yellow",
+    "held": "magenta",
+    **dict.fromkeys(("invalid", "denied", "blocked", "conflict"), "red"),
+}
+
+# The stack's name, if a command would not find it unaided.
+named_stack: ContextVar[str | None] = ContextVar("named_stack", default=None)
+_SUGGESTED = re.compile(
+    r"(?:`|: |\$ )eksid (?:adopt|apply|approve|doctor|explain|files|history|issuer|plan|rbac"
+    r"|grant|import|reinstate|release|review|revoke|rollback|status|sync|wait|who)\b"
+)
+
+
+class Exit(IntEnum):
+    FINE = 0
+    FAILED = 1
+    WRONG_INPUT = 2
+    ATTENTION = 3
+
+
+@dataclass
+class Printout:
+    """What became of one command's output."""
+
+    lost: OSError | None = None  # why standard output is incomplete
+    changing: bool = False  # the command's job is a change, and its output only reports that
+
+
+printout: ContextVar[Printout] = ContextVar("printout")
+
+
+@contextmanager
+def _printing(*, err: bool) -> Iterator[None]:
+    """Lets a command go on when it cannot print, since a full disk must not stop a revocation."""
+    try:
+        yield
+    except OSError as error:
+        if not err:
+            printout.get(Printout()).lost = error
+        _discard(sys.stderr if err else sys.stdout)
+
+
+def _discard(stream: TextIO | None) -> None:
+    """Sends the rest of a broken stream nowhere. Otherwise Python's last flush exits with 120."""
+    if stream is not None:
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _write(text: str | bytes, *, err: bool = False, nl: bool = True, **style: Any) -> None:
+    with _printing(err=err):
+        if (sys.stderr if err else sys.stdout) is None:  # closed before Python started
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        typer.echo(typer.style(text, **style) if style else text, nl=nl, err=err)
+
+
+def flush() -> None:
+    """Writes or discards what is still buffered."""
+    for err in (False, True):
+        _write("", err=err, nl=False)
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def for_this_stack(text: str) -> str:
+    """A suggested command gets pasted, and must not then act on another stack."""
+    name = named_stack.get()
+    return _SUGGESTED.sub(lambda m: f"{m[0]} --stack {shlex.quote(name)}", text) if name else text
+
+
+def say(
+    line: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False
+) -> None:
+    _write(printable(for_this_stack(line)), fg=colour, bold=bold or None, err=err)
+
+
+def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -> None:
+    """A word in the margin, then lines that align with each other."""
+    _write(f"{printable(label):<9}", fg=colour or COLOURS.get(label), nl=False)
+    say(text)
+    for line in filter(None, more):
+        say(f"{'':<9}{line}")
+
+
+def say_hints(hints: Iterable[str]) -> None:
+    for hint in hints:
+        say(hint, err=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Columns that are never cut or wrapped, so that ARNs can be copied and searched for."""
+    table = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for index, row in enumerate(table):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        say(line.rstrip(), bold=index == 0)
+
+
+def say_json(value: Any) -> None:
+    _write(json.dumps(value, indent=2, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    """A dataclass is dumped as its fields, without those that are declared with `repr=False`."""
+    if not is_dataclass(value):
+        return show_time(value) if isinstance(value, datetime) else str(value)
+    shown = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
+    return shown | ({"fix": for_this_stack(shown["fix"])} if shown.get("fix") else {})
+
+
+def say_document(text: str) -> None:
+    """Prints a file: escaped on a terminal, and otherwise exactly, in UTF-8 whatever the locale."""
+    if _is_terminal(sys.stdout):
+        text = re.sub(r"[^\t\n]+", lambda run: printable(run[0]), text)
+    _write(text.encode(errors="backslashreplace"), nl=False)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Draws a bar for each slow step on a terminal, and nothing in a pipe."""
+    bars, tasks = Progress(console=Console(stderr=True), transient=True), dict[str, TaskID]()
+
+    @_printing(err=True)  # the terminal may hang up
+    def show(what: str, done: int, total: int) -> None:
+        if what not in tasks:
+            tasks[what] = bars.add_task(what, total=total if total > 1 else None)
+            bars.start()
+        bars.update(tasks[what], completed=done)
+        if done == total:
+            bars.remove_task(tasks.pop(what))
+        if not tasks:
+            bars.stop()
+
+    try:
+        with reporting_to(show if _is_terminal(sys.stderr) else None):
+            yield
+    finally:
+        if tasks:
+            with _printing(err=True):
+                bars.stop()
+
+
+def check_one_format(*, json: bool, csv: bool, html: bool) -> None:
+    if json + csv + html > 1:
+        raise Invalid("Choose one of --json, --csv and --html.")
+
+
+def check_json_can_go_ahead(*, json: bool, yes: bool, dry_run: bool | None = None) -> None:
+    """`dry_run` is None for a command that has no such option."""
+    if json and not (yes or dry_run):
+        options = "--yes" if dry_run is None else "--dry-run or --yes"
+        raise Invalid(f"--json shows nothing to confirm. Add {options}.")
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Asks on standard error, so that `--json` output stays JSON."""
+    printed = printout.get(Printout())
+    try:
+        # Nobody is asked to agree to a preview that they could not see.
+        if yes or (not printed.lost and typer.confirm(printable(question), err=True)):
+            printed.changing = True
+            return
+    except (typer.Abort, OSError):
+        say(err=True)
+    raise Failed("Nothing was changed. To go ahead without being asked, pass --yes.")
+
+
+def finish(*, attention: bool) -> NoReturn:
+    raise typer.Exit(Exit.ATTENTION if attention else Exit.FINE)

@@ -1,0 +1,31 @@
+"""Prints a plan: the edits, the steps by the clusters that share them, then what needs a person."""
+
+from eksid.api.plan.plans import Plan
+from eksid.cli.grants import say_rows
+from eksid.cli.output import say, say_labelled
+from eksid.cli.plan_lines import admin_lines, edit_groups, step_groups, summary
+
+_COLOURS = {"+": "green", "~": "yellow", "-": "red"}
+
+
+def say_plan(plan: Plan) -> None:
+    for heading, lines in (*edit_groups(plan), *step_groups(plan, plan.changes)):
+        say(heading, bold=True)
+        for line in lines:
+            say(f"  {line}", _COLOURS.get(line[0]))
+        say()
+    unusual = [row for row in plan.grants if row.needs_attention or not row.cluster]
+    say_rows([row for row in unusual if row.caused or not plan.compared])
+    if plan.compared and (older := [row for row in unusual if not row.caused]):
+        say("As before this change:", bold=True)
+        say_rows(older)
+    warnings = [*admin_lines(plan), *plan.warnings]
+    for warning in warnings:
+        say_labelled("warning", warning, colour="yellow")
+    for line in plan.unknown:
+        say_labelled("unknown", line, colour="yellow")
+    for failure in plan.failures:
+        say_labelled("unread", failure, colour="red")
+    if unusual or warnings or plan.unknown or plan.failures:
+        say()
+    say(summary(plan), bold=True)

@@ -1,0 +1,113 @@
+"""What EKS runs beside the API server: a webhook that turns a token into an entry's identity."""
+
+import base64
+import hashlib
+import hmac
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from eksid.sandbox import ACCOUNT
+from tests.external.deployed.support import REGION, client
+from tests.support.fleet import POLICY
+
+PREFIX = "k8s-aws-v1."
+SECRET = "sandbox"  # of every session in the sandbox
+
+
+def opened(token):
+    """The token's URL, and that URL's parameters."""
+    assert token.startswith(PREFIX)
+    assert "=" not in token
+    url = urlsplit(base64.urlsafe_b64decode(token.removeprefix(PREFIX) + "==").decode())
+    return url, dict(parse_qsl(url.query))
+
+
+def is_signed_for(token, cluster):
+    """Signature Version 4, worked out without botocore, since the sandbox checks no signatures."""
+    url, query = opened(token)
+    signature, scope = query.pop("X-Amz-Signature"), query["X-Amz-Credential"].partition("/")[2]
+    request = (
+        *("GET", url.path, urlencode(sorted(query.items()), quote_via=quote)),
+        *(f"host:{url.netloc}", f"x-k8s-aws-id:{cluster}", "", "host;x-k8s-aws-id"),
+        hashlib.sha256().hexdigest(),
+    )
+    digest = hashlib.sha256("\n".join(request).encode()).hexdigest()
+    key = f"AWS4{SECRET}".encode()
+    for part in (*scope.split("/"), f"AWS4-HMAC-SHA256\n{query['X-Amz-Date']}\n{scope}\n{digest}"):
+        key = hmac.digest(key, part.encode(), "sha256")
+    return query["Action"] == "GetCallerIdentity" and key.hex() == signature
+
+
+class Authenticator:
+    def __init__(self, sandbox, cluster):
+        self.sandbox = sandbox
+        self.cluster = cluster
+        self.account = ACCOUNT  # the cluster's
+
+    def user(self, token):
+        if not token.startswith(PREFIX) or not is_signed_for(token, self.cluster):
+            return None
+        key = opened(token)[1]["X-Amz-Credential"].partition("/")[0]
+        caller = client("sts", self.sandbox.url, key).get_caller_identity()
+        _, role, session = caller["Arn"].split("/")
+        eks = self.sandbox.client("eks", account=self.account)
+        for arn in eks.list_access_entries(clusterName=self.cluster)["accessEntries"]:
+            works = self.sandbox.aws.entry_works(self.account, REGION, self.cluster, arn)
+            if arn.split(":")[4] == caller["Account"] and arn.endswith(f"/{role}") and works:
+                return self._identity(eks, arn, session)
+        return None
+
+    def _identity(self, eks, arn, session):
+        which = {"clusterName": self.cluster, "principalArn": arn}
+        entry = eks.describe_access_entry(**which)["accessEntry"]
+        # Of AWS's own policies, which EKS enforces outside RBAC, only this one is imitated.
+        is_admin = any(
+            each["policyArn"] == POLICY.format("ClusterAdmin")
+            and each["accessScope"]["type"] == "cluster"
+            for each in eks.list_associated_access_policies(**which)["associatedAccessPolicies"]
+        )
+        return {
+            "username": entry["username"].replace("{{SessionName}}", session),
+            "groups": entry["kubernetesGroups"] + ["system:masters"] * is_admin,
+        }
+
+
+@contextmanager
+def webhook(authenticator, folder):
+    """Yields the flags that make an API server ask it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            user = authenticator.user(review["spec"]["token"])
+            review["status"] = {"authenticated": bool(user), "user": user or {}}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(review).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "eks", "cluster": {"server": url}}],
+            "contexts": [{"name": "eks", "context": {"cluster": "eks"}}],
+            "current-context": "eks",
+        }
+        (folder / "webhook.json").write_text(json.dumps(config))
+        try:
+            yield {
+                "authentication_token_webhook_config_file": folder / "webhook.json",
+                "authentication_token_webhook_version": "v1",
+                "authentication_token_webhook_cache_ttl": "0s",
+            }
+        finally:
+            server.shutdown()

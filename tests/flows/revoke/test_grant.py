@@ -1,0 +1,93 @@
+"""`grant`, and the runbook's procedures."""
+
+import re
+import shlex
+
+import time_machine
+
+from tests.flows.organization.support import PAY, Organization
+from tests.flows.revoke.support import break_files, published, revoke
+from tests.support.fleet import in_minutes
+from tests.support.paths import ROOT
+
+RUNBOOK = ROOT / "docs/runbook.md"
+SSO = "aws-reserved/sso.amazonaws.com/AWSReservedSSO_OnCall_0123456789abcdef"
+
+
+def grant(fleet, *arguments):
+    common = ("--clusters", "env=prod", "--for", "2h", "--reason", "Outage", "--yes", "--json")
+    return fleet.run("grant", *arguments, *common)
+
+
+def test_a_grant_says_why_and_ends_on_time_with_broken_files(prod):
+    prod.role("ops")
+    id = grant(prod, "--role", "ops", "--access", "view", "edit@pay").json["id"]
+    prod.settle()
+    assert prod.entries("prod")["ops"] == {"View", "Edit@pay"}
+    assert {row["state"] for row in prod.rows(source=f"grant/{id}")} == {"active"}
+    assert "Outage" in published(prod)[-1]["reason"]
+    for command in (("history", "--role", "ops"), ("explain", "ops"), ("grant", "--list")):
+        assert "Outage" in prod.run(*command).out
+    assert f"grant/{id}" in prod.run("who").out
+    assert prod.run("plan").code == 0
+    break_files(prod)
+    with time_machine.travel(in_minutes(120.1)):
+        prod.sandbox.fire("ExpirySweep")
+        prod.settle()
+        assert prod.entries("prod") == {"api": {"View"}}
+        assert prod.run("grant", "--list", "--json").json == {"grants": []}
+
+
+def test_a_grant_of_a_custom_policy_comes_and_goes_in_a_member_account(fleet, monkeypatch):
+    org = Organization(fleet, monkeypatch)
+    org.pay.cluster("prod", env="prod")
+    org.pay.role("ops")
+    org.hub.store(accounts="all", accessPolicies={"istio": {"clusterRole": "istio-admin"}})
+    assert grant(org.hub, "--role", "ops", "--access", "istio@pay").json["accounts"] == [PAY]
+    org.hub.settle()
+    assert org.pay.entries("prod") == {"ops": {"group:eksid:istio:pay"}}
+    with time_machine.travel(in_minutes(120.1)):
+        org.sandbox.fire("ExpirySweep")
+        org.hub.settle()
+        assert org.pay.entries("prod") == {}
+
+
+def test_a_revoked_or_missing_principal_is_refused(prod):
+    revoke(prod)
+    for role, said in (("API", "was revoked"), ("nobody", "has the role")):
+        ran = grant(prod, "--role", role, "--access", "view")
+        assert (ran.code, said in ran.err) == (2, True)
+
+
+def follow(fleet, heading):
+    """Runs each command under one of the runbook's headings, and yields its first two words."""
+    section = RUNBOOK.read_text().partition(f"\n### {heading}\n")[2].partition("\n#")[0]
+    id = ""
+    for line in re.findall(r"(?m)^eksid (.+)$", section.replace("\\\n", " ")):
+        words = shlex.split(line.replace("$id", id), comments=True)
+        asks = words[0] in ("revoke", "reinstate", "grant") and "--list" not in words
+        ran = fleet.run(*words, *["--yes"] * asks)
+        assert ran.code == 0, (line, ran.out, ran.err)
+        id = "".join(re.findall(r"--end (\w+)", ran.out)) or id
+        fleet.settle()
+        yield " ".join(words[:2])
+
+
+def test_the_runbook_contains_a_leaked_role(prod):
+    has = {step: bool(prod.entries("prod")) for step in follow(prod, "A leaked role")}
+    assert (has["revoke role/api"], has["reinstate role/api"]) == (False, True)
+
+
+def test_the_runbook_sees_a_leaver_out(prod):
+    leaver = prod.iam.create_user(UserName="leaver")["User"]["Arn"]
+    prod.eks().create_access_entry(clusterName="prod", principalArn=leaver)
+    prod.settle()
+    assert list(follow(prod, "A leaver"))
+    assert prod.entries("prod") == {"api": {"View"}}
+
+
+def test_the_runbook_gives_break_glass_access(prod):
+    prod.role(SSO)
+    prod.settle()
+    has = {step: prod.entries("prod").get(SSO) for step in follow(prod, "Break-glass access")}
+    assert (has["grant --permission-set"], has["grant --end"]) == ({"ClusterAdmin"}, None)

@@ -1,0 +1,59 @@
+"""Whatever arrives, a function acts on it or says what is wrong with it. It never crashes."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eksid.sandbox import ACCOUNT
+from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
+from eksid_core.store.queue import (
+    ExpireGrants,
+    RefreshPrincipal,
+    RouteFile,
+    SweepAccount,
+    WakeCluster,
+    job_codec,
+)
+from tests.external.deployed.support import SAMPLES, function_for, sample
+from tests.support.damage import damaged, quickly
+
+CAUSE = Cause("TagRole")
+JOBS = [
+    job_codec().dump_python(job, mode="json")
+    for job in (
+        WakeCluster(ClusterId(ACCOUNT, "us-east-1", "prod"), CAUSE),
+        RefreshPrincipal(ACCOUNT, "role/api", CAUSE),
+        ExpireGrants(CAUSE),
+        SweepAccount(ACCOUNT, CAUSE, deep=False, region="us-east-1"),
+        RouteFile(ACCOUNT, CAUSE, "platform", None, None),
+    )
+]
+
+
+def assert_handled(sandbox):
+    lines, sandbox.logs[:] = list(sandbox.logs), []
+    for line in (line for line in lines if line.get("level") == "ERROR"):
+        assert "exception" not in line, line["exception"]
+        assert line.get("problems") or line.get("reason"), line
+
+
+@pytest.mark.parametrize("folder", ["on_cluster_event", "on_iam_event", "sweep"])
+@quickly
+@given(data=st.data())
+def test_any_event_is_acted_on_or_dropped_with_a_reason(sandbox, folder, data):
+    names = [name for name in SAMPLES if name.startswith(folder)]
+    sandbox.invoke(function_for(names[0]), data.draw(damaged([sample(name) for name in names])))
+    assert_handled(sandbox)
+
+
+@quickly
+@given(body=damaged(JOBS).map(json.dumps) | st.text())
+def test_any_job_is_run_or_dropped_with_a_reason(sandbox, monkeypatch, body):
+    # The message was never on the queue, so there is nothing to postpone.
+    monkeypatch.setattr("eksid_core.store.queue.Queue.postpone", lambda *_: None)
+    record = sample("reconcile/queue")["Records"][0] | {"body": body}
+    sandbox.invoke(function_for("reconcile/queue"), {"Records": [record]})
+    assert_handled(sandbox)
