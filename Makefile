@@ -45,7 +45,7 @@ export SAM_CLI_TELEMETRY := 0
 .PHONY: help setup demo test lint format samples presets picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
 .PHONY: bench bench-scale bench-revocation bench-cold-start bench-cost simulate replay
-.PHONY: test-end-to-end test-simulation test-scale test-terraform release test-release lint-workflows test-floors
+.PHONY: test-simulation test-scale test-terraform release test-release lint-workflows test-floors
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -56,7 +56,7 @@ demo: $(HAVE_VENV) ## Run the story in the sandbox; needs no AWS account
 	@$(BIN)/eksid demo
 
 test: $(HAVE_VENV) $(HAVE_AWS) ## Run the main suite, in memory and in the sandbox
-	$(BIN)/pytest -n auto --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'not (external or simulation or scale)' $(PYTEST_ARGS)
 
 lint: $(HAVE_VENV) ## Check style, types, import directions and the template
 	$(BIN)/ruff check .
@@ -118,13 +118,13 @@ test-floors: $(HAVE_FLOORS) ## Test with the oldest versions that pyproject.toml
 	.tools/floors/bin/pytest -n 2 --dist worksteal $(FLOOR_TESTS) $(PYTEST_ARGS)
 
 test-kubernetes: $(HAVE_VENV) $(HAVE_AWS) $(HAVE_KUBERNETES) ## Test against a real API server; needs micromamba
-	$(BIN)/pytest tests/external/kubernetes/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/kubernetes $(PYTEST_ARGS)
 
 test-terraform: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Test with Terraform and its AWS provider; needs micromamba
-	$(BIN)/pytest tests/external/terraform/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/terraform $(PYTEST_ARGS)
 
 test-evaluator: $(HAVE_VENV) $(HAVE_IAM_SIMULATE) ## Compare IAM decisions with iam-simulate; needs micromamba
-	$(BIN)/pytest tests/external/evaluator/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/evaluator $(PYTEST_ARGS)
 
 bench: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Measure eksid beside Terraform; needs micromamba
 	$(BIN)/python -m benchmarks.versus_terraform
@@ -150,18 +150,15 @@ replay: $(HAVE_VENV) ## Run one history, and tell its story if it fails: make re
 	SIMULATION_SEEDS=$(SEED) SIMULATION_WITHOUT=$(WITHOUT) $(BIN)/pytest -q --tb=short \
 		tests/simulation/test_histories.py $(PYTEST_ARGS)
 
-test-end-to-end: $(HAVE_VENV) $(HAVE_AWS) ## Test the promises, and a hub with its spokes
-	$(BIN)/pytest -n auto --dist worksteal tests/flows/promises/test_*.py tests/flows/organization/test_*.py $(PYTEST_ARGS)
-
 test-simulation: $(HAVE_VENV) ## Run random histories with faults, and check that plans come true
-	$(BIN)/pytest -n auto --dist worksteal tests/simulation/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m simulation $(PYTEST_ARGS)
 
 test-scale: $(HAVE_VENV) ## Test large fleets in the sandbox
-	$(BIN)/pytest --timeout 1800 tests/flows/scale/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest --timeout 1800 -m scale $(PYTEST_ARGS)
 
 test-browser: $(HAVE_VENV) ## Test the HTML pages; needs chromium and pdftotext
 	$(UV) sync --quiet --frozen --inexact --extra sandbox --group browser
-	$(BIN)/pytest tests/external/browser/test_*.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/external/browser $(PYTEST_ARGS)
 
 clean: ## Remove all that make installed or built
 	rm -rf .venv .tools .aws-sam dist

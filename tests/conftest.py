@@ -12,12 +12,19 @@ from eksid.sandbox import Sandbox
 from tests.support import quick_calls, quick_sdk
 from tests.support.fleet import Fleet
 from tests.support.memory import MemoryFleet
+from tests.support.paths import ROOT
 
-# Each has a make target of its own. pytest still collects a file that is named on its command line.
-collect_ignore = ["external", "simulation", "flows/scale", "flows/promises", "flows/organization"]
+# A test in one of these folders gets its marker. pyproject.toml describes them.
+MARKERS = {"external": "external", "simulation": "simulation", "flows/scale": "scale"}
 
 # By default the collector walks the SDK's models several times a second.
 gc.set_threshold(100_000, 10, 10)
+
+
+def pytest_itemcollected(item):
+    for folder, marker in MARKERS.items():
+        if item.path.is_relative_to(ROOT / "tests" / folder):
+            item.add_marker(marker)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,11 +2,12 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture(scope="session")
 def browser():
+    from playwright.sync_api import sync_playwright  # only `make test-browser` installs it
+
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert path, "Install chromium, or set CHROMIUM to the path of a Chrome or Chromium."
     with sync_playwright() as playwright:
