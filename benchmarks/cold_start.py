@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.fleet import say_table
 from eksid.sandbox import Sandbox
 from tests.external.deployed import story
-from tests.external.deployed.runtime import built_functions, emulated, install_untrimmed
+from tests.external.deployed.runtime import built_functions, emulated
 from tests.external.deployed.support import function_for, sample
 
 RUNS = 15
@@ -56,7 +56,8 @@ def start(function, event, folder):
 def measure(sandbox, folder):
     story.set_up(sandbox)
     sandbox.settle()
-    bare = install_untrimmed(folder / "bare")
+    bare = folder / "bare"
+    bare.mkdir()
     (bare / "app.py").write_text(BARE_APP)
     functions = built_functions(sandbox.url)
     subjects = {BARE: (functions["Sweep"] | {"code": bare}, {})}

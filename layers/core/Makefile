@@ -14,13 +14,9 @@ build-CoreLayer:
 	cp -R layers/core/eksid_core "$(TARGET)/eksid_core"
 	rm "$(ARTIFACTS_DIR)/requirements.txt"
 	cd "$(TARGET)" && rm -rf bin .lock
-	$(PYTHON) scripts/trim_botocore.py "$(TARGET)"
 	find "$(TARGET)" -name __pycache__ -prune -exec rm -rf {} +
 # A RECORD holds the hashes of the scripts in bin/, which name the path of this checkout.
 	rm "$(TARGET)"/*.dist-info/RECORD
 # SAM's zip resets every file's date, which would void bytecode that is checked against it.
 # One process with a fixed seed writes the same bytes every time.
 	PYTHONHASHSEED=0 $(PYTHON) -m compileall -q --invalidation-mode unchecked-hash -d /opt/python "$(TARGET)"
-# This step imports eksid, so it needs the same packages for this machine's platform.
-	PYTHONHASHSEED=0 PYTHONPATH=layers/core $(UV) run --quiet --frozen --isolated --only-group layer \
-		--python $(PYTHON) python -BP layers/core/eksid_core/handlers/bytecode.py "$(TARGET)"

@@ -24,15 +24,6 @@ def built_functions(endpoint):
     return functions
 
 
-def install_untrimmed(folder):
-    """The layer's packages as they are published, with bytecode."""
-    uv, locked = TOOLS / "uv/bin/uv", folder.with_suffix(".txt")
-    run(uv, "export", "--frozen", "--only-group", "layer", "--output-file", locked)
-    options = ("--python", RUNTIME, "--compile-bytecode", "--requirements", locked)
-    run(uv, "pip", "install", *options, "--target", folder)
-    return folder
-
-
 @contextmanager
 def emulated(name, function, directory):
     """Yields a callable that takes an event, and returns the function's reply."""

@@ -1,12 +1,16 @@
 """An input in the table has changed: note work for the clusters that it touches."""
 
 from base64 import b64decode
+from functools import partial
 from typing import Any, TypeVar
 
+from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes.dynamo_db_stream_event import DynamoDBRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from eksid_core.controller import routing
-from eksid_core.handlers.runtime import Runtime, failing
+from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.causes import Cause
 from eksid_core.store.files import HEAD, Head, Pointer
 from eksid_core.store.overrides import Override
@@ -63,25 +67,27 @@ def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
     return None
 
 
-def handle_change(change: dict[str, Any], router: routing.Router) -> bool:
-    """Returns False if the stream must deliver it again."""
+def handle_record(record: DynamoDBRecord, router: routing.Router) -> None:
+    """Routes one record of the stream. If this raises, the stream delivers it again."""
+    change = record.raw_event["dynamodb"]
     try:
         cause = route(change, router)
     except UnreadableItem:
-        return True  # it has alarmed, and must not hold up the stream; sweeps make up for it
+        return  # it has alarmed, and must not hold up the stream; sweeps make up for it
     except Exception:
         logger.exception("Could not route a change", keys=change.get("Keys"))
-        return False
+        raise
     if cause:
         with runtime.correlated(cause):
             logger.info("Routed a change", cause=cause.what, input=change["Keys"]["sk"]["S"])
-    return True
 
 
 @logger.inject_lambda_context
-def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
+    """Routes a batch of the table's stream, and returns the records that failed."""
     router = routing.Router(stack)
-    changes = [record["dynamodb"] for record in event["Records"]]
-    failed = [change["SequenceNumber"] for change in changes if not handle_change(change, router)]
+    batch = BatchProcessor(EventType.DynamoDBStreams, raise_on_entire_batch_failure=False)
+    with batch(event["Records"], partial(handle_record, router=router)):
+        batch.process()
     router.finish()
-    return failing(failed)
+    return batch.response()

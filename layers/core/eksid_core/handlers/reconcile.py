@@ -16,7 +16,7 @@ from eksid_core.adapters.roster import Roster
 from eksid_core.controller import ingest, routing, sweep
 from eksid_core.controller.jobs import PATIENCE, Delivery, backoff, reconcile
 from eksid_core.handlers.reporting import Reporter
-from eksid_core.handlers.runtime import Runtime, failing, has_time
+from eksid_core.handlers.runtime import Runtime, has_time
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import is_collection, is_local
 from eksid_core.store.leases import LEASE
@@ -159,4 +159,5 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     # Side by side, so that a slow cluster does not keep the others waiting.
     with ThreadPoolExecutor(max(len(records), 1)) as jobs:
         running = {r["messageId"]: jobs.submit(handle_record, r, context, roster) for r in records}
-    return failing(id for id, job in running.items() if job.exception())
+    failed = [id for id, job in running.items() if job.exception()]
+    return {"batchItemFailures": [{"itemIdentifier": id} for id in failed]}

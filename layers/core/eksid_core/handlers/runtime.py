@@ -4,9 +4,8 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import boto3
 from aws_lambda_powertools import Logger
@@ -41,14 +40,6 @@ ALARM_METRICS = frozenset(
 
 def has_time(context: LambdaContext) -> bool:
     return context.get_remaining_time_in_millis() > _RESERVE_MS
-
-
-def failing(ids: Iterable[str]) -> dict[str, Any]:
-    """The reply that has Lambda deliver these records of a batch again.
-
-    Powertools has a batch processor, but importing it adds a tenth to a function's start-up.
-    """
-    return {"batchItemFailures": [{"itemIdentifier": id} for id in ids]}
 
 
 def _parameters(environment: Mapping[str, str]) -> dict[str, str]:
