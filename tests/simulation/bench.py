@@ -33,7 +33,7 @@ def as_if_large(monkeypatch):
     for module in (work, jobs, passes):  # all imported already, or one would keep the lower size
         monkeypatch.setattr(module, "PASS_SIZE", 2)
     for module in ("controller.observing", "adapters.iam"):
-        monkeypatch.setattr(f"eksid.{module}._LIST_FROM", 1)
+        monkeypatch.setattr(f"eksid_core.{module}._LIST_FROM", 1)
     monkeypatch.setattr("eksid_core.planning.holds.losses.MOST_LOST", 1)
 
 

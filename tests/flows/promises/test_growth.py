@@ -52,7 +52,7 @@ def test_one_roles_change_never_reads_all_of_a_clusters_records(fleet, ask):
 def test_a_sweep_in_the_middle_of_a_backlog_repeats_none_of_it(fleet, monkeypatch):
     fleet.store(mappings=strangers(35, "cluster-admin"))
     for module in ("planning.work", "controller.jobs", "controller.passes"):
-        monkeypatch.setattr(f"eksid.{module}.PASS_SIZE", 10)
+        monkeypatch.setattr(f"eksid_core.{module}.PASS_SIZE", 10)
     stack, swept = connect("eksid").stack, []
 
     def sweep_once(call):
