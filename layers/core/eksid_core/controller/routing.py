@@ -14,7 +14,7 @@ from eksid_core.model.principals import Principal, is_collection, is_foreign
 from eksid_core.planning.self_managed import declared_ids
 from eksid_core.planning.trust.statements import signed_by_eksid
 from eksid_core.planning.work import (
-    Requesters,
+    InputSnapshot,
     Work,
     changed_collections,
     changed_principals,
@@ -49,8 +49,8 @@ class Router:
             return
         key, applied = principal.key, self._applied(principal.account)
         before, after = (
-            Requesters(RULES, applied, {key: old}),
-            Requesters(RULES, applied, {key: new}),
+            InputSnapshot(RULES, applied, {key: old}),
+            InputSnapshot(RULES, applied, {key: new}),
         )
         clusters, unreadable = self._clusters(principal.account)
         self._work += [(id, Work(cause, whole=True)) for id in unreadable]
@@ -124,7 +124,7 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
     # One that has not been read is taken as absent, which is enough to say where it matters.
     principals = {key: known.get(key, Principal(account, key)) for key in changed}
     principals |= {k: each for k, each in known.items() if {*each.member_of} & {*collections}}
-    before, after = Requesters(RULES, was, principals), Requesters(RULES, now, principals)
+    before, after = InputSnapshot(RULES, was, principals), InputSnapshot(RULES, now, principals)
     clusters, unreadable = stack.store.known_clusters(account)
     stack.request((id, Work(job.cause, whole=True)) for id in unreadable)
     stack.request(

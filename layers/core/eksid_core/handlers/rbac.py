@@ -11,7 +11,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from eksid_core.adapters import kubernetes
 from eksid_core.adapters.aws import Later, Refused
 from eksid_core.handlers.runtime import Runtime
-from eksid_core.kinds.rbac.driver import Order, Reply
+from eksid_core.kinds.rbac.driver import RbacCommand, RbacReply
 from eksid_core.kinds.rbac.objects import PolicyObjects
 from eksid_core.planning.resources import Live
 
@@ -24,34 +24,34 @@ def handler(event: object, context: LambdaContext) -> dict[str, Any]:
     return _answer(event).model_dump(mode="json")
 
 
-def _answer(event: object) -> Reply:
+def _answer(event: object) -> RbacReply:
     try:
-        order = Order.model_validate(event)
+        command = RbacCommand.model_validate(event)
     except ValueError as error:
         runtime.malformed("order", error)
-        return Reply(outcome="refused", reason="The RBAC function could not read its order.")
+        return RbacReply(outcome="refused", reason="The RBAC function could not read its order.")
     try:
-        with runtime.stack.members.rechecking(order.cluster.account):
-            reply = Reply(outcome="done", live=_carry_out(order))
+        with runtime.stack.members.rechecking(command.cluster.account):
+            reply = RbacReply(outcome="done", live=_carry_out(command))
     except Later as error:
-        reply = Reply(outcome="later", reason=str(error))
+        reply = RbacReply(outcome="later", reason=str(error))
     except Refused as error:
-        reply = Reply(outcome="refused", reason=_reason(error, order), for_now=error.for_now)
+        reply = RbacReply(outcome="refused", reason=_reason(error, command), for_now=error.for_now)
     logger.info(
         "Answered",
-        cluster=str(order.cluster),
-        policy=order.policy,
-        action=order.action,
-        scope=order.scope,
+        cluster=str(command.cluster),
+        policy=command.policy,
+        action=command.action,
+        scope=command.scope,
         outcome=reply.outcome,
         reason=reply.reason,
     )
     return reply
 
 
-def _reason(error: Refused, order: Order) -> str:
+def _reason(error: Refused, command: RbacCommand) -> str:
     """A spoke's role keeps its name when it is made again, and its old entry stops working."""
-    settings, cluster = runtime.stack.settings, order.cluster
+    settings, cluster = runtime.stack.settings, command.cluster
     if not error.for_now or cluster.account == settings.account:
         return str(error)
     return (
@@ -61,22 +61,22 @@ def _reason(error: Refused, order: Order) -> str:
     )
 
 
-def _carry_out(order: Order) -> Live | None:
-    with kubernetes.connect(runtime.stack.aws(order.cluster.account), order.cluster) as api:
-        objects = PolicyObjects(api, order.policy, order.installation)
-        match order.action:
-            case "create" | "update" if order.want:
-                objects.define(order.want)
-            case "set-policy" if order.want:
-                objects.bind(order.want, order.scope)
+def _carry_out(command: RbacCommand) -> Live | None:
+    with kubernetes.connect(runtime.stack.aws(command.cluster.account), command.cluster) as api:
+        objects = PolicyObjects(api, command.policy, command.installation)
+        match command.action:
+            case "create" | "update" if command.want:
+                objects.define(command.want)
+            case "set-policy" if command.want:
+                objects.bind(command.want, command.scope)
             case "remove-policy":
-                objects.unbind(order.scope)
+                objects.unbind(command.scope)
             case "delete":
                 objects.prune()
         try:
             return objects.observe()
         except Refused as error:
-            if order.action == "observe":
+            if command.action == "observe":
                 raise
             # A refusal would say that nothing has changed.
             raise Later(str(error)) from error

@@ -11,8 +11,8 @@ from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
+from eksid_core.planning.mappings import ResolvedMapping, grants_of
 from eksid_core.planning.principals import Reading
-from eksid_core.planning.requests import Request, grants_of
 from eksid_core.planning.resources import Live
 from eksid_core.planning.stages import PlannedChange
 from eksid_core.planning.trust import verdicts as trust_verdicts
@@ -91,7 +91,7 @@ class Case:
     facts: CaseFacts
     desired: DesiredResource
     grant: Grant
-    request: Request | None = None  # None: nothing asks for it now
+    request: ResolvedMapping | None = None  # None: nothing asks for it now
 
     @property
     def world(self) -> World:

@@ -23,7 +23,7 @@ S = TypeVar("S", bound=Spec)
 
 
 @dataclass(frozen=True)
-class Role:
+class IamRole:
     """Empty if the role is not there."""
 
     id: str = ""
@@ -37,12 +37,12 @@ class RoleDriver(Driver[S]):
     def store(self) -> Store:
         return self.stack.store
 
-    def role(self, key: str) -> Role:
+    def role(self, key: str) -> IamRole:
         found = self.stack.iam(self.account).role(key)
         if found is None:
-            return Role()
+            return IamRole()
         identity = found.identity
-        return Role(identity.id, identity.arn.rpartition("/")[2], found.trust, identity)
+        return IamRole(identity.id, identity.arn.rpartition("/")[2], found.trust, identity)
 
     def quota(self, name: str) -> int | None:
         limit: int | None = self.iam.get_account_summary()["SummaryMap"].get(name)

@@ -10,9 +10,9 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.endings import without_gains
 from eksid_core.planning.grants import ABSENT, Grant
+from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.pauses import Pause, pause_of, while_paused, with_unrecorded
 from eksid_core.planning.questions import Answers
-from eksid_core.planning.requests import grants_of
 from eksid_core.planning.resources import Record, Spec
 from eksid_core.planning.revocations import unless_withdrawn
 from eksid_core.planning.rules import Asked, Records, Rules

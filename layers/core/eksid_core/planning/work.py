@@ -12,7 +12,7 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Principal
 from eksid_core.model.selectors import Selector
-from eksid_core.planning.requests import Request, requests_of
+from eksid_core.planning.mappings import ResolvedMapping, mappings_of
 from eksid_core.planning.rules import RuleBook
 
 # How many resources a pass takes on before it looks for more urgent work.
@@ -131,19 +131,19 @@ def in_passes(work: Work, keys: Sequence[ResourceKey]) -> Iterator[Work]:
 
 
 @dataclass(frozen=True)
-class Requesters:
+class InputSnapshot:
     """The files, and some principals, on one side of a change."""
 
     rules: RuleBook
     applied: AppliedFiles
     principals: Mapping[str, Principal | None]
 
-    def requests(self, key: str, partition: str) -> list[Request]:
-        return list(requests_of(key, self.principals.get(key), self.applied, partition))
+    def requests(self, key: str, partition: str) -> list[ResolvedMapping]:
+        return list(mappings_of(key, self.principals.get(key), self.applied, partition))
 
 
 def work_for_principals(
-    cluster: Cluster, keys: Iterable[str], old: Requesters, new: Requesters, cause: Cause
+    cluster: Cluster, keys: Iterable[str], old: InputSnapshot, new: InputSnapshot, cause: Cause
 ) -> Work | None:
     """The resources that these principals asked for on the cluster, or now do."""
     resources: set[ResourceKey] = set()
@@ -186,7 +186,9 @@ def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 
-def work_for_files(cluster: Cluster, old: Requesters, new: Requesters, cause: Cause) -> Work | None:
+def work_for_files(
+    cluster: Cluster, old: InputSnapshot, new: InputSnapshot, cause: Cause
+) -> Work | None:
     """What a change of files means for one cluster. The inputs hold the principals it touches."""
     was, now = old.applied, new.applied
     changed = sorted({*changed_principals(was, now), *new.principals})

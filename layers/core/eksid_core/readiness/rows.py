@@ -17,9 +17,15 @@ from eksid_core.model.selectors import Selector
 from eksid_core.model.tags import is_leftover
 from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.grants import NEEDS_ATTENTION, Grant, is_late
+from eksid_core.planning.mappings import (
+    ResolvedMapping,
+    expire,
+    invalid_tags,
+    mappings_of,
+    setting_grants,
+)
 from eksid_core.planning.pauses import TABLE_REPLACED
 from eksid_core.planning.placements import orphan_reason
-from eksid_core.planning.requests import Request, expire, invalid_tags, requests_of, setting_grants
 from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.trust.statements import ANNOTATION
@@ -245,17 +251,17 @@ class Account:
             yield from filter(None, (_unasked(record, cluster.id) for record in records))
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)
-        for request in self._requests(partition):
-            if request.errors or request.selector is None:
-                reason = invalid_tags(request.errors)
-                if is_leftover(request.source, self.principals[key_of_arn(request.arn, id)].tags):
+        for mapping in self._mappings(partition):
+            if mapping.errors or mapping.selector is None:
+                reason = invalid_tags(mapping.errors)
+                if is_leftover(mapping.source, self.principals[key_of_arn(mapping.arn, id)].tags):
                     reason = replace(reason, code=STRAY_TAG)
-                row = problem_row(id, None, "tags", "", request.source, "invalid", reason)
-                yield replace(row, principal=request.arn)
+                row = problem_row(id, None, "tags", "", mapping.source, "invalid", reason)
+                yield replace(row, principal=mapping.arn)
                 continue
-            selector = request.selector
+            selector = mapping.selector
             matching = [c.id for c, _ in self.clusters if not c.gone and selector.matches(c)]
-            for grant in request.grants:
+            for grant in mapping.grants:
                 reached = [cluster for cluster in matching if RULES.takes(cluster, grant.ask)]
                 if not reached:
                     reason = self._no_match("cluster", selector)
@@ -310,15 +316,15 @@ class Account:
                     grant = Grant(source, ask, via=key, expires=mapping.expires)
                     yield mapping.selector, self._unplaced(grant, Reason("no-members", text))
 
-    def _requests(self, partition: str) -> Iterator[Request]:
+    def _mappings(self, partition: str) -> Iterator[ResolvedMapping]:
         for key in sorted(self.principals.keys() | self.applied.mappings.keys()):
             if key in self.principals or is_foreign(key):
-                yield from requests_of(key, self.principals.get(key), self.applied, partition)
+                yield from mappings_of(key, self.principals.get(key), self.applied, partition)
                 continue
             unread = Principal(self.applied.account, key)
-            for request in requests_of(key, unread, self.applied, partition):
+            for mapping in mappings_of(key, unread, self.applied, partition):
                 yield replace(
-                    request, grants=tuple(g.marked("pending", NO_REASON) for g in request.grants)
+                    mapping, grants=tuple(g.marked("pending", NO_REASON) for g in mapping.grants)
                 )
 
     def _unplaced(self, grant: Grant, reason: Reason) -> Grant:

@@ -17,7 +17,7 @@ from eksid_core.model.names import names_cluster, names_principal, near_names, n
 from eksid_core.model.principals import Principal, is_foreign, is_local, key_of_arn, principal_key
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import observed
-from eksid_core.planning.work import Priority, Requesters, Work, work_for_principals
+from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
 from eksid_core.readiness.agent import agent_warnings
 from eksid_core.readiness.rows import (
     Account,
@@ -202,7 +202,7 @@ class Waiter:
         store = self.stack.store
         recorded = {row.cluster_id for row in self._rows(self._recorded())}
         for account in sorted({cluster.account for cluster in clusters}):
-            asking = Requesters(
+            asking = InputSnapshot(
                 RULES, store.files.applied(account), store.known_principals(account)
             )
             everyone = asking.principals.keys() | asking.applied.mappings.keys()

@@ -44,7 +44,7 @@ class OnCluster:
 
 
 @dataclass(frozen=True)
-class Answer:
+class GrantExplanation:
     """One grant, on all the clusters that have the same chain for it."""
 
     principal: str | None
@@ -65,7 +65,7 @@ class Answer:
 @dataclass(frozen=True)
 class Explanation:
     ok: bool
-    answers: list[Answer]  # the broken ones last, where a terminal leaves them in view
+    answers: list[GrantExplanation]  # the broken ones last, where a terminal leaves them in view
     failures: list[str]  # what could not be read
 
     @property
@@ -82,9 +82,9 @@ def explanation_of(chains: list[Chain], failures: list[str]) -> Explanation:
     return Explanation(not failures and not any(a.broken for a in answers), answers, failures)
 
 
-def _answer(chain: Chain, clusters: list[OnCluster]) -> Answer:
+def _answer(chain: Chain, clusters: list[OnCluster]) -> GrantExplanation:
     link = chain.broken
-    return Answer(
+    return GrantExplanation(
         principal=chain.principal or None,
         kind=chain.kind or None,
         subject=chain.subject or None,

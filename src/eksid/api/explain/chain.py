@@ -16,8 +16,8 @@ from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.policies import short_name
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import show_time
+from eksid_core.planning.mappings import ResolvedMapping, expire, invalid_tags
 from eksid_core.planning.pauses import pause_of
-from eksid_core.planning.requests import Request, expire, invalid_tags
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.trust.statements import ANNOTATION
 
@@ -35,7 +35,7 @@ def follow_unasked(case: Case) -> Chain:
     return _walk(case, (_unasked, *own.before, *own.after))
 
 
-def invalid_tags_link(request: Request) -> Link:
+def invalid_tags_link(request: ResolvedMapping) -> Link:
     fix = "Correct the role's tags. Until then they keep what they had, and gain nothing."
     return broken("request", replace(invalid_tags(request.errors), fix=fix), "invalid")
 

@@ -5,7 +5,7 @@ from eksid.api.explain.chain import follow
 from eksid.api.explain.facts import ClusterFacts
 from eksid.api.explain.targets import on_named
 from eksid_core.kinds.explanation import Case, ok
-from eksid_core.planning.requests import Request, setting_grants
+from eksid_core.planning.mappings import ResolvedMapping, setting_grants
 from eksid_core.planning.world import World
 from eksid_core.stack import Stack
 
@@ -14,15 +14,15 @@ def explain_cluster(stack: Stack, cluster: str, failures: list[str]) -> list[Cha
     return on_named(stack, cluster, _on_cluster, failures)
 
 
-def cluster_requests(world: World) -> list[Request]:
+def cluster_requests(world: World) -> list[ResolvedMapping]:
     """A request for each grant that comes from no principal's mapping, whatever its kind."""
     cluster, rules = world.cluster, world.rules
     return [
-        Request(grant.source, grant.arn, setting.selector, (grant,))
+        ResolvedMapping(grant.source, grant.arn, setting.selector, (grant,))
         for file, setting in world.applied.cluster_settings
         for grant in setting_grants(file, setting, cluster, rules)
     ] + [
-        Request(grant.source, grant.arn, None, (grant,))
+        ResolvedMapping(grant.source, grant.arn, None, (grant,))
         for kind in rules
         for grant in kind.cluster_grants(world)
     ]

@@ -17,8 +17,8 @@ from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Principal, is_foreign
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
+from eksid_core.planning.mappings import ResolvedMapping, mappings_of
 from eksid_core.planning.principals import Reading, observed
-from eksid_core.planning.requests import Request, requests_of
 from eksid_core.planning.resources import Live
 from eksid_core.planning.rules import Records
 from eksid_core.planning.stages import (
@@ -56,8 +56,8 @@ class AccountFacts:
                 self.fresh[key] = now
             self.readings[key] = reading  # last, since other threads take it to mean "all read"
 
-    def requests(self, key: str, principal: Principal | None) -> list[Request]:
-        return list(requests_of(key, principal, self.applied, self.stack.settings.partition))
+    def requests(self, key: str, principal: Principal | None) -> list[ResolvedMapping]:
+        return list(mappings_of(key, principal, self.applied, self.stack.settings.partition))
 
     def principals(self, _: AppliedFiles, keys: Set[str] | None, __: Records) -> Principals:
         """A `PrincipalSource` that reads IAM afresh."""

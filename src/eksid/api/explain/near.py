@@ -7,7 +7,7 @@ from eksid.api.explain.facts import ClusterFacts
 from eksid_core.model.asks import Irsa, PodIdentity
 from eksid_core.model.names import short, some
 from eksid_core.model.principals import Principal
-from eksid_core.planning.requests import Request
+from eksid_core.planning.mappings import ResolvedMapping
 
 _MOST = 5
 _ALIKE = 0.8
@@ -21,7 +21,7 @@ class Neighbours:
         self._facts = facts
         self._subject = subject
         self._known: Mapping[str, Principal] = account.stack.store.known_principals(account.id)
-        self._requests: list[tuple[str, Request]] = [
+        self._requests: list[tuple[str, ResolvedMapping]] = [
             (key, request)
             for key in sorted(self._known.keys() | account.applied.mappings.keys())
             for request in account.requests(key, self._known.get(key))
@@ -61,7 +61,7 @@ class Neighbours:
             errors = " ".join(request.errors)
             yield f"{short(request.arn)} may be meant, but its tags are invalid. {errors}"
 
-    def _reaches(self, request: Request) -> bool:
+    def _reaches(self, request: ResolvedMapping) -> bool:
         return request.selector is not None and request.selector.matches(self._facts.world.cluster)
 
     def _mentions(self, key: str) -> bool:
@@ -77,7 +77,7 @@ class Neighbours:
         return list(dict.fromkeys(close + moved))[:_MOST]
 
 
-def _names(request: Request) -> list[str]:
+def _names(request: ResolvedMapping) -> list[str]:
     return [
         grant.ask.subject for grant in request.grants if isinstance(grant.ask, PodIdentity | Irsa)
     ]

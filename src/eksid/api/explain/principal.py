@@ -22,7 +22,7 @@ from eksid_core.model.principals import SSO_PATH, is_foreign, key_of_arn, princi
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.requests import Request
+from eksid_core.planning.mappings import ResolvedMapping
 from eksid_core.planning.revocations import revoked
 from eksid_core.stack import Stack
 
@@ -127,7 +127,7 @@ def _arn(account: AccountFacts, key: str) -> str:
 
 
 def _on_cluster(
-    facts: ClusterFacts, *, key: str, requests: list[Request], named: bool
+    facts: ClusterFacts, *, key: str, requests: list[ResolvedMapping], named: bool
 ) -> list[Chain]:
     account, issuer = facts.account, facts.world.cluster.issuer
     from_cluster = cluster_requests(facts.world)
@@ -161,7 +161,7 @@ def _on_cluster(
     return chains
 
 
-def _not_taken(facts: ClusterFacts, requests: list[Request]) -> Iterator[Chain]:
+def _not_taken(facts: ClusterFacts, requests: list[ResolvedMapping]) -> Iterator[Chain]:
     text = "The cluster matches, but it is self-managed, and takes only IRSA."
     fix = "Ask for irsa instead, or select an EKS cluster."
     link = broken("selector", Reason("no-match", text, fix), "unmatched")
@@ -209,7 +209,7 @@ def _without_idle_misses(chains: list[Chain], *, named: bool) -> list[Chain]:
     return kept
 
 
-def _unplaced(requests: list[Request], chains: list[Chain]) -> list[Chain]:
+def _unplaced(requests: list[ResolvedMapping], chains: list[Chain]) -> list[Chain]:
     """Requests that no cluster has spoken for: they name nothing, or there is no cluster."""
     covered = {chain.source for chain in chains}
     unplaced = []

@@ -8,10 +8,10 @@ from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import Selector, Term
 from eksid_core.model.text import nearest
-from eksid_core.planning.requests import Request
+from eksid_core.planning.mappings import ResolvedMapping
 
 
-def selector_link(request: Request, cluster: Cluster) -> Link:
+def selector_link(request: ResolvedMapping, cluster: Cluster) -> Link:
     assert request.selector is not None
     misses = failures(request.selector, cluster)
     if not misses:
@@ -25,7 +25,7 @@ def selector_link(request: Request, cluster: Cluster) -> Link:
     return broken("selector", reason, "unmatched")
 
 
-def written_in(request: Request, field: str) -> str:
+def written_in(request: ResolvedMapping, field: str) -> str:
     origin, _, rest = request.source.partition("/")
     if origin == "file":
         file, _, mapping = rest.partition("/")

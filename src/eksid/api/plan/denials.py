@@ -11,8 +11,8 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Identity
 from eksid_core.model.settings import Settings
+from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.principals import Reading, observed
-from eksid_core.planning.requests import grants_of
 from eksid_core.planning.world import World
 
 _ANY_ACCOUNT = "000000000000"

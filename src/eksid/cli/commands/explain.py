@@ -8,7 +8,7 @@ import typer
 
 from eksid.api import Failed, Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.explain.answers import Answer
+from eksid.api.explain.answers import GrantExplanation
 from eksid.cli.options import ClusterFilter, Json, StackName
 from eksid.cli.output import finish, for_this_stack, say, say_json, say_labelled
 from eksid_core.model.clusters import ClusterId
@@ -49,7 +49,7 @@ def explain(
     finish(attention=result.needs_attention)
 
 
-def _say_answer(answer: Answer, labels: dict[ClusterId, str]) -> None:
+def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:
     what = " ".join(filter(None, (answer.kind, answer.subject)))
     title = ": ".join(filter(None, (short(answer.principal), what)))
     if names := sorted(labels[each.id] for each in answer.clusters):

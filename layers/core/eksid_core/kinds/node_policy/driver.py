@@ -5,7 +5,7 @@ from contextlib import suppress
 from eksid_core.adapters.aws import Later, Missing, Refused, translated
 from eksid_core.adapters.events import Envelope
 from eksid_core.kinds.node_policy.spec import Attached
-from eksid_core.kinds.role_driver import Role, RoleDriver
+from eksid_core.kinds.role_driver import IamRole, RoleDriver
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import is_local, principal_key
 from eksid_core.planning.resources import Live, Step
@@ -88,13 +88,13 @@ class NodePolicyDriver(RoleDriver[Attached]):
                     self.iam.detach_role_policy(RoleName=found.name, PolicyArn=policy)
             shares.delete(key)
 
-    def _with_policies(self, role: str) -> tuple[Role, set[str]]:
+    def _with_policies(self, role: str) -> tuple[IamRole, set[str]]:
         if (found := self.role(role)).id:
             with suppress(Missing), translated():
                 pages = self.iam.get_paginator("list_attached_role_policies")
                 listed = pages.paginate(RoleName=found.name).search("AttachedPolicies[].PolicyArn")
                 return found, set(listed)
-        return Role(), set()
+        return IamRole(), set()
 
     def _check_room(self, role: str, attached: set[str]) -> None:
         if len(attached) < _LOWEST_QUOTA:

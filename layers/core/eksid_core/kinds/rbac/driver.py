@@ -22,7 +22,7 @@ _Live = Annotated[
 ]
 
 
-class Order(BaseModel):
+class RbacCommand(BaseModel):
     """The function's event. It names no endpoint, so a token goes only where EKS says."""
 
     cluster: ClusterId
@@ -40,7 +40,7 @@ class Order(BaseModel):
         return self
 
 
-class Reply(BaseModel):
+class RbacReply(BaseModel):
     outcome: Literal["done", "later", "refused"]
     live: _Live | None = None
     reason: str = ""
@@ -66,7 +66,7 @@ class RbacDriver(Driver[Rbac]):
     def _ask(
         self, action: Action, policy: str, scope: str = "", want: Rbac | None = None
     ) -> Live | None:
-        order = Order(
+        command = RbacCommand(
             cluster=self.cluster.id,
             installation=self.installation,
             policy=policy,
@@ -74,8 +74,8 @@ class RbacDriver(Driver[Rbac]):
             scope=scope,
             want=want,
         )
-        reply = Reply.model_validate(
-            self.stack.invoke(self.stack.settings.rbac_function, order.model_dump(mode="json"))
+        reply = RbacReply.model_validate(
+            self.stack.invoke(self.stack.settings.rbac_function, command.model_dump(mode="json"))
         )
         if reply.outcome == "later":
             raise Later(reply.reason)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from eksid_core.adapters.aws import Later, Missing, Refused, translated
-from eksid_core.kinds.role_driver import Role, RoleDriver
+from eksid_core.kinds.role_driver import IamRole, RoleDriver
 from eksid_core.kinds.trust.rules import PODS, Trusts, parts_of, role_not_editable
-from eksid_core.kinds.trust.spec import Trust
+from eksid_core.kinds.trust.spec import TrustStatement
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import principal_key
 from eksid_core.planning import evidence
@@ -23,7 +23,7 @@ _DEFAULT_QUOTA = 2048  # characters, not counting white space
 _NAMES_A_DEAD_PRINCIPAL = re.compile(r"Invalid principal in policy.*?\b((?:AROA|AIDA)[A-Z0-9]+)")
 
 
-class TrustDriver(RoleDriver[Trust]):
+class TrustDriver(RoleDriver[TrustStatement]):
     def unlisted(self) -> Collection[str]:
         return [
             name
@@ -41,7 +41,9 @@ class TrustDriver(RoleDriver[Trust]):
         shared = via == PODS and subject in {s.subject if s.session_tags else "*" for s in pods}
         if shared or name not in self._signed(role, found.trust):
             return None
-        return Live(Trust(subject != "*"), trust.fingerprint(found.trust), self.installation)
+        return Live(
+            TrustStatement(subject != "*"), trust.fingerprint(found.trust), self.installation
+        )
 
     def find_leftover(self, name: str, ref: str = "") -> Live | None:
         """Returns the role's own trust, while that admits the pods and IAM has their provider."""
@@ -50,7 +52,7 @@ class TrustDriver(RoleDriver[Trust]):
         if not evaluate(policy, irsa_request(provider, subject, at=self.world.now)).refuses:
             with suppress(Missing), translated():
                 self.iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)
-                return Live(Trust(), trust.fingerprint(policy))
+                return Live(TrustStatement(), trust.fingerprint(policy))
         return None
 
     def reclaim(self, name: str) -> None:
@@ -84,18 +86,18 @@ class TrustDriver(RoleDriver[Trust]):
             unremoved = {key: replace(share, leaving=False) for key, share in shares.items()}
             expected = (trust.fingerprint(self._with(found, each)) for each in (shares, unremoved))
             intact = same and not mine.leaving and seen in expected
-            return Live(Trust(mine.session_tags, intact), seen, self.installation)
+            return Live(TrustStatement(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
             return None
         request = irsa_request(self._provider(via), subject)
         theirs = evaluate(found.trust, request, without=self.installation)
-        return None if theirs.lacks_allow else Live(Trust(), seen)
+        return None if theirs.lacks_allow else Live(TrustStatement(), seen)
 
     def _is_claimed(self, name: str) -> bool:
         record = self.store.records(self.cluster.id).get(ResourceKey.of(Trusts.name, name))
         return record is not None and record.claim is not None
 
-    def _create(self, name: str, want: Trust) -> Live:
+    def _create(self, name: str, want: TrustStatement) -> Live:
         role, via, subject = parts_of(name)
         partition, key = self.store.trust_shares(self.account, role), self._share_key(name)
         with self.leased(role):
@@ -119,7 +121,7 @@ class TrustDriver(RoleDriver[Trust]):
                 raise
         return Live(want, trust.fingerprint(document), self.installation)
 
-    def _change(self, step: Step, name: str, want: Trust, live: Live) -> Live:
+    def _change(self, step: Step, name: str, want: TrustStatement, live: Live) -> Live:
         return self._create(name, want)
 
     def _delete(self, name: str, live: Live) -> None:
@@ -143,7 +145,7 @@ class TrustDriver(RoleDriver[Trust]):
                     raise
             partition.delete(key)
 
-    def _shares_to_keep(self, role: str, found: Role, own: str) -> dict[str, Share]:
+    def _shares_to_keep(self, role: str, found: IamRole, own: str) -> dict[str, Share]:
         """Forgets each other share that the policy lacks, unless the read may be stale.
 
         A restored table has shares that were revoked since, so only its own pass may put one back.
@@ -163,7 +165,7 @@ class TrustDriver(RoleDriver[Trust]):
         partition.delete(*lacking)
         return {key: share for key, share in shares.items() if key not in lacking}
 
-    def _obstacle(self, role: Role) -> str | None:
+    def _obstacle(self, role: IamRole) -> str | None:
         settings = self.world.settings
         arn = role.identity.arn if role.identity else ""
         return role_not_editable(arn, settings) if settings.enforcing else "the Mode is report"
@@ -174,12 +176,12 @@ class TrustDriver(RoleDriver[Trust]):
     def _provider(self, issuer: str) -> str:
         return f"arn:{self.cluster.partition}:iam::{self.account}:oidc-provider/{issuer}"
 
-    def _with(self, role: Role, shares: dict[str, Share]) -> str:
+    def _with(self, role: IamRole, shares: dict[str, Share]) -> str:
         current = [s for s in shares.values() if s.principal_id == role.id and not s.leaving]
         ours = trust.our_statements(current, self.installation)
         return trust.with_ours(role.trust, ours, self.installation)
 
-    def _agreed(self, role: str) -> Role:
+    def _agreed(self, role: str) -> IamRole:
         """IAM has no conditional write, so others' statements must read the same twice.
 
         Two stale reads agree too, so they must also match the last edit that an event told of.
@@ -214,7 +216,7 @@ class TrustDriver(RoleDriver[Trust]):
                 "of clusters: move to that, split the role, or raise the quota."
             )
 
-    def _write(self, role: Role, shares: dict[str, Share]) -> str:
+    def _write(self, role: IamRole, shares: dict[str, Share]) -> str:
         """Returns what it wrote.
 
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such

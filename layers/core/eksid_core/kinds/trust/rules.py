@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from eksid_core.kinds.provider.rules import NO_ISSUER
-from eksid_core.kinds.trust.spec import PodTrust, Trust
+from eksid_core.kinds.trust.spec import PodTrust, TrustStatement
 from eksid_core.model.asks import Ask, Irsa, PodIdentity, Setting
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import is_foreign
@@ -89,7 +89,7 @@ def _has_session_tags(ask: Ask) -> bool:
     return not isinstance(ask, PodTrust) or ask.session_tags
 
 
-class Trusts(Rules[Trust]):
+class Trusts(Rules[TrustStatement]):
     name = "trust"
     title = "trust statement"
     asks = ("irsa", "trust")
@@ -160,14 +160,14 @@ class Trusts(Rules[Trust]):
         principal = world.principals.get(parts_of(name)[0])
         return principal is not None and trust.fingerprint(principal.trust) != seen.ref
 
-    def merge(self, grants: Sequence[Grant]) -> Trust:
-        return Trust(all(_has_session_tags(grant.ask) for grant in grants))
+    def merge(self, grants: Sequence[Grant]) -> TrustStatement:
+        return TrustStatement(all(_has_session_tags(grant.ask) for grant in grants))
 
-    def satisfies(self, spec: Trust, grant: Grant) -> bool:
+    def satisfies(self, spec: TrustStatement, grant: Grant) -> bool:
         return spec.intact and (not spec.session_tags or self.merge([grant]).session_tags)
 
     def steps(
-        self, name: str, have: Trust | None, want: Trust, asked: Sequence[Grant]
+        self, name: str, have: TrustStatement | None, want: TrustStatement, asked: Sequence[Grant]
     ) -> list[Step]:
         if have == want:
             return []
@@ -201,7 +201,7 @@ class Trusts(Rules[Trust]):
             world, principals={**world.principals, role: replace(principal, trust=policy)}
         )
 
-    def describe(self, spec: Trust) -> str:
+    def describe(self, spec: TrustStatement) -> str:
         return "as it should be" if spec.intact else "edited or missing"
 
 

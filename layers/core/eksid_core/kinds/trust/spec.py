@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Trust:
+class TrustStatement:
     """One service account's part of a role's trust policy, for one cluster."""
 
     session_tags: bool = True  # for Pod Identity: whether the statement can name it

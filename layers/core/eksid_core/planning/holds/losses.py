@@ -11,8 +11,8 @@ from eksid_core.planning.desired import DesiredResource, Draft
 from eksid_core.planning.endings import why_ending
 from eksid_core.planning.grants import Grant, hold_id, not_revoked
 from eksid_core.planning.holds.hold import Hold, holds_on, is_approved, is_under, unapproved_id
+from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.questions import Questions
-from eksid_core.planning.requests import grants_of
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.world import World
 

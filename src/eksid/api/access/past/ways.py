@@ -13,7 +13,7 @@ from eksid.api.access.past.records import PastCluster, PastRecord
 from eksid.api.access.ways import EVERYWHERE, Kind, Owner, Way, ways_of
 from eksid_core.kinds import RULES
 from eksid_core.kinds.trust.rules import parts_of
-from eksid_core.kinds.trust.spec import Trust
+from eksid_core.kinds.trust.spec import TrustStatement
 from eksid_core.model.asks import Irsa
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.names import names_principal
@@ -58,7 +58,7 @@ def _irsa_way(at: datetime, cluster: Cluster, past: PastRecord, began: Beginning
     record = past.record
     grants = [grant for grant in grants_in_effect(record) if isinstance(grant.ask, Irsa)]
     spec = record.seen and record.seen.spec
-    if not grants or (isinstance(spec, Trust) and not spec.intact):
+    if not grants or (isinstance(spec, TrustStatement) and not spec.intact):
         return None
     _, issuer, subject = parts_of(record.key.name)
     if cluster.issuer not in (None, f"https://{issuer}"):

@@ -19,7 +19,7 @@ _WRITE_THE_PATH = " If it will have a path, write its ARN: otherwise its grants 
 
 
 @dataclass(frozen=True)
-class Request:
+class ResolvedMapping:
     """A mapping from tags or a file, with the grants it would make wherever it applies."""
 
     source: str
@@ -29,9 +29,9 @@ class Request:
     errors: tuple[str, ...] = ()
 
 
-def requests_of(
+def mappings_of(
     key: str, principal: Principal | None, applied: AppliedFiles, partition: str
-) -> Iterator[Request]:
+) -> Iterator[ResolvedMapping]:
     """Of a local principal that has not been read yet, nothing is known and nothing asked."""
     if principal is not None or is_foreign(key):
         indirect = applied.through(principal.member_of) if principal else []
@@ -50,14 +50,14 @@ def requests_of(
             grants = tuple(
                 grant.marked("invalid", invalid_tags(tag_set.errors)) for grant in grants
             )
-        yield Request(tag_set.source, arn, tag_set.selector, grants, tag_set.errors)
+        yield ResolvedMapping(tag_set.source, arn, tag_set.selector, grants, tag_set.errors)
 
 
 def invalid_tags(errors: Iterable[str]) -> Reason:
     return Reason(INVALID_TAGS, " ".join(errors))
 
 
-def _temporary(request: Request, source: str, applied: AppliedFiles) -> Request:
+def _temporary(request: ResolvedMapping, source: str, applied: AppliedFiles) -> ResolvedMapping:
     """A temporary grant says who gave it and why, and so do its history and its events."""
     order = next(each for each in applied.overrides.grants if each.source == source)
     reason = Reason("temporary", f"Given by {order.cause.caller}: {order.reason}")
@@ -67,7 +67,7 @@ def _temporary(request: Request, source: str, applied: AppliedFiles) -> Request:
 
 def _from_file(
     key: str, principal: Principal | None, file: str, mapping: Mapping, account: str, partition: str
-) -> Request:
+) -> ResolvedMapping:
     ref = mapping.principal
     identity = principal.identity if principal else None
     written = ref.arn(account)
@@ -103,7 +103,7 @@ def _from_file(
             )
         return made
 
-    return Request(source, arn, mapping.selector, tuple(map(grant, mapping.asks)))
+    return ResolvedMapping(source, arn, mapping.selector, tuple(map(grant, mapping.asks)))
 
 
 def _filled(ask: Ask, account: str, user: str) -> Ask:
@@ -126,7 +126,7 @@ def grants_of(key: str, world: World) -> Iterator[Grant]:
         yield from (grant for kind in rules for grant in kind.cluster_grants(world))
         return
     principal = world.principals.get(key)
-    for request in requests_of(key, principal, world.applied, cluster.partition):
+    for request in mappings_of(key, principal, world.applied, cluster.partition):
         if request.selector is None or not request.selector.matches(cluster):
             continue
         basis = _basis(request.selector, cluster)
