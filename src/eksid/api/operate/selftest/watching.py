@@ -15,6 +15,7 @@ from eksid.api.operate.selftest.trial import SET, Trial
 from eksid.api.operate.sync import sync
 from eksid_core.adapters.aws import Aws
 from eksid_core.adapters.retries import attempts
+from eksid_core.model.causes import Cause
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.grants import NEEDS_ATTENTION, Grant
 from eksid_core.store.partitions import sortable
@@ -102,7 +103,7 @@ class Watch:
         store, trial = self.connection.stack.store, self.trial
         action = "granted" if self.tagged else "revoked"
         causes = {
-            line.kind: line.cause.what
+            line.kind: line.cause
             for _, line in store.history(trial.cluster.account).items((sortable(self.since), "~"))
             if (line.principal, line.action) == (trial.arn, action)
         }
@@ -115,12 +116,14 @@ class Watch:
                 self._done[kind] = Step(self._name(kind), False, reasons=reasons)
         return len(self._done) == len(self.kinds)
 
-    def _arrived(self, kind: str, cause: str) -> Step:
-        step = Step(self._name(kind), True, round(time.monotonic() - self._started, 1), cause=cause)
+    def _arrived(self, kind: str, cause: Cause) -> Step:
+        seconds = round(time.monotonic() - self._started, 1)
+        step = Step(self._name(kind), True, seconds, cause=cause.what)
         # IAM's events are slow enough that the look after CreateRole may find the tags.
-        if cause == self._call or (self.tagged and cause == "CreateRole"):
+        calls = (self._call, "CreateRole") if self.tagged else (self._call,)
+        if cause.kind == "call" and cause.what in calls:
             return replace(step, brought_by="event")
-        return replace(step, brought_by="sweep" if cause.endswith("sweep") else "other")
+        return replace(step, brought_by="sweep" if cause.by_sweep else "other")
 
     def _event_came(self) -> bool:
         """Other work can outrun the event, which the stack then still notes as evidence."""
