@@ -44,8 +44,13 @@ def names_principal(written: str | None, arn: str | None, *via: str | None) -> b
     return any(matches(written.lower(), form.lower()) for form in forms)
 
 
-def no_such_cluster(written: str, clusters: Iterable[ClusterId]) -> str:
+def no_such_cluster(
+    written: str, clusters: Iterable[ClusterId], regions: Iterable[str] = ()
+) -> str:
+    """Returns the message for a name that fits no cluster. `regions` are where EKS was asked."""
     near = near_names(written, (cluster.name for cluster in clusters))
+    if listed := ", ".join(regions):
+        return f"eksid knows no cluster {written} in {listed}.{near} Check the name and the region."
     return f"eksid knows no cluster {written}.{near} Check the name, or run `eksid sync`."
 
 
