@@ -42,7 +42,7 @@ export SAM_CLI_TELEMETRY := 0
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup demo test lint format samples presets picture build validate clean
+.PHONY: help setup demo test lint format samples presets spoke picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
 .PHONY: bench bench-scale bench-revocation bench-cold-start bench-cost simulate replay
 .PHONY: test-simulation test-scale test-terraform release test-release lint-workflows test-floors
@@ -78,6 +78,9 @@ samples: $(HAVE_VENV) ## Record the stream and queue samples in events/ again
 
 presets: $(HAVE_VENV) ## Write the reference in docs/presets.md again
 	$(BIN)/python -m eksid.api.generate.roles docs/presets.md
+
+spoke: $(HAVE_VENV) ## Write stacks/spoke.yaml again
+	$(BIN)/python scripts/spoke.py
 
 picture: $(HAVE_VENV) ## Draw the README's picture again; needs chromium
 	$(UV) sync --quiet --frozen --inexact --extra sandbox --group browser

@@ -19,7 +19,7 @@ from eksid_core import __version__
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = ROOT / ".tools/uv/bin/uv"
-COPIED = [":(glob)*.md", "docs", "examples", "stacks", "terraform"]
+COPIED = [":(glob)*.md", "docs", "examples", "stacks", ":!stacks/source", "terraform"]
 CODE = {"AWS::Serverless::Function": "CodeUri", "AWS::Serverless::LayerVersion": "ContentUri"}
 
 

@@ -1,3 +1,4 @@
+# Written by `make spoke`. To change it, edit stacks/source/ or template.yaml.
 AWSTemplateFormatVersion: "2010-09-09"
 Description: Joins one account and region to an eksid stack, the hub, by forwarding events and offering it roles.
 
@@ -648,10 +649,13 @@ Resources:
       Code:
         ZipFile: |
           """Passes a request on to the hub's ready function, with proof of this account."""
+
           import json
           import os
           import random
           import time
+          from collections.abc import Iterable
+          from typing import Any
           from urllib.parse import parse_qsl, urlsplit
 
           import boto3
@@ -659,10 +663,15 @@ Resources:
           from botocore.config import Config
 
           HUB, ROLE = os.environ["HUB_FUNCTION"], os.environ["HUB_ROLE"]
-          WHERE = {"region_name": HUB.split(":")[3], "endpoint_url": os.getenv("AWS_ENDPOINT_URL")}
+          WHERE: dict[str, Any] = {
+              "region_name": HUB.split(":")[3],
+              "endpoint_url": os.getenv("AWS_ENDPOINT_URL"),
+          }
           QUICK = Config(connect_timeout=2, read_timeout=3, retries={"total_max_attempts": 2})
           # The hub answers within 860 s. A second try would outlast this function.
-          SLOW = Config(connect_timeout=3, read_timeout=865, tcp_keepalive=True, retries={"total_max_attempts": 1})
+          SLOW = Config(
+              connect_timeout=3, read_timeout=865, tcp_keepalive=True, retries={"total_max_attempts": 1}
+          )
 
           session = boto3.Session()
           sts = session.client("sts", config=QUICK, **WHERE)
@@ -671,8 +680,11 @@ Resources:
               lambda request, **_: request.headers.add_header("x-eksid-hub", HUB),
           )
 
-          def ask(request):
-              function, keys = HUB, ()
+
+          def ask(request: Any) -> Any:
+              """Returns the hub's answer to one request."""
+              function = HUB
+              keys: Iterable[tuple[str, Any]] = ()
               resume = request.get("Resume") if isinstance(request, dict) else None
               if ROLE:
                   url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
@@ -681,6 +693,7 @@ Resources:
                   keys = zip(
                       ("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
                       (given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"]),
+                      strict=True,
                   )
                   function += ":members"
               hub = session.client("lambda", config=SLOW, **WHERE, **dict(keys))
@@ -695,8 +708,9 @@ Resources:
                   raise RuntimeError(answer["errorMessage"])
               return answer
 
-          def wait(properties, context):
-              """Pauses here between short calls, which leaves the hub its concurrency."""
+
+          def wait(properties: dict[str, Any], context: Any) -> Any:
+              """Asks until the hub has an outcome. Pausing here leaves the hub its concurrency."""
               started, resume = time.monotonic(), ""
               while True:
                   waited = time.monotonic() - started
@@ -706,11 +720,16 @@ Resources:
                   resume = answer["resume"]
                   time.sleep(random.uniform(0.5, 2 + min(waited / 5, 8)))
 
-          def handler(event, context):
+
+          def handler(event: Any, context: Any) -> Any:
+              """Answers a direct call, or a CloudFormation custom resource."""
               if not isinstance(event, dict) or "ResponseURL" not in event:
                   return ask(event)
               response = {name: event.get(name) for name in ("StackId", "RequestId", "LogicalResourceId")}
-              response |= {"PhysicalResourceId": event.get("PhysicalResourceId", "ready"), "Status": "SUCCESS"}
+              response |= {
+                  "PhysicalResourceId": event.get("PhysicalResourceId", "ready"),
+                  "Status": "SUCCESS",
+              }
               # Nothing may raise from here on, or Lambda would run this again for a second answer.
               try:
                   if event.get("RequestType") != "Delete":
@@ -718,10 +737,11 @@ Resources:
                       response["Reason"] = answer["reason"]
                       if answer["outcome"] != "ready":
                           response["Status"] = "FAILED"
-              except Exception as error:
+              except Exception as error:  # noqa: BLE001
                   response |= {"Status": "FAILED", "Reason": f"Could not ask the eksid hub: {error!r:.900}"}
               try:
-                  urllib3.PoolManager().request(  # Lambda's urllib3 may be 1.x, which has no request()
+                  # Lambda's urllib3 may be 1.x, which has no request().
+                  urllib3.PoolManager().request(
                       "PUT",
                       event["ResponseURL"],
                       body=json.dumps(response, ensure_ascii=False).encode(errors="replace"),
@@ -729,8 +749,9 @@ Resources:
                       timeout=4,
                       retries=urllib3.Retry(3, redirect=False, status_forcelist=(500, 502, 503, 504)),
                   )
-              except Exception as error:
+              except Exception as error:  # noqa: BLE001
                   print("Could not answer CloudFormation:", type(error).__name__)
+              return None
 
   ReadyLogs:
     Type: AWS::Logs::LogGroup

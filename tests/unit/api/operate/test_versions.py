@@ -14,7 +14,6 @@ from tests.support.paths import ROOT
     ("name", "pattern"),
     [
         ("template.yaml", r'Release: \{Version: "(.+)"\}'),
-        ("stacks/spoke.yaml", r'Release: \{Version: "(.+)"\}'),
         ("CHANGELOG.md", r"\A[^#]*# Changelog\s+## (\S+)"),
         ("README.md", r"eksid-(\d+\.\d+\.\d+)"),
         ("docs/deployment.md", r"eksid-(\d+\.\d+\.\d+)"),
