@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
+from eksid_core.model.arns import Arn
+
 CLUSTER_NAME = r"[0-9A-Za-z][\w-]{0,99}"  # EKS's rule; match it with re.ASCII
 FREEZE_TAG = "eksid/ignore"
 UNREADABLE = "UNREADABLE"  # in the place of a status
@@ -63,7 +65,7 @@ class Cluster:
 
     @property
     def partition(self) -> str:
-        return self.arn.split(":")[1]
+        return Arn.parse(self.arn).partition
 
     @property
     def provider_arn(self) -> str:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import permission_set_of
-from eksid_core.model.text import matches
+from eksid_core.model.text import did_you_mean, matches
 
 
 def names_cluster(written: str | None, cluster: ClusterId | None) -> bool:
@@ -37,10 +37,14 @@ def names_principal(written: str | None, arn: str | None, *via: str | None) -> b
     collections = filter(None, (*via, arn and permission_set_of(arn)))
     forms = [form for key in collections for form in (key, key.partition("/")[2])]
     if arn:
-        resource = arn.split(":", 5)[-1]
-        kind, _, path_and_name = resource.partition("/")
-        name = resource.rpartition("/")[2]
-        forms += (arn, resource, path_and_name, f"{kind}/{name}", name)
+        parts = Arn.parse(arn)
+        forms += (
+            arn,
+            parts.resource,
+            parts.path_and_name,
+            f"{parts.type}/{parts.name}",
+            parts.name,
+        )
     return any(matches(written.lower(), form.lower()) for form in forms)
 
 
@@ -66,12 +70,8 @@ def no_such_principal(written: str, principals: Iterable[tuple[str | None, str |
 
 
 def near_names(written: str, names: Iterable[str]) -> str:
-    """A sentence to append, with its leading space, or nothing if no name is near."""
-    by_lower = {name.lower(): name for name in sorted(names)}
-    word = written.rpartition("/")[2].strip("*").lower()[:200]
-    containing = [name for name in by_lower if word and word in name]
-    near = list(dict.fromkeys(get_close_matches(word, by_lower) + containing))[:3]
-    return f" Did you mean {' or '.join(by_lower[name] for name in near)}?" if near else ""
+    """Returns `did_you_mean` for a filter, with a leading space, or nothing if no name is near."""
+    return f" {did_you_mean(written.rpartition('/')[2].strip('*'), names, '')}".rstrip()
 
 
 def cluster_labels(clusters: Iterable[ClusterId | None]) -> dict[ClusterId, str]:
@@ -91,8 +91,8 @@ def cluster_labels(clusters: Iterable[ClusterId | None]) -> dict[ClusterId, str]
 def short(arn: str | None, *, with_account: bool = False) -> str:
     if not arn:
         return ""
-    _, _, _, _, account, resource = arn.split(":", 5)
-    return f"{account}:{resource}" if with_account else resource
+    parts = Arn.parse(arn)
+    return f"{parts.account}:{parts.resource}" if with_account else parts.resource
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from eksid_core.model.text import Invalid, nearest
+from eksid_core.model.text import Invalid, did_you_mean
 
 _LOAD_BALANCER_CONTROLLER = "kube-system/aws-load-balancer-controller"
 _VPC_CNI = "kube-system/aws-node"
@@ -54,8 +54,7 @@ def expand(word: str, own: OwnPresets = NO_PRESETS) -> str:
     # A file's own comes first, so that a name which a later eksid builds in moves no grant.
     found = own.get(name.lower()) or SERVICE_ACCOUNTS.get(name.lower())
     if found is None:
-        close = nearest(name, [*SERVICE_ACCOUNTS, *own])
-        hint = f"Did you mean {close}?" if close else "`eksid role --list` shows them."
+        hint = did_you_mean(name, [*SERVICE_ACCOUNTS, *own], "`eksid role --list` shows them.")
         raise Invalid(
             f"{word!r} is not a service account. Write namespace/serviceaccount, or name a "
             f"preset. {hint}"

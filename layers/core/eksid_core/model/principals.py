@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.tags import TagSet
 from eksid_core.model.text import Invalid
 
@@ -32,7 +33,7 @@ def key_of_arn(arn: str, account: str) -> str:
 
 
 def account_of(arn: str) -> str:
-    return arn.split(":")[4]
+    return Arn.parse(arn).account
 
 
 def is_collection(key: str) -> bool:
@@ -42,7 +43,7 @@ def is_collection(key: str) -> bool:
 
 def permission_set_of(arn: str) -> str | None:
     """The key of the permission set that Identity Center made this role for."""
-    parts = _SSO_ROLE.fullmatch(arn.split(":", 5)[-1])
+    parts = _SSO_ROLE.fullmatch(Arn.parse(arn).resource)
     return principal_key("permission-set", parts[1]) if parts else None
 
 
@@ -118,7 +119,7 @@ class Identity:
 
     @property
     def path_and_name(self) -> str:
-        return self.arn.split(":", 5)[5].partition("/")[2]
+        return Arn.parse(self.arn).path_and_name
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.principals import permission_set_of
 from eksid_core.model.text import Invalid
@@ -48,13 +49,12 @@ class Revocation:
 
     def covers(self, arn: str) -> bool:
         """It follows the name, so that no other path, letter case or id gets round it."""
-        if arn.count(":") < 5:
+        if not (parts := Arn.parse(arn)).resource:
             return False
-        _, _, _, _, account, resource = arn.split(":", 5)
-        names = [(resource.partition("/")[0], resource.rpartition("/")[2])]
+        names = [(parts.type, parts.name)]
         if permission_set := permission_set_of(arn):
             names.append(("permission-set", permission_set.partition("/")[2]))
-        return self.account in (None, account) and any(
+        return self.account in (None, parts.account) and any(
             self.kind in (None, kind) and name.lower() == self.name for kind, name in names
         )
 

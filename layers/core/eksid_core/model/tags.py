@@ -1,5 +1,6 @@
 """Reads a role's `eksid/` tags into requests."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -106,7 +107,7 @@ def _read_key(key: str, value: str) -> tuple[str, _Tag]:
     meant = _meant(name, NAMES)
     if meant is None and (meant := _meant(suffix, _SHARED)):  # eksid/staging/clusters
         suffix = name
-    hint = did_you_mean(meant or name, NAMES).replace("mean ", f"mean {PREFIX}")
+    hint = re.sub("(mean|or) ", rf"\1 {PREFIX}", did_you_mean(meant or name, NAMES))
     return suffix, _Tag(key, value, meant, f"eksid has no such tag. {hint}")
 
 

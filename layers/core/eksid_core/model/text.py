@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,5})m)?", re.ASCII)
 _RESERVED_PREFIXES = ("system:", "eks:", "aws:", "amazon:", "iam:")
 _NODE_GROUPS = (
     "system:nodes",
@@ -23,16 +24,22 @@ class Invalid(ValueError):
 
 
 def nearest(word: str, names: Iterable[str]) -> str | None:
+    """Returns the name that `word` most likely misspells, in any letter case, if one is close."""
     by_lower = {name.lower(): name for name in names}
     close = get_close_matches(word.lower()[:200], by_lower, n=1)
     return by_lower[close[0]] if close else None
 
 
-def did_you_mean(word: str, names: Iterable[str]) -> str:
-    """A sentence to append to an error: the nearest name, or else all of them."""
+def did_you_mean(word: str, names: Iterable[str], otherwise: str | None = None) -> str:
+    """Returns a sentence that offers the nearest name, or else those that contain `word`.
+
+    If there is none, it returns `otherwise`, or by default a sentence that lists every name.
+    """
     names = list(names)
-    close = nearest(word, names)
-    return f"Did you mean {close}?" if close else f"Use one of: {', '.join(names)}."
+    containing = sorted({name for name in names if word and word.lower() in name.lower()})
+    if near := [close] if (close := nearest(word, names)) else containing:
+        return f"Did you mean {' or '.join(near[:3])}?"
+    return f"Use one of: {', '.join(names)}." if otherwise is None else otherwise
 
 
 def alike(one: str, other: str) -> bool:
@@ -192,21 +199,16 @@ def canonical(document: object) -> str:
     return json.dumps(document, sort_keys=True, separators=(",", ":"))
 
 
-_UNITS = {"d": 86_400, "h": 3_600, "m": 60}
-
-
-def duration(text: str) -> timedelta:
+def duration(text: str, *, or_zero: bool = False) -> timedelta:
+    """Parses a length of time, such as 90m, 1h30m or 2d."""
     parts = re.fullmatch(
-        r"(?:([0-9]{1,4})d)?(?:([0-9]{1,4})h)?(?:([0-9]{1,5})m)?", text.strip().lower()
+        r"(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,5})m)?", text.strip(), re.I | re.A
     )
-    counts = parts.groups("0") if parts else ()
-    if not (
-        seconds := sum(
-            int(count) * unit for count, unit in zip(counts, _UNITS.values(), strict=False)
-        )
-    ):
-        raise Invalid(f"{text!r} is not a duration. Give its unit, as in 90m, 8h, 1h30m or 2d.")
-    return timedelta(seconds=seconds)
+    if parts and parts[0]:
+        days, hours, minutes = map(int, parts.groups("0"))
+        if (span := timedelta(days, hours=hours, minutes=minutes)) or or_zero:
+            return span
+    raise Invalid(f"{text!r} is not a duration. Give its unit, as in 90m, 8h, 1h30m or 2d.")
 
 
 def show_duration(span: timedelta) -> str:

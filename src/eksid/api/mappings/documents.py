@@ -8,6 +8,7 @@ events, which lets the limits stop a file before it has been expanded.
 import json
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -79,16 +80,24 @@ class Document:
         return node
 
 
-def read_bytes(path: Path) -> tuple[bytes, str]:
-    """A file's contents, or standard input's for `-`, and what to call it in messages."""
-    # One byte past the limit is enough to refuse the file.
-    if str(path) == "-":
-        return sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>"
+def read_bytes(path: Path, limit: int = MAX_BYTES, advice: str = "Split it.") -> tuple[bytes, str]:
+    """Returns a file's contents, or standard input's for `-`, and what to call it in messages.
+
+    Raises `FileErrors` if the file cannot be read, or with `advice` if it is over the limit.
+    """
+    where = "<stdin>" if str(path) == "-" else str(path)
     try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1), str(path)
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            data = file.read(limit + 1)
     except OSError as error:
-        _refuse(str(path), None, f"Cannot read this file: {error.strerror}. Check the path.")
+        _refuse(where, None, f"Cannot read this file: {error.strerror}. Check the path.")
+    _check_size(data, where, limit, advice)
+    return data, where
+
+
+def _check_size(data: bytes, where: str, limit: int, advice: str) -> None:
+    if len(data) > limit:
+        _refuse(where, None, f"The file is over the limit of {limit >> 20} MiB. {advice}")
 
 
 def text_of(data: bytes, errors: str = "strict") -> str:
@@ -100,8 +109,7 @@ def text_of(data: bytes, errors: str = "strict") -> str:
 
 def decode(data: bytes, where: str) -> str:
     """As `text_of`, but raises `FileErrors` for a file that is too long or is not text."""
-    if len(data) > MAX_BYTES:
-        _refuse(where, None, f"The file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
+    _check_size(data, where, MAX_BYTES, "Split it.")
     try:
         return text_of(data)
     except UnicodeDecodeError as error:

@@ -9,6 +9,7 @@ import warnings
 from base64 import b64decode, urlsafe_b64encode
 from contextlib import suppress
 from hashlib import sha256
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 from joserfc.errors import JoseError, SecurityWarning
 from joserfc.jwk import ECKey, RSAKey
 
-from eksid.api.mappings.documents import text_of
+from eksid.api.mappings.documents import read_bytes, text_of
 from eksid.api.mappings.private_keys import ADVICE, is_private_key, private_key_line
+from eksid.api.mappings.problems import FileErrors
 from eksid.api.mappings.syntax.clusters import Jwk
 from eksid.api.mappings.syntax.sections import as_text
 from eksid_core.model.text import Invalid
@@ -58,23 +60,15 @@ class KeyReader:
         return self._read[text]
 
     def _from_file(self, name: str) -> list[Jwk]:
+        path = (self._folder / name).absolute()
         try:
-            return _from_bytes(_contents(self._folder / name))
+            if not isfile(path):  # noqa: PTH113 (Path.is_file raises for too long a name)
+                raise Invalid("There is no such file. Give a path from the mappings file's folder.")
+            return _from_bytes(read_bytes(path, MAX_BYTES, "Check the path.")[0])
+        except FileErrors as error:
+            raise FileErrors(name, error.problems) from None
         except Invalid as error:
             raise Invalid(f"{name}: {error}") from None
-
-
-def _contents(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            raise Invalid("There is no such file. Give a path from the mappings file's folder.")
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"Cannot read this file: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise Invalid(f"A key file may have {MAX_BYTES >> 20} MiB. Check the path.")
-    return data
 
 
 def _from_bytes(data: bytes) -> list[Jwk]:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from eksid.api.connection import Connection
 from eksid.api.errors import Failed, StalePlan
+from eksid.api.mappings.documents import read_bytes
 from eksid.api.mappings.proposals import propose, readable_catalog
 from eksid.api.plan.plans import Plan, plan_of
 from eksid_core.model.mappings import MappingsFile
@@ -22,7 +23,7 @@ from eksid_core.model.text import Invalid
 from eksid_core.store.codec import codec
 from eksid_core.store.files import Catalog, Content
 
-_LARGEST = 100_000_000  # bytes
+_LARGEST = 100 * 2**20  # bytes
 
 
 class _SavedFile(BaseModel):
@@ -107,12 +108,9 @@ def load(connection: Connection, path: Path) -> Plan:
 
 
 def _read(path: Path) -> _Saved:
+    data, _ = read_bytes(path, _LARGEST, "Name a file from `eksid plan --out`.")
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST)
         sealed = _Sealed.model_validate_json(data)
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}. Name a file from `eksid plan --out`.") from error
     except ValidationError:
         sealed = None
     if sealed is None or data.split() != _sealed(sealed.plan).split():

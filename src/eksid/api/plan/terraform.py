@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from eksid.api.mappings.documents import read_bytes
 from eksid.api.mappings.problems import show_path
 from eksid.api.plan.planned import Asked, AskedCluster, AskedRole
 from eksid_core.model.tags import our_tags
@@ -123,13 +123,7 @@ class _Unknown(Exception):
 
 def read_plan(path: Path) -> Asked:
     """The path `-` is standard input."""
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Plan with -target.")
+    data, _ = read_bytes(path, MAX_BYTES, "Plan with -target.")
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:

@@ -9,7 +9,7 @@ from eksid.api.mappings.documents import decode, load_yaml, read_bytes
 from eksid.api.mappings.problems import FileErrors, Problem
 from eksid.api.mappings.syntax.sections import Section
 from eksid_core.model.presets import SERVICE_ACCOUNTS
-from eksid_core.model.text import Invalid, nearest
+from eksid_core.model.text import Invalid, did_you_mean
 
 S = TypeVar("S", bound=Section)
 DATA = files("eksid.api.generate.roles") / "data"
@@ -22,8 +22,7 @@ def is_file(word: str) -> bool:
 def built_in(word: str) -> Preset:
     name = word.lower()
     if name not in SERVICE_ACCOUNTS:
-        close = nearest(name, SERVICE_ACCOUNTS)
-        hint = f"Did you mean {close}?" if close else "See `eksid role --list`, or name a file."
+        hint = did_you_mean(name, SERVICE_ACCOUNTS, "See `eksid role --list`, or name a file.")
         raise Invalid(f"There is no preset {word!r}. {hint}")
     data = DATA.joinpath(f"{name}.yaml").read_bytes()
     return _read(Preset, data, name, name=name, serviceAccount=SERVICE_ACCOUNTS[name])
