@@ -1,7 +1,7 @@
 """What the commands do, as typed functions and values. It is not part of the Lambda layer.
 
 `Installation` has a method for each command, which calls the module named after it. Nothing here
-prints. A result's fields are those of `--json`, except any that are declared with `repr=False`.
+prints. A result's fields are those of `--json`, except those that are `NotInJson`.
 """
 
 from eksid.api.errors import (

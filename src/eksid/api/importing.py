@@ -6,7 +6,7 @@ leaves a note.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import boto3
@@ -22,6 +22,7 @@ from eksid.api.migrate.sources import read_file
 from eksid.api.migrate.terraform import forgetting
 from eksid.api.migrate.writer import write
 from eksid_core.adapters.aws import Aws, AwsFailure
+from eksid_core.model.results import NotInJson
 from eksid_core.model.selectors import parse_selector
 from eksid_core.model.text import Invalid
 
@@ -33,7 +34,7 @@ class Imported:
     notes: list[Note]
     file: str  # the mappings file's text
     removed: str | None  # Terraform's removed blocks
-    mappings: int = field(repr=False)
+    mappings: NotInJson[int]
 
     @property
     def needs_attention(self) -> bool:

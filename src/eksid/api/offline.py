@@ -1,7 +1,7 @@
 """`init` and `validate`, which need no AWS."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from eksid.api.errors import InvalidInput, public_errors
@@ -10,6 +10,7 @@ from eksid.api.mappings.paths import read_paths
 from eksid.api.plan.denials import Denial, denials
 from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.model.results import NotInJson
 from eksid_core.store.files import Content
 
 
@@ -26,7 +27,7 @@ class Validation:
     valid: bool
     problems: list[InputProblem]
     denied: list[Denial]  # valid tags that the guardrails would refuse somewhere
-    files: dict[Path, MappingsFile | FileErrors] = field(repr=False)
+    files: NotInJson[dict[Path, MappingsFile | FileErrors]]
 
 
 def init(path: str | Path = "eksid.yaml") -> None:

@@ -9,13 +9,13 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, fields, is_dataclass
-from datetime import datetime
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 import typer
+from pydantic import TypeAdapter
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
@@ -127,15 +127,13 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         say(line.rstrip(), bold=index == 0)
 
 
-def say_json(value: Any) -> None:
-    _write(json.dumps(value, indent=2, default=_plain))
+def say_json(result: object) -> None:
+    """Prints a result's fields, in ASCII, with times in UTC to the second."""
+    text = json.dumps(TypeAdapter(type(result)).dump_python(result), default=show_time)
+    _write(json.dumps(json.loads(text, object_hook=_with_stack), indent=2))
 
 
-def _plain(value: Any) -> Any:
-    """A dataclass is dumped as its fields, without those that are declared with `repr=False`."""
-    if not is_dataclass(value):
-        return show_time(value) if isinstance(value, datetime) else str(value)
-    shown = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
+def _with_stack(shown: dict[str, Any]) -> dict[str, Any]:
     return shown | ({"fix": for_this_stack(shown["fix"])} if shown.get("fix") else {})
 
 

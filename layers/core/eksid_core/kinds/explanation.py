@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
 
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import Reason
+from eksid_core.model.results import NotInJson
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.mappings import ResolvedMapping, grants_of
@@ -30,9 +31,9 @@ class Link:
     verdict: Verdict
     text: str
     code: str | None = None  # of the reason, if the link is broken
-    fix: str = field(default="", repr=False)
+    fix: NotInJson[str] = ""
     # What it makes of the grant. Empty if `status` cannot see this link.
-    state: str = field(default="", repr=False)
+    state: NotInJson[str] = ""
 
 
 def ok(name: str, text: str, state: str = "") -> Link:

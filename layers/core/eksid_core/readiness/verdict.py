@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from eksid_core.model import text
 from eksid_core.model.names import count, names_cluster, names_principal, short
 from eksid_core.model.reasons import STRAY_TAG
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid, matches
 from eksid_core.readiness.rows import Row
 
@@ -60,7 +61,7 @@ class Readiness:
     ready: bool
     grants: list[Row]
     warnings: list[str]
-    hints: list[str] = field(default_factory=list, repr=False)  # why nothing was found
+    hints: NotInJson[list[str]] = field(default_factory=list)  # why nothing was found
 
     @property
     def needs_attention(self) -> bool:

@@ -11,6 +11,7 @@ from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.names import cluster_labels, count, some
 from eksid_core.model.policies import policy_of_group
 from eksid_core.model.principals import is_foreign, key_of_arn
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
 
@@ -37,7 +38,7 @@ class Side:
     region: str
     name: str
     only_here: list[Access]
-    label: str = field(repr=False)  # the shortest name that tells it from the other
+    label: NotInJson[str]  # the shortest name that tells it from the other
 
 
 @dataclass(frozen=True)

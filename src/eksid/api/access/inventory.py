@@ -27,6 +27,7 @@ from eksid_core.model.names import (
 )
 from eksid_core.model.principals import is_foreign, key_of_arn
 from eksid_core.model.reasons import NO_REASON
+from eksid_core.model.results import NotInJson
 from eksid_core.planning.principals import Reading
 from eksid_core.planning.revocations import REVOKED, revoked
 from eksid_core.readiness.rows import left_behind
@@ -72,10 +73,10 @@ class Inventory:
     access: list[Way] = field(default_factory=list)
     clusters: list[ListedCluster] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    question: Question = field(default=Question(), repr=False)
-    unmatched: str = field(default="", repr=False)  # names a filter that matches nothing
-    resources: _Read = field(default_factory=list, repr=False)  # of each cluster that was read
-    iam: dict[str, dict[str, Reading]] = field(default_factory=dict, repr=False)  # by account, key
+    question: NotInJson[Question] = field(default=Question())
+    unmatched: NotInJson[str] = ""  # names a filter that matches nothing
+    resources: NotInJson[_Read] = field(default_factory=list)  # of each cluster that was read
+    iam: NotInJson[dict[str, dict[str, Reading]]] = field(default_factory=dict)  # by account, key
 
     @property
     def needs_attention(self) -> bool:

@@ -4,7 +4,7 @@ import re
 import uuid
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
@@ -16,6 +16,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.model.causes import Cause, CauseKind
 from eksid_core.model.mappings import MappingsFile, clashes
 from eksid_core.model.names import count, some
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid
 from eksid_core.planning.history import HistoryEntry
 from eksid_core.stack import Stack
@@ -31,8 +32,8 @@ class FileChange:
     name: str
     action: Literal["add", "change", "delete", "keep"]
     changes: list[str]  # such as "+ mapping api"
-    old: MappingsFile | None = field(repr=False)  # None if there was none, or it is unreadable
-    content: Content | None = field(repr=False)  # None deletes the file
+    old: NotInJson[MappingsFile | None]  # None if there was none, or it is unreadable
+    content: NotInJson[Content | None]  # None deletes the file
 
     @property
     def new(self) -> MappingsFile | None:

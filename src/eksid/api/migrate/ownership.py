@@ -1,7 +1,7 @@
 """Plans and carries out `adopt` and `release`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from eksid.api.connection import Connection
@@ -25,6 +25,7 @@ from eksid_core.model.names import (
     no_such_principal,
 )
 from eksid_core.model.reasons import Reason
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid
 from eksid_core.planning.changes import Change
 from eksid_core.planning.world import Unreadable, World
@@ -47,7 +48,7 @@ class Resource:
     code: str | None  # of the obstacle
     steps: list[str]  # what eksid will do with it next
     warnings: list[str]
-    title: str = field(repr=False)
+    title: NotInJson[str]
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ class OwnershipPlan:
     resources: list[Resource]
     done: bool
     failures: list[str]
-    hints: list[str] = field(repr=False)  # why nothing was found
-    verb: Verb = field(repr=False)
-    orphans: bool = field(repr=False)
-    handovers: list[tuple[World, list[Handover]]] = field(repr=False)  # those with no obstacle
-    connection: Connection = field(repr=False)
+    hints: NotInJson[list[str]]  # why nothing was found
+    verb: NotInJson[Verb]
+    orphans: NotInJson[bool]
+    handovers: NotInJson[list[tuple[World, list[Handover]]]]  # those with no obstacle
+    connection: NotInJson[Connection]
 
     @property
     def possible(self) -> int:

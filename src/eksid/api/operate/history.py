@@ -13,6 +13,7 @@ from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import names_cluster, names_principal, near_names, no_such_principal
 from eksid_core.model.principals import is_collection
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid, matches, moment, show_time
 from eksid_core.planning.history import Action, HistoryEntry
 from eksid_core.stack import Stack
@@ -43,13 +44,13 @@ class HistoryLine:
     event_id: str
     via: str
     code: str  # of the reason in `detail`
-    origin: Cause = field(repr=False)  # the same for all the lines that one action caused
+    origin: NotInJson[Cause]  # the same for all the lines that one action caused
 
 
 @dataclass(frozen=True)
 class History:
     history: list[HistoryLine]  # oldest first
-    hints: list[str] = field(repr=False)  # what was left out, or why nothing was found
+    hints: NotInJson[list[str]]  # what was left out, or why nothing was found
 
 
 def history(

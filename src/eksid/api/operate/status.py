@@ -1,7 +1,7 @@
 """Every grant that the table knows of, with its state."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import (
@@ -11,6 +11,7 @@ from eksid_core.model.names import (
     no_such_principal,
     some,
 )
+from eksid_core.model.results import NotInJson
 from eksid_core.readiness.rows import Account, Row, item_row, recorded_accounts, rows_of
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
@@ -20,7 +21,7 @@ from eksid_core.store.table import UnreadableItem
 class Status:
     grants: list[Row]
     frozen: list[ClusterId]
-    hints: list[str] = field(repr=False)  # why nothing was found
+    hints: NotInJson[list[str]]  # why nothing was found
 
     @property
     def needs_attention(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from eksid.api.plan.preview import Preview
 from eksid_core.kinds.entry.spec import Entry
@@ -12,6 +12,7 @@ from eksid_core.model.asks import ADMIN, Access
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.policies import AccessPolicy, policy_group
+from eksid_core.model.results import NotInJson
 from eksid_core.planning.changes import Change
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.resources import Step
@@ -29,9 +30,9 @@ class PlannedStep:
     caused: bool  # by this change, and not by what was already wrong
     removes: bool  # it takes some access away
     makes_admin: bool  # it gives cluster-admin on the whole cluster
-    brief: str = field(repr=False)  # signed, and without what differs from cluster to cluster
+    brief: NotInJson[str]  # signed, and without what differs from cluster to cluster
     # If it redefines a custom policy: all who hold that, since the text names none of them.
-    holders: tuple[str, ...] = field(default=(), repr=False)
+    holders: NotInJson[tuple[str, ...]] = ()
 
     @property
     def cluster_id(self) -> ClusterId:

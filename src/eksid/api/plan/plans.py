@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
@@ -18,6 +18,7 @@ from eksid_core.kinds.node_policy.spec import Attachment
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.principals import key_of_arn
+from eksid_core.model.results import NotInJson
 from eksid_core.stack import Stack
 
 
@@ -53,11 +54,11 @@ class Plan:
     warnings: list[str]
     unknown: list[str]  # what a Terraform plan leaves open until it is applied
     failures: list[str]  # what could not be read. With any, the plan is incomplete.
-    preview: Preview = field(repr=False)
-    before: Preview = field(repr=False)  # without the change; the same one if there is none
-    connection: Connection = field(repr=False)
-    proposal: Proposal | None = field(repr=False)
-    supposed: bool = field(repr=False)  # it is for tags that are not there
+    preview: NotInJson[Preview]
+    before: NotInJson[Preview]  # without the change; the same one if there is none
+    connection: NotInJson[Connection]
+    proposal: NotInJson[Proposal | None]
+    supposed: NotInJson[bool]  # it is for tags that are not there
 
     @property
     def compared(self) -> bool:

@@ -3,7 +3,7 @@
 import shlex
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -19,6 +19,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import near_names
+from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.text import Invalid
 from eksid_core.planning.work import work_for_revocation
@@ -35,9 +36,9 @@ class RevocationPlan:
     foreign: bool
     matches: list[Match]
     warnings: list[str]
-    revocation: Revocation = field(repr=False)
-    connection: Connection = field(repr=False)
-    unmatched: bool = field(repr=False)  # everything was read, and nothing has the name
+    revocation: NotInJson[Revocation]
+    connection: NotInJson[Connection]
+    unmatched: NotInJson[bool]  # everything was read, and nothing has the name
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Revoked:
     clusters: list[ClusterOutcome]  # those with anything to report
     sessions: list[Leftover]  # what still works everywhere
     failures: list[str]
-    unmatched: bool = field(repr=False)
+    unmatched: NotInJson[bool]
 
     @property
     def needs_attention(self) -> bool:
@@ -77,8 +78,8 @@ class Revocations:
 @dataclass(frozen=True)
 class Reinstatement:
     reinstated: list[InForce]
-    lifting: list[Revocation] = field(repr=False)
-    connection: Connection = field(repr=False)
+    lifting: NotInJson[list[Revocation]]
+    connection: NotInJson[Connection]
 
 
 def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:

@@ -3,7 +3,7 @@
 import shlex
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from eksid.api.connection import Connection
@@ -21,6 +21,7 @@ from eksid_core.model.principals import (
     parse_permission_set,
     parse_principal,
 )
+from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import parse_target
 from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.text import Invalid, duration, show_duration, show_time
@@ -47,9 +48,9 @@ class GrantPlan:
     duration: str
     reason: str
     warnings: list[str]
-    mapping: Mapping = field(repr=False)  # its time starts when it is stored
-    length: timedelta = field(repr=False)
-    connection: Connection = field(repr=False)
+    mapping: NotInJson[Mapping]  # its time starts when it is stored
+    length: NotInJson[timedelta]
+    connection: NotInJson[Connection]
 
 
 @dataclass(frozen=True)

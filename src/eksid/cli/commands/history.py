@@ -1,9 +1,9 @@
 """`history`."""
 
-from dataclasses import fields
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
@@ -15,7 +15,6 @@ from eksid_core.model.names import cluster_labels, short
 from eksid_core.model.text import show_time
 
 _COLOURS = {"granted": "green", "revoked": "yellow", "refused": "red"}
-_COLUMNS = [each.name for each in fields(HistoryLine) if each.repr]
 
 
 def history(
@@ -43,8 +42,8 @@ def history(
     if json:
         say_json(result)
     elif csv:
-        rows = (vars(line) | {"time": show_time(line.time)} for line in result.history)
-        say_csv(_COLUMNS, [[row[column] for column in _COLUMNS] for row in rows])
+        columns = list(TypeAdapter(HistoryLine).json_schema(mode="serialization")["properties"])
+        say_csv(columns, [[getattr(line, name) for name in columns] for line in result.history])
     else:
         _say_lines(result.history)
     say_hints(result.hints)

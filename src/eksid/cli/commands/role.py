@@ -93,7 +93,7 @@ def role(
 
 def _list(json: bool) -> None:
     if json:
-        say_json({"presets": list_presets()})
+        say_json(list_presets())
     else:
-        rows = [(each.name, each.serviceAccount, each.usage) for each in list_presets()]
+        rows = [(each.name, each.serviceAccount, each.usage) for each in list_presets().presets]
         say_table(("PRESET", "SERVICE ACCOUNT", "OPTIONS"), rows)

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from eksid.api.access.inventory import ListedCluster, Question
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.results import NotInJson
 
 Severity = Literal["high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the worst first
@@ -59,7 +60,7 @@ class Review:
     clusters: list[ListedCluster]
     failures: list[str]  # each is also a finding, with the code `GAP`
     unused_days: int = UNUSED_DAYS
-    question: Question = field(default=Question(), repr=False)
+    question: NotInJson[Question] = field(default=Question())
 
     def reaches(self, severity: Severity) -> bool:
         """Whether any finding is this severe, or worse."""

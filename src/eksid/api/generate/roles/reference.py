@@ -1,12 +1,13 @@
 """Describes the built-in presets, for `eksid role --list` and for docs/presets.md."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from eksid.api.generate.roles.arns import KINDS
 from eksid.api.generate.roles.catalog import all_built_in
 from eksid.api.generate.roles.permissions import is_per_cluster
 from eksid.api.generate.roles.spec import Preset
+from eksid_core.model.results import NotInJson
 
 MARKER = "<!-- `make presets` writes the rest of this page from the presets' data. -->"
 DATA_FOLDER = "../src/eksid/api/generate/roles/data"
@@ -21,11 +22,16 @@ class PresetSummary:
     needsOneOf: list[str]
     perCluster: bool
     checked: list[dict[str, str]]
-    usage: str = field(repr=False)
+    usage: NotInJson[str]
 
 
-def list_presets() -> list[PresetSummary]:
-    return [
+@dataclass(frozen=True)
+class PresetList:
+    presets: list[PresetSummary]
+
+
+def list_presets() -> PresetList:
+    presets = [
         PresetSummary(
             each.name,
             each.service_account,
@@ -38,6 +44,7 @@ def list_presets() -> list[PresetSummary]:
         )
         for each in all_built_in()
     ]
+    return PresetList(presets)
 
 
 def _usage(preset: Preset) -> list[str]:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
 import boto3
@@ -24,6 +24,7 @@ from eksid_core.controller.sweep import clusters_of
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import names_cluster, near_names, some
 from eksid_core.model.reasons import Reason
+from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid, show_time
 from eksid_core.planning.work import Work
 from eksid_core.stack import Stack
@@ -47,9 +48,9 @@ class SelftestPlan:
     name: str  # of the file and the namespace
     other_runs: list[str]  # each is cleaned up, unless it is under way
     timeout: float
-    trial: Trial = field(repr=False)
-    callers: Mapping[str, Aws] = field(repr=False)  # the caller's own rights, by account
-    connection: Connection = field(repr=False)
+    trial: NotInJson[Trial]
+    callers: NotInJson[Mapping[str, Aws]]  # the caller's own rights, by account
+    connection: NotInJson[Connection]
 
 
 def plan_selftest(
