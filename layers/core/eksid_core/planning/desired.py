@@ -1,4 +1,4 @@
-"""The desired state: for each resource, its grants and what they add up to."""
+"""Works out the desired state: each resource's grants, and what they add up to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
@@ -23,6 +23,8 @@ TIED = "tied"
 
 @dataclass(frozen=True)
 class DesiredResource:
+    """One resource as it should be, with every grant that asks for it."""
+
     rules: Rules[Any]  # of its kind
     record: Record  # as it stands
     grants: tuple[Grant, ...] = ()
@@ -43,16 +45,17 @@ class DesiredResource:
 
     @property
     def wanted(self) -> list[Grant]:
+        """Returns the grants that count towards the resource."""
         return [grant for grant in self.grants if grant.wanted]
 
     @property
     def unwritable(self) -> list[Grant]:
-        """The grants that the stack may not make, and that someone else's resource may satisfy."""
+        """Returns the grants that the stack may not make. Someone else's resource may do."""
         return [grant for grant in self.grants if grant.needs_permission]
 
     @property
     def leaving(self) -> list[Grant]:
-        """The recorded grants that are, or may be, in AWS and should not be."""
+        """Returns the recorded grants that must be removed from the resource."""
         # Without a claim, a grant can be placed by something that eksid only checks.
         staying = {g.id for g in self.grants if g.wanted or (g.placed and not self.record.claim)}
         return [grant for grant in self.record.grants if grant.placed and grant.id not in staying]
@@ -79,15 +82,16 @@ class Draft:
         """Returns a draft in which these grants replace those with the same ids."""
         asked = dict(self.asked)
         for key, grant in grants:
-            asked[key] = [each for each in asked.get(key, ()) if each.id != grant.id] + [grant]
+            asked[key] = [old for old in asked.get(key, ()) if old.id != grant.id] + [grant]
         return replace(self, asked=asked)
 
     @cached_property
     def resources(self) -> list[DesiredResource]:
+        """Returns the resources in scope, with obstacles applied and rivals settled."""
         world, skipped = self.world, self.world.unreadable.records
         if pause_of(world):
             return list(self.paused.values())
-        asked: Asked = defaultdict(list, {key: list(each) for key, each in self.asked.items()})
+        asked: Asked = defaultdict(list, {key: list(grants) for key, grants in self.asked.items()})
         for kind in world.rules:
             kind.add_cluster_wide(asked, self.records, world, whole=self.whole and not skipped)
         keys = sorted((asked.keys() | self.records.keys()) - skipped) if self.whole else self.scope
@@ -211,7 +215,7 @@ def _without_outsiders(
 
 
 def _tied(grant: Grant, tied: list[Grant]) -> Grant:
-    who = " and ".join(sorted({each.arn for each in tied}))
+    who = " and ".join(sorted({rival.arn for rival in tied}))
     text = f"{who} have an equal claim to {grant.ask.subject}, and neither is its only holder."
     fix = "Remove all the requests but one. A file's mapping beats any tag."
     return grant.refused("conflict", Reason(TIED, text, fix))

@@ -8,8 +8,9 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import is_local
 from eksid_core.model.reasons import INVALID_TAGS, NOT_REVOKED, Reason
 from eksid_core.model.text import show_time
+from eksid_core.planning.checks import expire
 from eksid_core.planning.grants import Grant, not_revoked
-from eksid_core.planning.mappings import expire, grants_of
+from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.world import World

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from eksid_core.model.clusters import FREEZE_TAG
 from eksid_core.model.reasons import UNREADABLE_ITEM, Reason
+from eksid_core.planning.checks import expire
 from eksid_core.planning.endings import has_reason, why_ending
 from eksid_core.planning.grants import Grant, Placement, State, not_revoked
-from eksid_core.planning.mappings import expire
 from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.world import World

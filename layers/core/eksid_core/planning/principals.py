@@ -18,6 +18,8 @@ _FIRST_LOOK_WITHIN = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Reading:
+    """A role or user, as one read of IAM showed it."""
+
     identity: Identity
     tags: dict[str, str] = field(default_factory=dict)
     trust: str = ""
@@ -36,7 +38,7 @@ def observed(
     *,
     unplanned: bool = False,
 ) -> Principal | None:
-    """Returns None if there is no reason to remember the principal.
+    """Returns the principal to store after this reading, or None if it need not be stored.
 
     `unplanned` says that no apply's plan can have looked it up, as in an account that just joined.
     """
@@ -57,8 +59,8 @@ def observed(
         return Principal(applied.account, key, pin=pin)
     tag_sets = applied.tag_sets(tags, same.tag_sets if same else ())
     if same and same.tags == tags:
-        tag_sets = tuple(_keeping(each, same.tag_sets) for each in tag_sets)
-    ends = sorted({each.expires for each in tag_sets if each.expires})
+        tag_sets = tuple(_keeping(tag_set, same.tag_sets) for tag_set in tag_sets)
+    ends = sorted({tag_set.expires for tag_set in tag_sets if tag_set.expires})
     seen = dict(same.expiries_seen if same else ())
     return Principal(
         applied.account,
@@ -75,7 +77,7 @@ def observed(
 
 
 def _keeping(tag_set: TagSet, before: Iterable[TagSet]) -> TagSet:
-    """Untouched invalid tags keep what they kept, even if a new release reads them otherwise."""
+    """Gives unchanged invalid tags their old asks, even if a new release reads them otherwise."""
     for old in before:
         if old.suffix == tag_set.suffix and old.errors and tag_set.errors:
             asks = tuple(dict.fromkeys((*tag_set.asks, *old.asks)))
@@ -109,6 +111,6 @@ def is_unread(key: str, principal: Principal | None, applied: AppliedFiles) -> b
 def claimants(
     keys: Iterable[ResourceKey], records: Iterable[Record], applied: AppliedFiles
 ) -> set[str]:
-    """Who is known to ask for these resources. The empty key is the cluster's own settings."""
+    """Returns the keys of those known to ask for these resources. The empty key is the cluster."""
     by_file = {key for wanted in keys for key in applied.by_subject.get(wanted.name, ())}
     return {""} | by_file | {grant.principal for record in records for grant in record.grants}

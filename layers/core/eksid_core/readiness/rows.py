@@ -15,15 +15,10 @@ from eksid_core.model.principals import Principal, is_foreign, key_of_arn
 from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
 from eksid_core.model.selectors import Selector
 from eksid_core.model.tags import is_leftover
+from eksid_core.planning.checks import expire
 from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.grants import NEEDS_ATTENTION, Grant, is_late
-from eksid_core.planning.mappings import (
-    ResolvedMapping,
-    expire,
-    invalid_tags,
-    mappings_of,
-    setting_grants,
-)
+from eksid_core.planning.mappings import ResolvedMapping, invalid_tags, mappings_of, setting_grants
 from eksid_core.planning.pauses import TABLE_REPLACED
 from eksid_core.planning.placements import orphan_reason
 from eksid_core.planning.resources import Record

@@ -16,7 +16,8 @@ from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.policies import short_name
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import show_time
-from eksid_core.planning.mappings import ResolvedMapping, expire, invalid_tags
+from eksid_core.planning.checks import expire
+from eksid_core.planning.mappings import ResolvedMapping, invalid_tags
 from eksid_core.planning.pauses import pause_of
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.trust.statements import ANNOTATION

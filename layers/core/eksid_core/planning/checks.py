@@ -1,0 +1,101 @@
+"""The named checks that a mapping's grant must pass on a cluster.
+
+A pass acts on their result, and `eksid explain` prints it. What a kind of resource needs besides
+is its `Rules.obstacle`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from eksid_core.model.asks import Access, Group
+from eksid_core.model.clusters import Cluster
+from eksid_core.model.reasons import Reason
+from eksid_core.model.selectors import Selector
+from eksid_core.model.text import show_time
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.revocations import unless_withdrawn
+from eksid_core.planning.world import World
+
+
+@dataclass(frozen=True)
+class CheckedGrant:
+    """A grant as the checks left it, with the names of those that ran."""
+
+    grant: Grant
+    passed: tuple[str, ...]
+    failed: str = ""
+
+
+def run_checks(grant: Grant, world: World) -> CheckedGrant:
+    """Runs the checks in order, until one refuses the grant."""
+    passed: tuple[str, ...] = ()
+    for name, check in _CHECKS.items():
+        before, grant = grant, check(grant, world)
+        if grant is not before and not grant.wanted:
+            return CheckedGrant(grant, passed, failed=name)
+        passed += (name,)
+    return CheckedGrant(grant, passed)
+
+
+def expire(grant: Grant) -> Grant:
+    """Returns the grant, refused because its time has passed."""
+    assert grant.expires is not None
+    text = f"Expired at {show_time(grant.expires)}."
+    reason = Reason("expired", text, "Remove the request, or give it a later time.")
+    return replace(grant.refused("invalid", reason), hold="")
+
+
+def basis_of(selector: Selector, cluster: Cluster) -> dict[str, str]:
+    """Returns the cluster's tags on which its match with the selector depends."""
+    return {key: cluster.tags[key] for key in sorted(selector.tag_keys)}
+
+
+def _unless_expired(grant: Grant, world: World) -> Grant:
+    return expire(grant) if grant.expired(world.now) else grant
+
+
+def _within_guardrails(grant: Grant, world: World) -> Grant:
+    """Returns a tag's grant with the guardrail that allows it, or else denied."""
+    if not grant.from_tags:
+        return grant
+    principal, cluster = world.principals[grant.principal], world.cluster
+    assert principal.identity is not None
+    is_node_role = (
+        principal.node_role
+        or grant.arn in cluster.node_roles.values()
+        or grant.principal in world.applied.node_roles
+    )
+    if is_node_role and isinstance(grant.ask, Access | Group):
+        text = "This is a node role, and an entry like this would cut its nodes off."
+        return grant.refused("denied", Reason("node-role", text, "Tag a role of its own."))
+    role = principal.identity.path_and_name
+    seen, end = dict(principal.expiries_seen), grant.expires
+    lasts = end - seen.get(end, world.now) if end else None
+    objections, allowing = [], []
+    for file, guardrail in world.applied.guardrails_covering(role):
+        objection = guardrail.objection(grant.ask, cluster) or guardrail.objection_to_length(lasts)
+        if objection is None:
+            basis = grant.basis | basis_of(guardrail.selector, cluster)
+            rule = f"{file}/{guardrail.name}"
+            allowing.append(replace(grant, rule=rule, basis=basis, edit_trust=guardrail.edit_trust))
+            continue
+        # One that is for this cluster came nearer, so its objection is the one to lead with.
+        objections.append((not guardrail.selector.matches(cluster), guardrail.name, *objection))
+    if allowing:
+        return max(allowing, key=lambda allowed: allowed.edit_trust)
+    if not objections:
+        text = f"No guardrail covers role {role}."
+        fix = "An administrator can add one to a mappings file and apply it."
+        return grant.refused("denied", Reason("no-guardrail", text, fix))
+    objections.sort()
+    allowed = "; ".join(f'"{name}" allows {allows}' for _, name, _, allows in objections[:3])
+    text = f"No guardrail allows {objections[0][2]} for this role ({allowed})."
+    return grant.refused("denied", Reason("outside-guardrail", text))
+
+
+# Each returns the grant itself, an amended one, or a refused one. Users see the names.
+_CHECKS: dict[str, Callable[[Grant, World], Grant]] = {
+    "revocation": unless_withdrawn,
+    "expiry": _unless_expired,
+    "guardrail": _within_guardrails,
+}
