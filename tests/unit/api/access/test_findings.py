@@ -390,6 +390,6 @@ def test_the_docs_list_every_code_and_no_other():
     package = Path(review.__file__).parent
     source = "".join(each.read_text() for each in package.glob("*.py"))
     used = re.findall(r'(?:Concern\(|Finding\(|code=|GAP = )\s*"([a-z-]+)"', source)
-    page = (ROOT / "docs/review.md").read_text()
-    table = page.partition("\n## Codes\n")[2].partition("\n## ")[0]
+    page = (ROOT / "docs/inspecting.md").read_text()
+    table = page.partition("\n### The codes of review\n")[2].partition("\n#")[0]
     assert sorted(re.findall(r"(?m)^\| `([^`]+)` \|", table)) == sorted({*used})

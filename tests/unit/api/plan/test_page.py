@@ -1,4 +1,4 @@
-"""The commands of docs/asking-for-access.md."""
+"""The commands of docs/tags.md."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from tests.unit.api.plan.test_tags import new_role, terraform_plan
 
 
 def test_the_commands_of_the_page_work(fleet, monkeypatch):
-    page = (ROOT / "docs/asking-for-access.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs/tags.md").read_text().replace("\\\n", "")
     tags = dict(re.findall(r'"(eksid/[\w-]+)" += "(.+)"', page))
     (fleet.folder / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(fleet.folder)

@@ -1,4 +1,4 @@
-"""What a review says. docs/review.md lists the codes."""
+"""What a review says. docs/inspecting.md lists the codes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
