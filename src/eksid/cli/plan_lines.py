@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from eksid.api.plan.edits import Edit, FieldChange, Value
+from eksid.api.mappings.normalised import Value
+from eksid.api.plan.edits import Edit, FieldChange
 from eksid.api.plan.effects import PlannedStep
 from eksid.api.plan.plans import Plan
 from eksid_core.model.names import cluster_labels, count, some

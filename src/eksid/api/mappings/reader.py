@@ -12,7 +12,7 @@ from eksid.api.mappings.syntax.file import FileSpec
 from eksid_core.model.mappings import MappingsFile
 
 # A name alone is too common to tell by.
-_OWN_FIELDS = {field.alias for field in FileSpec.model_fields.values()} - {"name"}
+_OWN_FIELDS = {*FileSpec.field_names()} - {"name"}
 
 
 def read_mappings(data: bytes, where: str, folder: Path = Path()) -> MappingsFile:

@@ -1,13 +1,14 @@
 """The mappings file as users write it. `FileSpec.compile` gives the frozen `MappingsFile`.
 
-To add a field, declare it with a docstring, which editors show, and use it in `compile`.
+To add a field, declare it with a docstring, which editors show. Mark it with `Asks` if its values
+are asks. Any other field needs a namesake in the dataclass that its section compiles to.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, field_validator
+from pydantic.alias_generators import to_camel
 
 from eksid.api.mappings.syntax import fields
 from eksid.api.mappings.syntax.clusters import Jwk, SelfManagedClusterSpec
@@ -15,6 +16,7 @@ from eksid.api.mappings.syntax.nodes import NodePolicySpec, NodeType, node_entry
 from eksid.api.mappings.syntax.policies import AccessPolicySpec, PolicyName
 from eksid.api.mappings.syntax.presets import PresetName, PresetTarget, declared_presets
 from eksid.api.mappings.syntax.sections import (
+    Asks,
     Context,
     Fault,
     Flag,
@@ -26,7 +28,7 @@ from eksid.api.mappings.syntax.sections import (
     as_text,
     is_on,
 )
-from eksid_core.model.asks import Access, Ask, PodIdentity, Setting, parse_pod_identity
+from eksid_core.model.asks import Access, PodIdentity, parse_pod_identity
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import ClusterSetting, Mapping, MappingsFile
 from eksid_core.model.presets import OwnPreset
@@ -34,18 +36,7 @@ from eksid_core.model.text import Invalid
 
 MAX_POLICIES_PER_ENTRY = 20
 _PRINCIPALS = ("role", "user", "iamGroup", "permissionSet")
-_ASKS = ("podIdentity", "irsa", "access", "groups", "username", "type")
-_SETTINGS = (
-    "oidcProvider",
-    "podIdentityAgent",
-    "enableAccessEntries",
-    "nodePolicies",
-    "foreignAccess",
-    "allowForeign",
-)
 _ALLOWANCES = ("podIdentity", "irsa", "access", "clusterAccess", "groups")
-
-T = TypeVar("T")
 
 
 def _or_short_form(schema: dict[str, Any]) -> None:
@@ -80,15 +71,8 @@ class PodIdentitySpec(Section):
         if "policy" in written and not is_on(written.get("disableSessionTags")):
             yield ("policy",), "EKS takes a policy only with disableSessionTags: true. Add that."
 
-    @cached_property
-    def ask(self) -> PodIdentity:
-        return PodIdentity(
-            namespace=self.namespace,
-            service_account=self.service_account,
-            target_role_arn=self.target_role_arn,
-            disable_session_tags=self.disable_session_tags,
-            policy=self.policy,
-        )
+    def compile(self) -> PodIdentity:
+        return self._as(PodIdentity, kind="pod-identity")
 
 
 class MappingSpec(Section):
@@ -108,17 +92,17 @@ class MappingSpec(Section):
     """An Identity Center permission set's exact name. Its role is found in each account."""
     clusters: fields.Clusters
     """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
-    pod_identity: Many[PodIdentitySpec] = ()
+    pod_identity: Annotated[Many[PodIdentitySpec], Asks("pod-identity")] = ()
     """Service accounts whose pods get the role."""
-    irsa: Many[fields.IrsaAsk] = ()
+    irsa: Annotated[Many[fields.IrsaAsk], Asks("irsa")] = ()
     """Service accounts, as namespace/serviceaccount, whose pods get the role through IRSA."""
-    access: Many[fields.AccessAsk] = ()
+    access: Annotated[Many[fields.AccessAsk], Asks("access")] = ()
     """Access policies: `view` for the whole cluster, `edit@payments` for a namespace."""
-    groups: Many[fields.GroupAsk] = ()
+    groups: Annotated[Many[fields.GroupAsk], Asks("group")] = ()
     """Kubernetes groups on the access entry."""
-    username: fields.UsernameAsk = None
+    username: Annotated[fields.UsernameAsk, Asks("username")] = None
     """The access entry's Kubernetes username. {user} is an IAM user's name."""
-    type: NodeType = None
+    type: Annotated[NodeType, Asks("node")] = None
     """Makes the access entry one for nodes, such as EC2_LINUX."""
     expires: fields.Expiry = None
     """When the grants end, with a zone: 2027-01-31T18:00Z."""
@@ -129,7 +113,7 @@ class MappingSpec(Section):
         cls, specs: tuple[PodIdentitySpec, ...]
     ) -> tuple[PodIdentitySpec, ...]:
         first: dict[str, PodIdentity] = {}
-        for ask in (spec.ask for spec in specs):
+        for ask in (spec.compile() for spec in specs):
             if first.setdefault(ask.subject, ask) != ask:
                 raise Invalid(
                     f"{ask.subject} is listed twice with different options, "
@@ -155,8 +139,9 @@ class MappingSpec(Section):
             yield (), f"This mapping names nobody. Add one of: {', '.join(_PRINCIPALS)}."
         for extra in named[1:]:
             yield (extra,), f"This mapping has a {named[0]} already. Give each its own mapping."
-        if not any(as_list(written.get(field)) for field in _ASKS):
-            yield (), f"This mapping asks for nothing. Add one of: {', '.join(_ASKS)}."
+        asks = list(map(to_camel, cls.ask_fields()))
+        if not any(as_list(written.get(field)) for field in asks):
+            yield (), f"This mapping asks for nothing. Add one of: {', '.join(asks)}."
         for field in ("podIdentity", "irsa"):
             if named and "role" not in named and written.get(field):
                 yield (field,), "Pods can only take a role. Name a role, or remove this."
@@ -175,14 +160,7 @@ class MappingSpec(Section):
     def compile(self) -> Mapping:
         principal = self.role or self.user or self.iam_group or self.permission_set
         assert principal is not None
-        asks: list[Ask] = [spec.ask for spec in self.pod_identity]
-        asks += [
-            *self.irsa,
-            *self.access,
-            *self.groups,
-            *(ask for ask in (self.username, self.type) if ask),
-        ]
-        return Mapping(self.name, principal, self.clusters, _distinct(asks), self.expires)
+        return self._as(Mapping, principal=principal, selector=self.clusters)
 
 
 class ClusterSettingSpec(Section):
@@ -192,11 +170,11 @@ class ClusterSettingSpec(Section):
 
     clusters: fields.Clusters
     """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
-    oidc_provider: Flag = False
+    oidc_provider: Annotated[Flag, Asks("oidc-provider")] = False
     """Keeps an IAM OIDC provider for each cluster. It goes with this setting or the cluster."""
-    pod_identity_agent: Flag = False
+    pod_identity_agent: Annotated[Flag, Asks("pod-identity-agent")] = False
     """Installs the Pod Identity agent add-on where it is needed and absent. Never undone."""
-    enable_access_entries: Flag = False
+    enable_access_entries: Annotated[Flag, Asks("access-entries")] = False
     """Moves CONFIG_MAP clusters to API_AND_CONFIG_MAP. AWS cannot undo this."""
     node_policies: Sections[NodePolicySpec] = ()
     """Managed policies for the nodes' roles. Needs the stack parameter ManageNodePolicies."""
@@ -207,20 +185,12 @@ class ClusterSettingSpec(Section):
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
-        if not any(field in written for field in _SETTINGS):
-            yield (), f"This sets nothing. Add one of: {', '.join(_SETTINGS)}."
+        settings = [field for field in cls.field_names() if field != "clusters"]
+        if not any(field in written for field in settings):
+            yield (), f"This sets nothing. Add one of: {', '.join(settings)}."
 
     def compile(self) -> ClusterSetting:
-        wanted = {
-            Setting("oidc-provider"): self.oidc_provider,
-            Setting("pod-identity-agent"): self.pod_identity_agent,
-            Setting("access-entries"): self.enable_access_entries,
-        }
-        asks = tuple(ask for ask, on in wanted.items() if on)
-        policies = tuple(spec.compile() for spec in self.node_policies)
-        return ClusterSetting(
-            self.clusters, asks, policies, self.foreign_access, _distinct(self.allow_foreign)
-        )
+        return self._as(ClusterSetting, selector=self.clusters)
 
 
 class GuardrailSpec(Section):
@@ -269,19 +239,7 @@ class GuardrailSpec(Section):
                 yield ("access",), "This needs namespaces. List them, or use clusterAccess."
 
     def compile(self) -> Guardrail:
-        return Guardrail(
-            name=self.name,
-            roles=_distinct(self.roles),
-            selector=self.clusters,
-            namespaces=_distinct(self.namespaces),
-            pod_identity=self.pod_identity,
-            access=_distinct(self.access),
-            cluster_access=_distinct(self.cluster_access),
-            groups=_distinct(self.groups),
-            irsa=self.irsa,
-            edit_trust=self.edit_trust,
-            max_duration=self.max_duration,
-        )
+        return self._as(Guardrail, selector=self.clusters)
 
 
 class FileSpec(Section):
@@ -354,19 +312,6 @@ class FileSpec(Section):
                         yield (field, index, "name"), message
 
     def compile(self) -> MappingsFile:
-        return MappingsFile(
-            name=self.name,
-            accounts=_distinct(self.accounts),
-            mappings=tuple(spec.compile() for spec in self.mappings),
-            cluster_settings=tuple(spec.compile() for spec in self.cluster_settings),
-            guardrails=tuple(spec.compile() for spec in self.guardrails),
-            self_managed_clusters=tuple(spec.compile() for spec in self.self_managed_clusters),
-            access_policies=tuple(
-                spec.compile(name) for name, spec in sorted(self.access_policies.items())
-            ),
-            presets=tuple(OwnPreset(*each) for each in sorted(self.presets.items())),
-        )
-
-
-def _distinct(values: Iterable[T]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(values))
+        policies = (spec.compile(name) for name, spec in sorted(self.access_policies.items()))
+        presets = (OwnPreset(*each) for each in sorted(self.presets.items()))
+        return self._as(MappingsFile, access_policies=tuple(policies), presets=tuple(presets))

@@ -1,8 +1,9 @@
 """What the sections of a mappings file share: how values are read, and how faults are gathered."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from inspect import signature
 from itertools import islice
 from typing import Annotated, Any, NoReturn, Self, TypeVar
 
@@ -19,6 +20,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, InitErrorDetails, core_schema
 
+from eksid_core.model.asks import Ask, Setting
 from eksid_core.model.presets import OwnPresets
 from eksid_core.model.text import Invalid, did_you_mean, nearest
 
@@ -158,6 +160,18 @@ Sections = Annotated[
 Flag = Annotated[bool, read_by(_flag, {"type": "boolean"})]
 
 
+@dataclass(frozen=True)
+class Asks:
+    """Marks a field whose values are asks of one kind. A flag that is on gives a `Setting`."""
+
+    kind: Any  # the asks' own `kind`
+
+
+def _distinct(values: Iterable[T]) -> tuple[T, ...]:
+    """Returns the values in order, without repeats."""
+    return tuple(dict.fromkeys(values))
+
+
 class Section(BaseModel):
     """A group of fields. It reports all its faults together, each as an `Invalid`."""
 
@@ -180,6 +194,26 @@ class Section(BaseModel):
         """Faults that span fields. It sees them unparsed, so that a bad value hides none."""
         yield from ()
 
+    @classmethod
+    def ask_fields(cls) -> dict[str, Asks]:
+        """Returns the fields that are marked with `Asks`, by their Python names."""
+        marks = ((name, m) for name, field in cls.model_fields.items() for m in field.metadata)
+        return {name: mark for name, mark in marks if isinstance(mark, Asks)}
+
+    def _as(self, model: Callable[..., T], **given: object) -> T:
+        """Builds the dataclass `model`. A field that is not given comes from its namesake here."""
+        names = signature(model).parameters.keys() - given.keys()
+        return model(**{name: _compiled(getattr(self, name)) for name in names}, **given)
+
+    @property
+    def asks(self) -> tuple[Ask, ...]:
+        """The values of all the fields that are marked with `Asks`."""
+        return _distinct(
+            Setting(mark.kind) if value is True else _compiled(value)
+            for name, mark in self.ask_fields().items()
+            for value in filter(None, as_list(getattr(self, name)))
+        )
+
     @model_validator(mode="wrap")
     @classmethod
     def _gather_faults(
@@ -190,9 +224,13 @@ class Section(BaseModel):
     ) -> Self:
         written = cls.prepare(written, info.context or _ALONE)
         if not isinstance(written, dict):
-            raise Invalid(f"Expected fields, each as `field: value`: {', '.join(cls._names())}.")
+            raise Invalid(
+                f"Expected fields, each as `field: value`: {', '.join(cls.field_names())}."
+            )
         if len(written) > MAX_FAULTS:
-            raise Invalid(f"This has {len(written):,} fields. Use only: {', '.join(cls._names())}.")
+            raise Invalid(
+                f"This has {len(written):,} fields. Use only: {', '.join(cls.field_names())}."
+            )
         try:
             section = handler(written)
         except ValidationError as error:
@@ -209,12 +247,12 @@ class Section(BaseModel):
         return section
 
     @classmethod
-    def _names(cls) -> list[str]:
+    def field_names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
     def _with_typos_corrected(cls, written: Written) -> Written:
-        names = cls._names()
+        names = cls.field_names()
         guessed = {nearest(str(key), names): written[key] for key in written if key not in names}
         return {name: value for name, value in guessed.items() if name} | written
 
@@ -224,12 +262,20 @@ class Section(BaseModel):
             case "value_error":
                 return str(detail["ctx"]["error"])
             case "extra_forbidden":
-                hint = did_you_mean(str(detail["loc"][0]), cls._names())
+                hint = did_you_mean(str(detail["loc"][0]), cls.field_names())
                 return f"There is no such field. {hint}"
             case "missing":
-                field = dict(zip(cls._names(), cls.model_fields.values(), strict=True))
+                field = dict(zip(cls.field_names(), cls.model_fields.values(), strict=True))
                 return f"This is missing. Add it. {field[str(detail['loc'][0])].description}"
         return f"{detail['msg']}."
+
+
+def _compiled(value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return value.compile() if hasattr(value, "compile") else value
+    if value and isinstance(value[0], Section):
+        return tuple(map(_compiled, value))
+    return _distinct(value)
 
 
 def _refusal(faults: list[Fault]) -> ValidationError:
