@@ -30,7 +30,15 @@ from eksid.sandbox.aws import moto_services
 from eksid.sandbox.aws.call import Call, Json
 
 _BATCH_WRITE_LIMIT = 25
-_PLAIN_REPLIES = ("Query", "GetItem", "BatchGetItem", "UpdateItem", "BatchWriteItem")
+_PLAIN_REPLIES = (
+    "Query",
+    "Scan",
+    "GetItem",
+    "BatchGetItem",
+    "PutItem",
+    "UpdateItem",
+    "BatchWriteItem",
+)
 # moto copies the tree before it changes it.
 _parsed_update = lru_cache(UpdateExpressionParser.make)
 
@@ -46,7 +54,7 @@ def install() -> None:
 def handle(call: Call, request: Request) -> Response:
     # moto keeps every item it has ever made, for its dashboard.
     vars(Item)["instances_tracked"].clear()
-    return moto_services.dispatch(_Handler(call.operation), request, call.params)
+    return moto_services.dispatch(_Handler(call), request, call.params)
 
 
 class _SortedTable(Table):
@@ -151,9 +159,19 @@ def _keys(
 
 
 class _Handler(DynamoHandler):
-    def __init__(self, operation: str) -> None:
+    def __init__(self, call: Call) -> None:
         super().__init__()
-        self._operation = operation
+        self._operation = call.operation
+        self.current_account, self.region, self.partition = (
+            call.account,
+            call.region,
+            call.partition,
+        )
+
+    def setup_class(self, request: Request, *_: Any, **__: Any) -> None:
+        """Skips moto's reading of the URL, form and headers, which takes longer than a Query."""
+        self.normalized_request = request
+        self.response_headers, self.uri_match = {}, {}
 
     def _get_action(self) -> str:
         return self._operation
@@ -163,7 +181,8 @@ class _Handler(DynamoHandler):
         if self._operation not in _PLAIN_REPLIES or isinstance(result, Exception):
             return super().serialized(action_result)
         # The model-driven serialiser tries all ten attribute types on every value.
-        body = json.dumps(result, default=_plain)
+        fields: Any = result
+        body = json.dumps({k: v for k, v in fields.items() if v is not None}, default=_plain)
         return 200, {"Content-Type": "application/x-amz-json-1.0"}, body
 
     def batch_write_item(self) -> ActionResult:
