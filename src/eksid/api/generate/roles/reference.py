@@ -75,10 +75,8 @@ def _section(preset: Preset) -> Iterator[str]:
     yield ""
     grants = [f"`{arn.rpartition('/')[2]}`" for arn in preset.managed_policies]
     if services := {name.partition(":")[0] for each in preset.statements for name in each.action}:
-        link = f"[statements]({DATA_FOLDER}/{preset.name}.yaml)"
-        grants.append(f"{link} for {', '.join(sorted(services))}")
-    yield f"- Permissions: {'; '.join(grants)}."
+        grants.append(", ".join(sorted(services)))
+    yield f"- [Permissions]({DATA_FOLDER}/{preset.name}.yaml): {'; '.join(grants)}."
     for name, arn in (preset.defaults or {}).items():
         yield f"- Without `{KINDS[name].option}`: `{arn.removeprefix(KINDS[name].prefix)}`."
     yield from (f"- {note}" for note in preset.notes)
-    yield from (f"- Checked against `{each.source}` ({each.version})." for each in preset.checked)

@@ -2,7 +2,7 @@ summary: The AWS Load Balancer Controller
 notes:
   - Like the controller's own policy, it tells controllers' load balancers from others, but not one
     cluster's from another's.
-  - The controller publishes a policy for each partition. This follows the one named below.
+  - The controller publishes a policy for each partition. This follows the one that is cited.
 checked:
   - source: kubernetes-sigs/aws-load-balancer-controller docs/install/iam_policy_eusc.json
     version: commit 62537af7e139

@@ -4,7 +4,7 @@ notes:
     for managed node groups; set it yourself on other groups. This condition is eksid's own.
   - The service account is the example manifest's. With the Helm chart, set
     `rbac.serviceAccount.name` to match.
-  - The read actions beyond the README below are from copies of its later versions, which could not
+  - The read actions beyond the cited README are from copies of its later versions, which could not
     be traced to a commit.
 checked:
   - source: kubernetes/autoscaler cluster-autoscaler/cloudprovider/aws/README.md
