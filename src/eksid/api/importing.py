@@ -22,6 +22,7 @@ from eksid.api.migrate.sources import read_file
 from eksid.api.migrate.terraform import forgetting
 from eksid.api.migrate.writer import write
 from eksid_core.adapters.aws import Aws, AwsFailure
+from eksid_core.model.arns import Arn
 from eksid_core.model.results import NotInJson
 from eksid_core.model.selectors import parse_selector
 from eksid_core.model.text import Invalid
@@ -69,8 +70,8 @@ def import_live(
     """From the clusters of the session's account. It changes nothing."""
     credentials = _credentials(session)
     written = cluster or ""
-    own = written.split(":")[3:4] if written.startswith("arn:") else written.split("/")[-2:-1]
-    exact = [region for region in own if "*" not in region]
+    own = [Arn.parse(written).region] if written.startswith("arn:") else written.split("/")[-2:-1]
+    exact = [region for region in own if region and "*" not in region]
     regions = regions or exact or list(filter(None, [credentials.region]))
     if not regions:
         raise Invalid("No AWS region is set. Pass --region.")

@@ -22,6 +22,7 @@ from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.driver import EntryReader
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model import text
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Irsa
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import some
@@ -205,7 +206,7 @@ def _blind(row: Row) -> Row:
         return row
     # A bare name would bring to life a row that never matched, being for another partition.
     partition = _partition(row.cluster.region)
-    if partition and row.principal.split(":")[1] != partition:
+    if partition and Arn.parse(row.principal).partition != partition:
         raise Invalid(f"{row.principal} is not in the partition {partition}, so it never matched.")
     if row.account == row.cluster.account:
         return replace(row, by_name=True)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.spec import Entry
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Irsa
 from eksid_core.model.clusters import CLUSTER_NAME
 from eksid_core.model.reasons import Reason
@@ -62,7 +63,7 @@ class Row:
 
     @property
     def account(self) -> str:
-        return self.principal.split(":")[4] if self.is_arn else self.cluster.account
+        return Arn.parse(self.principal).account if self.is_arn else self.cluster.account
 
     @property
     def is_arn(self) -> bool:
@@ -70,7 +71,7 @@ class Row:
 
     @property
     def kind(self) -> Literal["role", "user"]:
-        return "user" if re.match(r"arn:([^:]*:){4}user/", self.principal) else "role"
+        return "user" if Arn.parse(self.principal).type == "user" else "role"
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ from eksid.api.mappings.syntax.sections import FieldPath
 from eksid.api.migrate import aws_auth, eksctl, service_accounts, terraform
 from eksid.api.migrate.rows import Found, Target
 from eksid.api.migrate.values import Fields, Input
+from eksid.api.terraform import kind_of
 from eksid_core.model.names import some
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import Invalid
@@ -72,13 +73,12 @@ def _loading(path: Path) -> Iterator[list[Input]]:
 
 
 def _read(documents: list[Input], cluster: str | None) -> Found:
-    if len(documents) == 1 and isinstance(top := documents[0].checked().data, dict):
-        if "planned_values" in top or {"terraform_version", "resources"} <= top.keys():
+    if len(documents) == 1 and (kind := kind_of(documents[0].checked().data)):
+        if kind != "state":
             raise Invalid(
                 "This is a plan or a raw state. Run `terraform show -json`, with no plan."
             )
-        if "format_version" in top:
-            return terraform.read(documents[0], cluster)
+        return terraform.read(documents[0], cluster)
     named = Target.parse(cluster) if cluster is not None else None
     objects = [each for document in documents for each in _objects(document)]
     configs = [each for each in objects if each.kind == "ClusterConfig"]

@@ -10,8 +10,10 @@ from datetime import timedelta
 from eksid.api.escaping import printable
 from eksid.api.migrate.rows import Found, Row, Target
 from eksid.api.migrate.values import Fields, Input, policies
+from eksid.api.terraform import TerraformState
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.spec import Entry
+from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count, names_cluster
 from eksid_core.model.reasons import Reason
@@ -47,7 +49,6 @@ _LEFT_BEHIND = {
     "awscc_eks_addon": ("pod_identity_associations", "service_account_role_arn"),
     "awscc_eks_pod_identity_association": ("role_arn",),
 }
-_INSTANCE_KEY = re.compile(r'\[(\d+|"(?:[^"\\]|\\.)*")\]')
 _RESOURCE = re.compile(r"(module\.[\w-]+\.)*\w+\.[\w-]+")
 _REMOVED = """\
 removed {{
@@ -64,15 +65,12 @@ removed {{
 class _Instance:
     place: str
     address: str
+    resource: str  # the address of its block
     module: str
     type: str
     values: Fields
     depends_on: tuple[str, ...]
     doomed: bool
-
-    @property
-    def resource(self) -> str:
-        return _INSTANCE_KEY.sub("", self.address)
 
     @property
     def warnings(self) -> tuple[Reason, ...]:
@@ -90,14 +88,15 @@ class _Instance:
     def cluster(self) -> Target:
         # Only the ARN says which account and region the resource's provider was for.
         arn = self.values.required("access_entry_arn" if self.type == _ENTRY else "association_arn")
-        if not (parts := re.match(r"arn:[a-z-]+:eks:([^:]+):([^:]+):", arn)):
+        parts = Arn.parse(arn)
+        if parts.service != "eks" or not all(parts):
             raise Invalid(f"{arn!r} is not an EKS ARN. Refresh the state, and show it again.")
-        return Target(parts[2], parts[1], self.values.required("cluster_name"))
+        return Target(parts.account, parts.region, self.values.required("cluster_name"))
 
 
 def read(given: Input, only: str | None) -> Found:
     found = Found("terraform", given.where)
-    instances = list(_instances(found, Fields(given.data).fields("values").fields("root_module")))
+    instances = list(_instances(found, TerraformState.read(given.data)))
     for each in instances:
         found.instances.setdefault(each.resource, []).append(each.address)
     attached, doubtful = _attach(found, instances)
@@ -126,44 +125,37 @@ def read(given: Input, only: str | None) -> Found:
     return found
 
 
-def _instances(found: Found, root: Fields) -> Iterator[_Instance]:
-    modules = [root]
-    for module in modules:
-        modules += map(Fields, module.items("child_modules"))
-        for resource in map(Fields, module.items("resources")):
-            type, address = resource.text("type"), resource.text("address")
-            place = f"{found.where}: {address}"
-            if resource.text("mode") == "data":
-                continue
-            if type in _KNOWN:
-                if not _RESOURCE.fullmatch(_INSTANCE_KEY.sub("", address)):
-                    raise Invalid(f"{address!r} is not a Terraform address. Show the state again.")
-                yield _Instance(
-                    place,
-                    address,
-                    module.text("address"),
-                    type,
-                    resource.fields("values"),
-                    resource.texts("depends_on"),
-                    resource.flag("tainted") or bool(resource.get("deposed_key")),
-                )
-            elif type in _LEFT_BEHIND:
-                if left := ", ".join(filter(resource.fields("values").get, _LEFT_BEHIND[type])):
-                    message = f"Not carried over: {left}. Terraform keeps that."
-                    found.say("skipped", place, Reason("not-carried-over", message))
-            elif type.startswith("kubernetes_config_map"):
-                names = (Fields(m).get("name") for m in resource.fields("values").items("metadata"))
-                if "aws-auth" in names:
-                    message = "Import aws-auth itself, as kubectl prints it."
-                    found.say("refused", place, Reason("import-separately", message))
-            elif type.startswith(("kubernetes_", "kubectl_", "helm_")):
-                values = str(resource.get("values"))
-                if ANNOTATION in values:
-                    reason = f"Not carried over: {ANNOTATION}. Import the service accounts."
-                    found.say("skipped", place, Reason("import-separately", reason))
-                elif re.search("map(Roles|Users)", values):
-                    message = "Not carried over: aws-auth. Import that itself."
-                    found.say("skipped", place, Reason("import-separately", message))
+def _instances(found: Found, state: TerraformState) -> Iterator[_Instance]:
+    """Yields the resources that eksid imports, and notes the others that bear on access."""
+    for module, resource in state.root.walk():
+        type, address = resource.type, resource.address
+        place = f"{found.where}: {address}"
+        if resource.mode == "data":
+            continue
+        values = Fields(resource.values, "values")
+        if type in _KNOWN:
+            if not _RESOURCE.fullmatch(resource.block):
+                raise Invalid(f"{address!r} is not a Terraform address. Show the state again.")
+            doomed = resource.tainted or bool(resource.deposed_key)
+            yield _Instance(
+                place, address, resource.block, module, type, values, resource.depends_on, doomed
+            )
+        elif type in _LEFT_BEHIND:
+            if left := ", ".join(filter(values.get, _LEFT_BEHIND[type])):
+                message = f"Not carried over: {left}. Terraform keeps that."
+                found.say("skipped", place, Reason("not-carried-over", message))
+        elif type.startswith("kubernetes_config_map"):
+            names = (Fields(m).get("name") for m in values.items("metadata"))
+            if "aws-auth" in names:
+                message = "Import aws-auth itself, as kubectl prints it."
+                found.say("refused", place, Reason("import-separately", message))
+        elif type.startswith(("kubernetes_", "kubectl_", "helm_")):
+            if ANNOTATION in str(resource.values):
+                reason = f"Not carried over: {ANNOTATION}. Import the service accounts."
+                found.say("skipped", place, Reason("import-separately", reason))
+            elif re.search("map(Roles|Users)", str(resource.values)):
+                message = "Not carried over: aws-auth. Import that itself."
+                found.say("skipped", place, Reason("import-separately", message))
 
 
 def _attach(

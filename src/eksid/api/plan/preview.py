@@ -1,12 +1,12 @@
 """What the stack would do, worked out from fresh reads by the same code. Writes nothing."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from eksid.api.fleet import FleetReader
 from eksid.api.plan.dry_run import ClusterPreview, current_cluster, preview_cluster
 from eksid_core.adapters.aws import AwsFailure
-from eksid_core.adapters.progress import busy, progress
+from eksid_core.adapters.progress import busy
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
@@ -15,8 +15,6 @@ from eksid_core.planning.changes import Change
 from eksid_core.planning.work import CheckDepth
 from eksid_core.readiness.rows import Account, Row
 from eksid_core.stack import Stack
-
-_CLUSTERS_AT_ONCE = 8
 
 
 @dataclass
@@ -80,18 +78,12 @@ def preview_clusters(
     depth: CheckDepth,
     failures: list[str],
 ) -> list[ClusterPreview]:
-    """One cluster that cannot be read is added to `failures`, and hides no other."""
+    """Previews each cluster. One that cannot be read is added to `failures`."""
 
-    def attempt(id: ClusterId) -> ClusterPreview | None:
-        try:
-            cluster = current_cluster(stack, id, depth, applied)
-            found = preview_cluster(stack, cluster, applied, principals, depth) if cluster else None
-        except AwsFailure as error:
-            failures.append(f"{id}: {error}")
-            return None
-        if found and found.failure:
-            failures.append(f"{id}: {found.failure}")
-        return found
+    def preview(id: ClusterId) -> ClusterPreview | None:
+        cluster = current_cluster(stack, id, depth, applied)
+        return preview_cluster(stack, cluster, applied, principals, depth) if cluster else None
 
-    with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
-        return list(filter(None, progress(pool.map(attempt, ids), len(ids), "Planning")))
+    previews = FleetReader(failures).map(preview, ids, "Planning")
+    failures += [f"{id}: {each.failure}" for id, each in previews.items() if each.failure]
+    return list(previews.values())

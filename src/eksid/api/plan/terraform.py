@@ -1,17 +1,16 @@
 """Reads the roles and clusters in the output of `terraform show -json PLAN`."""
 
 import json
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AliasPath, Field
 
 from eksid.api.mappings.documents import read_bytes
-from eksid.api.mappings.problems import show_path
 from eksid.api.plan.planned import Asked, AskedCluster, AskedRole
+from eksid.api.terraform import Part, TerraformPlan, kind_of
+from eksid_core.model.arns import Arn
 from eksid_core.model.tags import our_tags
 from eksid_core.model.text import Invalid, canonical
 
@@ -19,18 +18,13 @@ MAX_BYTES = 256 * 2**20
 _HOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."
 _ROLE, _CLUSTER = "aws_iam_role", "aws_eks_cluster"
 _NOT_READ = ("awscc_iam_role", "awscc_eks_cluster")
-_INSTANCE_KEY = re.compile(r'\[(\d+|"(?:[^"\\]|\\.)*")\]')
 _GENERATED = "0" * 26  # as long as what the provider puts after a name_prefix
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class _Values(_Model):
+class _Values(Part):
     """A role's or a cluster's attributes. One that is unknown is left out."""
 
-    arn: str | None = None
+    arn: str = ""
     name: str | None = None
     name_prefix: str | None = None
     path: str | None = None
@@ -41,15 +35,12 @@ class _Values(_Model):
     access_config: list[dict[str, str | bool | None]] | None = None
     compute_config: list[dict[str, Any]] | None = None
 
-    def in_arn(self, index: int) -> str | None:
-        return next(iter((self.arn or "").split(":")[index:]), None) or None
 
-
-class _Change(_Model):
+class _Change(Part):
     actions: list[str]
     before: _Values | None = None
     after: _Values | None = None
-    after_unknown: dict[str, Any] = {}
+    after_unknown: dict[str, Any] = Field(default_factory=dict)
 
     def is_unknown(self, attribute: str) -> bool:
         """In whole, or for a map in part."""
@@ -57,64 +48,17 @@ class _Change(_Model):
         return any(marks.values()) if isinstance(marks, dict) else marks is True
 
 
-class _Resource(_Model):
-    address: str
-    type: str
-    mode: str = "managed"
-    change: dict[str, Any] = {}
+class _DefaultTags(Part):
+    tags: Any = Field(None, validation_alias=AliasPath("tags", "constant_value"))
 
 
-class _Deferred(_Model):
-    resource_change: _Resource
+class _Provider(Part):
+    """The constants in a provider's block."""
 
-
-class _Expression(_Model):
-    constant_value: Any = None
-
-
-class _DefaultTags(_Model):
-    tags: _Expression = _Expression.model_construct()
-
-
-class _ProviderExpressions(_Model):
-    region: _Expression | None = None
-    default_tags: list[_DefaultTags] = []
-
-
-class _Provider(_Model):
-    expressions: _ProviderExpressions = _ProviderExpressions.model_construct()
-
-
-class _Block(_Model):
-    address: str
-    provider_config_key: str = ""
-
-
-class _Module(_Model):
-    resources: list[_Block] = []
-    module_calls: dict[str, "_Call"] = {}
-
-    def blocks(self, prefix: str = "") -> Iterator[tuple[str, str]]:
-        """Each resource's address, without instance keys, and its provider's key."""
-        yield from ((prefix + each.address, each.provider_config_key) for each in self.resources)
-        for name, call in self.module_calls.items():
-            yield from call.module.blocks(f"{prefix}module.{name}.")
-
-
-class _Call(_Model):
-    module: _Module
-
-
-class _Configuration(_Model):
-    provider_config: dict[str, Any] = {}
-    root_module: _Module | None = None
-
-
-class _Plan(_Model):
-    errored: bool = False
-    resource_changes: list[_Resource] | None = None
-    deferred_changes: list[_Deferred] = []
-    configuration: _Configuration | None = None
+    region: Any = Field(None, validation_alias=AliasPath("expressions", "region", "constant_value"))
+    default_tags: list[_DefaultTags] = Field(
+        [], validation_alias=AliasPath("expressions", "default_tags")
+    )
 
 
 class _Unknown(Exception):
@@ -122,29 +66,29 @@ class _Unknown(Exception):
 
 
 def read_plan(path: Path) -> Asked:
-    """The path `-` is standard input."""
+    """Returns the roles and clusters as the plan would leave them. `-` is standard input."""
     data, _ = read_bytes(path, MAX_BYTES, "Plan with -target.")
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{path} is not one JSON document ({error}). {_HOW}") from None
-    keys = document.keys() if isinstance(document, dict) else set()
-    if not keys & {"planned_values", "resource_changes"}:
-        what = "a Terraform state, not a plan" if keys & {"values", "lineage"} else "not a plan"
-        raise Invalid(f"{path} is {what}. {_HOW}")
+    if (kind := kind_of(document)) != "plan":
+        raise Invalid(f"{path} is {'a Terraform state, ' if kind else ''}not a plan. {_HOW}")
     try:
-        plan = _Plan.model_validate(document)
-        if plan.errored:
-            raise Invalid(f"{path}: Terraform failed to finish this plan. Correct its errors.")
-        return _asked(plan)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise Invalid(f"{path}: {show_path(first['loc'])}: {first['msg']}. {_HOW}") from None
+        return _asked(TerraformPlan.read(document))
+    except Invalid as error:
+        raise Invalid(f"{path}: {error}") from None
 
 
-def _asked(plan: _Plan) -> Asked:
-    configuration = plan.configuration or _Configuration()
-    provider_keys = dict((configuration.root_module or _Module()).blocks())
+def _asked(plan: TerraformPlan) -> Asked:
+    if plan.errored:
+        raise Invalid("Terraform failed to finish this plan. Correct its errors.")
+    providers = {
+        f"{module}.{block.address}".lstrip("."): plan.configuration.provider_config.get(
+            block.provider_config_key
+        )
+        for module, block in plan.configuration.root_module.walk()
+    }
     unknown = [
         f"{each.resource_change.address}: Terraform has deferred planning this."
         for each in plan.deferred_changes
@@ -152,15 +96,13 @@ def _asked(plan: _Plan) -> Asked:
     ]
     going: list[AskedRole | AskedCluster] = []
     coming: list[AskedRole | AskedCluster] = []
-    for each in (each for each in plan.resource_changes or () if each.mode == "managed"):
+    for each in (each for each in plan.resource_changes if each.mode == "managed"):
         if each.type in _NOT_READ and each.change.get("actions") != ["no-op"]:
             unknown.append(f"{each.address}: eksid reads only {_ROLE} and {_CLUSTER}.")
         if each.type not in (_ROLE, _CLUSTER):
             continue
-        change = _Change.model_validate(each.change)
-        key = provider_keys.get(_INSTANCE_KEY.sub("", each.address), "")
-        written = configuration.provider_config.get(key)
-        provider = None if written is None else _Provider.model_validate(written).expressions
+        change, written = _Change.read(each.change), providers.get(each.block)
+        provider = None if written is None else _Provider.read(written)
         try:
             before, after, doubts = (_role if each.type == _ROLE else _cluster)(change, provider)
         except _Unknown as what:
@@ -176,10 +118,10 @@ def _asked(plan: _Plan) -> Asked:
 
 
 def _role(
-    change: _Change, provider: _ProviderExpressions | None
+    change: _Change, provider: _Provider | None
 ) -> tuple[AskedRole | None, AskedRole | None, list[str]]:
     old, new, doubts = change.before or _Values(), change.after, []
-    account = old.in_arn(4)
+    account = Arn.parse(old.arn).account or None
     before = AskedRole(old.name, old.path, None, account=account) if old.name else None
     if new is None:
         return before, None, []
@@ -203,15 +145,15 @@ def _role(
 
 
 def _cluster(
-    change: _Change, provider: _ProviderExpressions | None
+    change: _Change, provider: _Provider | None
 ) -> tuple[AskedCluster | None, AskedCluster | None, list[str]]:
     old, new = change.before or _Values(), change.after
-    account, was_in = old.in_arn(4), old.in_arn(3)
+    account, was_in = Arn.parse(old.arn).account or None, Arn.parse(old.arn).region
     before = AskedCluster(old.name, was_in, None, account=account) if old.name and was_in else None
     if new is None:
         return before, None, []
     # Before version 6, the provider gives a resource no region of its own.
-    configured = provider.region.constant_value if provider and provider.region else None
+    configured = provider.region if provider else None
     region = new.region or (None if change.is_unknown("region") else was_in or configured)
     if not new.name or not isinstance(region, str):
         raise _Unknown("its region is" if new.name else "its name is")
@@ -224,7 +166,7 @@ def _cluster(
 
 
 def _tags(
-    change: _Change, new: _Values, provider: _ProviderExpressions | None, *, only_ours: bool
+    change: _Change, new: _Values, provider: _Provider | None, *, only_ours: bool
 ) -> dict[str, str]:
     """The resource's own tags, over its provider's default_tags."""
     whole = change.after_unknown.get("tags_all") is not True and new.tags_all is not None
@@ -239,8 +181,8 @@ def _tags(
     return {key: str(value) for key, value in (tags or {}).items() if value is not None}
 
 
-def _default_tags(provider: _ProviderExpressions | None) -> dict[str, Any]:
-    blocks = [each.tags.constant_value for each in provider.default_tags] if provider else [None]
+def _default_tags(provider: _Provider | None) -> dict[str, Any]:
+    blocks = [each.tags for each in provider.default_tags] if provider else [None]
     if not all(isinstance(tags, dict) for tags in blocks):
         raise _Unknown("its tags, with the provider's default_tags, are")
     return {key: value for tags in blocks for key, value in (tags or {}).items()}

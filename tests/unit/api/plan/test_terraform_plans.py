@@ -119,7 +119,7 @@ def test_a_cluster_is_in_its_providers_region(read, encoding):
     [
         ({"format_version": "1.0", "values": {}}, "is a Terraform state"),
         ({"version": 4, "lineage": "x", "resources": []}, "is a Terraform state"),
-        ({"format_version": "1.0"}, "is not a plan"),
+        ({"format_version": "1.0"}, "state, not a plan"),
         ([], "is not a plan"),
         ("PK\x03\x04", "not one JSON document"),
         ('{"@level": "info"}\n{"@level": "info"}', "not one JSON document"),
