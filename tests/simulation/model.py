@@ -261,9 +261,11 @@ class Model:
         times = zip(versions.recent, versions.times[versions.settled_at :], strict=True)
         if any(it and it.mistyped and time.time() - at >= INVALID_KEPT_FOR for it, at in times):
             return _if_valid(principal)
-        then = versions.recent[0]
-        asks = principal.request.asks & (then.request.asks if then and then.request else set())
-        return replace(principal, request=replace(principal.request, asks=frozenset(asks)))
+        # An ask that has lapsed in between may have been removed, or never made again.
+        until_then = versions.recent[: versions.recent.index(principal) + 1]
+        asks = (it.request.asks if it and it.request else () for it in until_then)
+        kept = frozenset(principal.request.asks).intersection(*asks)
+        return replace(principal, request=replace(principal.request, asks=kept))
 
     # ---- Once it has caught up ----
 

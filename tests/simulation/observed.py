@@ -118,7 +118,7 @@ def _in_role(account, role):
         yield (account, "node policy", role.name), Found(role.id + arn, frozenset([EXISTS]), "")
     statements = json.loads(role.assume_role_policy_document)["Statement"]
     theirs = [each for each in statements if not each.get("Sid", "").startswith("eksid")]
-    detail = json.dumps(theirs, sort_keys=True)
+    detail = str(sorted(json.dumps(each, sort_keys=True) for each in theirs))  # order means nothing
     yield (account, "their trust", role.name), Found(role.id, frozenset(), detail)
     for statement in (each for each in statements if each not in theirs):
         if provider := statement["Principal"].get("Federated"):
