@@ -138,6 +138,16 @@ def test_losing_a_principals_item_ends_no_hold(fleet):
     assert fleet.rows(state="held") == held
 
 
+def test_a_deleted_administrator_is_not_held_though_its_item_is_lost(fleet):
+    fleet.role("boss", clusters="all", access="cluster-admin")
+    fleet.settle()
+    with fleet.events_lost():
+        fleet.iam.delete_role(RoleName="boss")
+    fleet.restore([item for item in fleet.table() if item["sk"]["S"] != "role/boss"])
+    fleet.sweep(deep=True)
+    assert (fleet.rows(state="held"), "boss" in fleet.entries("prod")) == ([], False)
+
+
 def test_a_note_about_a_later_releases_kind_stops_nothing(fleet):
     note = Work(Cause("test"), keys=(ResourceKey.of("future", "x"),))
     connect("eksid").stack.store.note([(ClusterId(fleet.account, "us-east-1", "prod"), note)])

@@ -41,6 +41,8 @@ def refresh_principal(
         stored, version = known.get_versioned(job.principal)
         before = stored or KnownPrincipal(stand_in, job.cause)
         reading = stack.iam(job.account).read(job.principal)
+        if stand_in and not (stored or reading):  # a later look would not know of the stand-in
+            job, reading = replace(job, missed=True), stack.iam(job.account).read(job.principal)
         now = datetime.now(UTC)
         after, doubt = _weighed(stack, job, before, reading, now)
         old, new = before.principal, after.principal
