@@ -143,7 +143,8 @@ def test_an_association_that_moves_without_a_reply_is_not_made_again(fleet):
     assert fleet.row(source="file/platform/next")["state"] == "active"
 
 
-def test_a_removal_without_a_reply_is_on_record_though_it_may_not_be_repeated(fleet):
+@pytest.mark.parametrize("obstacle", ["report mode", "a refusal"])
+def test_a_removal_without_a_reply_is_on_record_though_it_cannot_be_repeated(fleet, obstacle):
     def lose_replies(call, proceed):
         if call.operation != "DeleteAccessEntry":
             return proceed()
@@ -156,7 +157,11 @@ def test_a_removal_without_a_reply_is_on_record_though_it_may_not_be_repeated(fl
     fleet.sandbox.aws.middleware.append(lose_replies)
     fleet.untag("api", "access")
     fleet.sandbox.run_ready()
-    fleet.sandbox.update_stack({"Mode": "report"})
-    fleet.settle()
+    fleet.sandbox.aws.middleware.remove(lose_replies)
+    if obstacle == "report mode":
+        fleet.sandbox.update_stack({"Mode": "report"})
+    with fleet.failing("eks:DeleteAccessEntry"):
+        fleet.settle()
     assert fleet.entries("prod") == {}
-    assert f"delete access entry {fleet.arn('api')} (reply not seen)" in fleet.run("history").out
+    line = f"delete access entry {fleet.arn('api')} (reply not seen)"
+    assert fleet.run("history").out.count(line) == 1

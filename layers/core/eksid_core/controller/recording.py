@@ -40,7 +40,7 @@ def record_results(
             outcome.after_steps(
                 change, claimed[change.key], results[change.key], plan.inputs.world
             ),
-            [step.text for step in results[change.key].done],
+            outcome.written(change, results[change.key], plan.inputs.world),
         )
         for change in changes
     ]

@@ -8,7 +8,7 @@ from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.foreign import is_due, judge
 from eksid_core.planning.grants import not_revoked
 from eksid_core.planning.placements import grants_after
-from eksid_core.planning.resources import Claim, Foreign, Live, Record, Refusal
+from eksid_core.planning.resources import Claim, Foreign, Live, Record, Refusal, Step
 from eksid_core.planning.results import NOT_STARTED, Failure, Result
 from eksid_core.planning.world import World
 
@@ -80,7 +80,7 @@ def predicted(change: Change, world: World) -> Record:
 
 
 def interrupted(change: Change, world: World) -> list[str]:
-    """Steps that an earlier pass began and never confirmed, and that AWS shows to be done."""
+    """Returns the steps that an earlier pass never confirmed, and that need not be repeated."""
     record, live = change.desired.record, change.live
     if (
         record.foreign
@@ -92,12 +92,31 @@ def interrupted(change: Change, world: World) -> list[str]:
         return []  # a removal that failed, and that only a whole pass plans again
     if record.claim and live and record.claim.comes_too_late_for(live):
         return []  # the create met a resource that was there already
-    if record.doing and missing_permission(change, world):
-        # No step will be repeated to make sure, so the read alone says what is left to do.
-        unrecorded = replace(change.desired, record=replace(record, grants=()), pause=None)
-        change = compare(unrecorded, live, world)
-    to_do = {step.text for step in change.steps}
-    return [f"{text} (reply not seen)" for text in record.doing if text not in to_do]
+    refused = record.doing and missing_permission(change, world)
+    to_do = {step.text for step in (_by_the_read(change, world) if refused else change.steps)}
+    return [_unseen(text) for text in record.doing if text not in to_do]
+
+
+def written(change: Change, result: Result, world: World) -> list[str]:
+    """Returns the steps that the history must show, once the change's steps have been tried.
+
+    A step that is repeated only to make sure may fail, although its first try had worked.
+    """
+    done, begun = [step.text for step in result.done], change.desired.record.doing
+    if not (begun and result.failure and result.certain):
+        return done
+    needless = {s.text for s in change.steps} - {s.text for s in _by_the_read(change, world)}
+    return done + [_unseen(text) for text in begun if text in needless and text not in done]
+
+
+def _by_the_read(change: Change, world: World) -> tuple[Step, ...]:
+    """Returns the steps that the read calls for, without those that only make sure."""
+    record = replace(change.desired.record, grants=())
+    return compare(replace(change.desired, record=record, pause=None), change.live, world).steps
+
+
+def _unseen(step: str) -> str:
+    return f"{step} (reply not seen)"
 
 
 def abandoned(change: Change, stored: Record | None) -> list[str]:
