@@ -17,8 +17,9 @@ from eksid_core.kinds.node_policy.driver import NodePolicyDriver
 from eksid_core.model import principals
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import MappingsFile, TemporaryGrant
-from eksid_core.planning import changes, desired, evidence, foreign, holds, pauses, placements
+from eksid_core.planning import changes, desired, evidence, foreign, pauses, placements
 from eksid_core.planning.grants import Grant
+from eksid_core.planning.holds.hold import Hold
 from eksid_core.planning.resources import Record
 from eksid_core.readiness import rows
 from eksid_core.readiness.freshness import Freshness
@@ -205,14 +206,13 @@ def invalid_tags_keep_access_for_ever(patch):
 
 
 def never_holding(kind):
-    def without(rule):
-        return lambda draft: (hold for hold in rule(draft) if hold.kind != kind)
+    applied = Hold.applied
 
     def plant(patch):
         if kind == "table":
             patch(TableIdentity, "_hold_on", lambda *_: "")
         else:
-            patch(holds, "_RULES", tuple(map(without, holds._RULES)))
+            patch(Hold, "applied", lambda hold: () if hold.kind == kind else applied(hold))
 
     plant.__name__ = f"never_holding_{kind}"
     return plant

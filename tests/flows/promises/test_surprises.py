@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.fleet import OPEN_GUARDRAIL, arn, in_minutes, mapping
+from tests.support.fleet import OPEN_GUARDRAIL, arn, in_minutes, mapping, trusting
 from tests.support.waiting import while_waiting
 
 ADMIN = {"ClusterAdmin"}
@@ -187,6 +187,22 @@ def test_the_association_of_a_role_that_is_no_longer_passable_is_held(fleet):
     approve(fleet)
     assert fleet.associations("prod") == fleet.associations("second") == {}
     assert {(row["state"], row["code"]) for row in fleet.rows()} == {("blocked", "not-passable")}
+
+
+def test_an_unpassable_roles_trust_statement_waits_under_the_same_hold(fleet, minutes_pass):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    fleet.role("api", trust=trusting("ec2.amazonaws.com"))
+    fleet.apply(mappings=[mapping("api", podIdentity=["pay/api"])])
+    fleet.sandbox.update_stack({"PassableRoles": arn("apps/*")})
+    fleet.sweep()
+    minutes_pass(16)
+    fleet.sweep()
+    assert {row["kind"] for row in fleet.rows(state="held")} == {"pod-identity", "trust"}
+    assert not any(fleet.metric("NotRevoked"))
+
+    approve(fleet)
+    assert fleet.associations("prod") == {}
+    assert fleet.row(overdue=True)["kind"] == "trust"  # IAM no longer lets eksid remove it
 
 
 # ---- The last administrator ----

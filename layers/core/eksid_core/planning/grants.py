@@ -1,6 +1,5 @@
 """A grant is one ask of one mapping, on one cluster."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, Self
@@ -64,6 +63,11 @@ class Grant:
     @property
     def id(self) -> tuple[str, ...]:
         return self.principal, self.principal_id, self.source, self.ask.kind, self.ask.subject
+
+    @property
+    def subject_id(self) -> tuple[str, ...]:
+        """Like `id`, without the source: who gets which kind of access, and to what."""
+        return self.arn, self.principal_id, self.ask.kind, self.ask.subject
 
     @property
     def from_tags(self) -> bool:
@@ -154,10 +158,6 @@ def _earliest(*times: datetime | None) -> datetime | None:
 
 def is_late(ending_since: datetime | None, now: datetime) -> bool:
     return ending_since is not None and now - ending_since >= OVERDUE_AFTER
-
-
-def hold_id(kind: str, *parts: object) -> str:
-    return f"{kind}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
 
 
 def not_revoked(why_due: str, obstacle: Reason) -> Reason:

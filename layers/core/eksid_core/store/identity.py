@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from eksid_core.adapters.aws import AwsFailure
-from eksid_core.planning.grants import hold_id
+from eksid_core.planning.holds.hold import hold_id
 from eksid_core.store.queue import Queue
 from eksid_core.store.table import Partition, Table
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import DesiredResource, Draft
-from eksid_core.planning.grants import Grant, Placement, hold_id
-from eksid_core.planning.holds.hold import Hold, is_approved
+from eksid_core.planning.grants import Grant, Placement
+from eksid_core.planning.holds.hold import Hold, hold_id_for, is_approved
 from eksid_core.planning.questions import Questions
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.world import World
@@ -24,12 +24,10 @@ def in_use(draft: Draft) -> Iterator[Hold]:
             users = [user for user in users if user.lower() not in served]
         if not grants or users == []:
             continue
-        # A new id for other dependents, so that an approval covers only those that were shown.
-        start = hold_id("in-use", users if isinstance(users, list) else None)[:-6]
-        new = start + hold_id("in-use", world.cluster.id, world.now, key)[-6:]
+        shown, open_ids = users if isinstance(users, list) else None, [g.hold for g in grants]
         yield Hold(
             "in-use",
-            next((grant.hold for grant in grants if grant.hold.startswith(start)), new),
+            hold_id_for("in-use", shown, open_ids, world.cluster.id, world.now, key),
             _reason(desired.rules.title, users),
             [(key, grant.left_from(grant, world.now)) for grant in grants],
             Questions(dependents_of=frozenset([key])),

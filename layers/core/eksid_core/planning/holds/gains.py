@@ -8,8 +8,16 @@ from functools import cache
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import Draft
-from eksid_core.planning.grants import Grant, hold_id
-from eksid_core.planning.holds.hold import Covered, Hold, HoldKind, holds_on, is_approved, is_under
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.holds.hold import (
+    Covered,
+    Hold,
+    HoldKind,
+    hold_id,
+    holds_on,
+    is_approved,
+    is_under,
+)
 from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.world import World
 

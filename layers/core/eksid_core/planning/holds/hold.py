@@ -1,5 +1,6 @@
 """A hold, and how it gets its id. The record of each resource that it covers stores the id."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Literal
 
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import Reason
-from eksid_core.planning.grants import Grant, hold_id
+from eksid_core.planning.grants import Grant
 from eksid_core.planning.questions import Questions
 from eksid_core.planning.world import World
 
@@ -35,6 +36,24 @@ class Hold:
         for key, grant in self.grants:
             marked = grant.marked("held" if self.id else "pending", self.reason)
             yield key, replace(marked, hold=self.id, wanted=grant.placed)
+
+
+def hold_id(kind: HoldKind, *about: object) -> str:
+    """Returns an id that is the same whenever the kind and `about` are."""
+    return f"{kind}-{_digest(about)}"
+
+
+def hold_id_for(kind: HoldKind, shown: object, open_ids: Iterable[str], *about: object) -> str:
+    """Returns the open hold's id if it shows the same, and otherwise a new id.
+
+    The id's first half stands for `shown`, so that an approval covers only what it showed.
+    """
+    start = f"{kind}-{_digest((shown,))[:6]}"
+    return next((id for id in open_ids if id.startswith(start)), start + _digest(about)[6:])
+
+
+def _digest(about: tuple[object, ...]) -> str:
+    return hashlib.sha256(repr(about).encode()).hexdigest()[:12]
 
 
 def is_under(grant: Grant | None, *kinds: HoldKind) -> bool:

@@ -6,11 +6,19 @@ from dataclasses import dataclass, replace
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
+from eksid_core.model.text import matches_any
 from eksid_core.planning.admins import admins, lasting_admins, passing_admins
 from eksid_core.planning.desired import DesiredResource, Draft
 from eksid_core.planning.endings import why_ending
-from eksid_core.planning.grants import Grant, hold_id, not_revoked
-from eksid_core.planning.holds.hold import Hold, holds_on, is_approved, is_under, unapproved_id
+from eksid_core.planning.grants import Grant, not_revoked
+from eksid_core.planning.holds.hold import (
+    Hold,
+    hold_id,
+    holds_on,
+    is_approved,
+    is_under,
+    unapproved_id,
+)
 from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.questions import Questions
 from eksid_core.planning.revocations import withdrawn
@@ -28,13 +36,13 @@ _LAST_ADMIN = Reason(
 
 
 @dataclass(frozen=True)
-class _Loss:
+class Loss:
     key: ResourceKey
     grant: Grant  # as it would stay
     today: Grant | None
 
 
-def _losses(draft: Draft) -> Iterator[_Loss]:
+def losses_in(draft: Draft) -> Iterator[Loss]:
     """Yields each grant that works today, that the plan takes away, and that a hold could keep."""
     world = draft.world
     for desired in draft.resources:
@@ -42,7 +50,7 @@ def _losses(draft: Draft) -> Iterator[_Loss]:
             today = next((grant for grant in desired.grants if grant.id == old.id), None)
             kept = old.ending_by(today.expires if today else None).left_from(old, world.now)
             if not (desired.paused or _is_replaced(old, desired) or _must_go(kept, desired, world)):
-                yield _Loss(desired.key, kept, today)
+                yield Loss(desired.key, kept, today)
 
 
 def _is_replaced(old: Grant, desired: DesiredResource) -> bool:
@@ -50,9 +58,7 @@ def _is_replaced(old: Grant, desired: DesiredResource) -> bool:
     return any(
         grant.expires is None or (old.expires is not None and grant.expires >= old.expires)
         for grant in desired.wanted
-        if (grant.arn, grant.principal_id) == (old.arn, old.principal_id)
-        and grant.id[3:] == old.id[3:]
-        and not grant.ending
+        if grant.subject_id == old.subject_id and not grant.ending
     )
 
 
@@ -60,6 +66,7 @@ def _must_go(grant: Grant, desired: DesiredResource, world: World) -> bool:
     seen = desired.record.seen
     return (
         not grant.wanted  # an earlier pass has let it go
+        or desired.lingers  # it stays anyway
         or grant.expired(world.now)
         or is_approved(grant, world, "retag", "unpassable", "admin")
         or withdrawn(grant, world.applied.overrides, world.rules) is not None
@@ -69,10 +76,10 @@ def _must_go(grant: Grant, desired: DesiredResource, world: World) -> bool:
     )
 
 
-def by_retag(draft: Draft) -> Iterator[Hold]:
+def by_retag(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
     """Holds a retag that costs the cluster much of its access. Only a whole pass can count that."""
     world = draft.world
-    lost = [(loss.key, loss.grant) for loss in _losses(draft) if _is_by_retag(loss, draft)]
+    lost = [(loss.key, loss.grant) for loss in losses if _is_by_retag(loss, draft)]
     already = [(key, grant) for key, grant in lost if is_under(grant, "retag")]
     owned = sum(record.claim is not None for record in draft.records.values())
     too_many = len({key for key, _ in lost}) > max(MOST_LOST, MOST_LOST_SHARE * owned)
@@ -90,7 +97,7 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
         yield from holds_on(already, "retag", reason, "")
 
 
-def _is_by_retag(loss: _Loss, draft: Draft) -> bool:
+def _is_by_retag(loss: Loss, draft: Draft) -> bool:
     """Whether today's inputs would still give the grant, if the cluster had its earlier tags."""
     world, old, cluster = draft.world, loss.grant, draft.world.cluster
     if old.basis.items() <= cluster.tags.items():
@@ -100,23 +107,30 @@ def _is_by_retag(loss: _Loss, draft: Draft) -> bool:
     return old.id in with_old_tags - {g.id for g in draft.asked.get(loss.key, ()) if g.wanted}
 
 
-def of_unpassable_roles(draft: Draft) -> Iterator[Hold]:
+def of_unpassable_roles(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
     """Holds the removal of associations whose role has left PassableRoles, on all clusters."""
     world, text = draft.world, "The role has left the stack's PassableRoles, and pods still get it."
     reason = Reason(NOT_PASSABLE, text, "Add it to that parameter again, or approve its removal.")
-    lost = [
-        (loss.key, loss.grant)
-        for loss in _losses(draft)
-        if loss.today and loss.today.reason.code == NOT_PASSABLE
-    ]
+    lost = [(loss.key, loss.grant) for loss in losses if _is_unpassable(loss, world)]
     id = unapproved_id("unpassable", world, world.applied.account, world.settings.passable_roles)
     return holds_on(lost, "unpassable", reason, id)
 
 
-def of_the_last_admin(draft: Draft) -> Iterator[Hold]:
+def _is_unpassable(loss: Loss, world: World) -> bool:
+    """Whether PassableRoles stops the grant, or a grant that rests on it."""
+    if loss.today or matches_any(world.settings.passable_roles, loss.grant.arn):
+        return loss.today is not None and loss.today.reason.code == NOT_PASSABLE
+    for grant in grants_of(loss.grant.principal, world):
+        kind = world.rules.serving(grant.ask)
+        if grant.wanted and loss.grant.id in {g.id for g in kind.rests_on(grant, world.applied)}:
+            return (kind.obstacle(grant, world) or grant).reason.code == NOT_PASSABLE
+    return False
+
+
+def of_the_last_admin(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
     """Keeps one administrator who would go, until the cluster has another that works."""
     world = draft.world
-    losses = [loss for loss in _losses(draft) if admins([loss.grant]) and _exists(loss, world)]
+    losses = [loss for loss in losses if admins([loss.grant]) and _exists(loss, world)]
     wanted = [grant for each in draft.resources for grant in admins(each.wanted)]
     if not losses or draft.answers.another_admin or any(g.state == "held" for g in wanted):
         return
@@ -133,7 +147,7 @@ def of_the_last_admin(draft: Draft) -> Iterator[Hold]:
         yield Hold("admin", id, _LAST_ADMIN, [(loss.key, grant)], unless)
 
 
-def _exists(loss: _Loss, world: World) -> bool:
+def _exists(loss: Loss, world: World) -> bool:
     """The table forgets a deleted principal that no file names, and no other."""
     return is_foreign(loss.grant.principal) or loss.grant.principal in world.principals
 
