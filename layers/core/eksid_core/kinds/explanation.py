@@ -1,4 +1,4 @@
-"""What a kind needs to explain a grant: the case, and the links of the chain that it adds."""
+"""What a kind uses to add links to `eksid explain`."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator
@@ -10,25 +10,29 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import Reason
 from eksid_core.model.results import NotInJson
+from eksid_core.planning.checks import CheckedGrant
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.mappings import ResolvedMapping, grants_of
+from eksid_core.planning.mappings import ResolvedMapping
 from eksid_core.planning.principals import Reading
 from eksid_core.planning.resources import Live
 from eksid_core.planning.stages import PlannedChange
-from eksid_core.planning.trust import verdicts as trust_verdicts
+from eksid_core.planning.trust.verdicts import Verdict
 from eksid_core.planning.world import World
 from eksid_core.stack import Stack
 
-Verdict = Literal["ok", "note", "unknown", "broken"]
+LinkVerdict = Literal["ok", "note", "unknown", "broken"]
 
 
 @dataclass(frozen=True)
 class Link:
-    """Its words avoid the cluster's name where they can, so that like answers group."""
+    """One thing that a grant needs, and whether it holds.
+
+    Its text avoids the cluster's name where it can, so that like answers group.
+    """
 
     name: str
-    verdict: Verdict
+    verdict: LinkVerdict
     text: str
     code: str | None = None  # of the reason, if the link is broken
     fix: NotInJson[str] = ""
@@ -37,27 +41,30 @@ class Link:
 
 
 def ok(name: str, text: str, state: str = "") -> Link:
+    """Returns a link that holds."""
     return Link(name, "ok", text, state=state)
 
 
 def broken(name: str, reason: Reason, state: str = "") -> Link:
+    """Returns a link that is broken for this reason."""
     return Link(name, "broken", reason.text, reason.code, reason.fix, state)
 
 
 def refusal(name: str, grant: Grant, fix: str = "") -> Link:
-    """The link at which planning stopped the grant. `fix` comes on top of the reason's own."""
+    """Returns the link at which planning stopped the grant. `fix` follows the reason's own."""
     reason = grant.reason
     return broken(name, Reason(reason.code, str(reason), fix) if fix else reason, grant.state)
 
 
-def trusted(verdict: trust_verdicts.Verdict) -> Link:
-    """The link for a trust policy that does not refuse."""
+def trusted(verdict: Verdict) -> Link:
+    """Returns the link for a trust policy that does not refuse."""
     if verdict.answer == "admits":
         return ok("trust", verdict.text)
     return Link("trust", "unknown" if verdict.answer == "cannot tell" else "note", verdict.text)
 
 
 def wait_for(grant: Grant) -> str:
+    """Returns a sentence with the command that waits for the grant."""
     if not grant.arn:
         return "Follow it with `eksid status`."
     return f"Run `eksid wait --role {shlex.quote(grant.arn)}`."
@@ -69,14 +76,17 @@ class CaseFacts(Protocol):
     stack: Stack
     world: World
 
-    def live(self, key: ResourceKey) -> Live | None: ...
+    def live(self, key: ResourceKey) -> Live | None:
+        """Returns the resource as AWS has it now."""
 
     def plan(self, desired: DesiredResource) -> PlannedChange:
-        """What a pass would do to the resource now."""
+        """Returns what a pass would do to the resource now."""
 
-    def reading(self, principal: str) -> Reading | None: ...
+    def reading(self, principal: str) -> Reading | None:
+        """Returns the principal as IAM has it now."""
 
-    def recorded(self, key: ResourceKey) -> tuple[Grant, ...]: ...
+    def recorded(self, key: ResourceKey) -> tuple[Grant, ...]:
+        """Returns the grants in the resource's record."""
 
     def queued(self, key: ResourceKey) -> bool:
         """Whether the stack has work noted for the resource."""
@@ -87,12 +97,12 @@ class CaseFacts(Protocol):
 
 @dataclass(frozen=True)
 class Case:
-    """One grant on one cluster."""
+    """One grant on one cluster, with what the planner decided about it."""
 
     facts: CaseFacts
     desired: DesiredResource
     grant: Grant
-    request: ResolvedMapping | None = None  # None: nothing asks for it now
+    mapping: ResolvedMapping | None = None  # None: nothing asks for it now
 
     @property
     def world(self) -> World:
@@ -107,37 +117,49 @@ class Case:
         return self.facts.reading(self.grant.principal)
 
     @cached_property
-    def asked(self) -> Grant | None:
-        """After the selector, expiry and guardrails have had their say."""
-        return self.among(grants_of(self.grant.principal, self.world))
+    def checked(self) -> CheckedGrant | None:
+        """Returns the results of the planner's checks, or None if nothing asks for it here."""
+        results = self.mapping.checked(self.world) if self.mapping else ()
+        return next((result for result in results if result.grant.id == self.grant.id), None)
 
-    @property
+    @cached_property
     def obstacle(self) -> Grant | None:
-        """Judged on what the guardrail allowed, since that decides whether trust may be edited."""
+        """Returns the grant as its kind's `Rules.obstacle` marks it, if it does."""
         key = self.grant.principal
         if key and key not in self.world.principals and not is_foreign(key):
             return None
-        return self.desired.rules.obstacle(self.asked or self.grant, self.world)
+        grant = self.checked.grant if self.checked else self.grant
+        return self.desired.rules.obstacle(grant, self.world)
+
+    def obstacle_link(self, name: str) -> Link | None:
+        """Returns a broken link of this name, if the obstacle stops the grant."""
+        if self.obstacle is None or self.needs_no_resource:
+            return None
+        return refusal(
+            name, self.obstacle, self.wait_or_status if self.obstacle.state == "pending" else ""
+        )
 
     @property
-    def only_checked(self) -> bool:
-        """It holds, by something that eksid does not manage as a resource."""
-        return self.obstacle is not None and self.obstacle.state == "active"
+    def needs_no_resource(self) -> bool:
+        """Whether something that eksid does not manage already gives what the grant asks for."""
+        return self.obstacle is not None and self.obstacle.state in ("active", "external")
 
     @property
     def decided(self) -> Grant | None:
-        """After holds, prerequisites and rivals too."""
+        """Returns the grant as planning left it, after holds, obstacles and rivals."""
         return self.among(self.desired.grants)
 
     @property
     def recorded(self) -> Grant | None:
+        """Returns the grant as the stack last recorded it."""
         return self.among(self.desired.record.grants)
 
     def among(self, grants: Iterable[Grant]) -> Grant | None:
+        """Returns this grant's version among these."""
         return next((grant for grant in grants if grant.id == self.grant.id), None)
 
     def recorded_for(self, other: Grant) -> Grant | None:
-        """What the stack last recorded about a grant that this one rests on."""
+        """Returns the stack's last record of a grant that this one rests on."""
         grants = self.facts.recorded(self.world.rules.key_of(other, self.world.cluster.issuer))
         return next((grant for grant in grants if grant.id == other.id), None)
 
@@ -146,12 +168,16 @@ class Case:
         return f"{wait_for(self.grant)} If it stays so, see `eksid status`."
 
 
-Check = Callable[[Case], Link | None]
+LinkFinder = Callable[[Case], Link | None]
 
 
 @dataclass(frozen=True)
 class KindLinks:
-    to_make: tuple[Check, ...] = ()  # what eksid needs in order to make the resource
-    before: tuple[Check, ...] = ()  # what anyone's resource needs, checked before it
-    after: tuple[Check, ...] = ()  # and after it
+    """What a kind adds to the links that every grant has."""
+
+    to_make: tuple[LinkFinder, ...] = ()  # what eksid needs in order to make the resource
+    before: tuple[LinkFinder, ...] = ()  # what anyone's resource needs, checked before it
+    after: tuple[LinkFinder, ...] = ()  # and after it
     advice: Callable[[Case], Iterator[str]] = lambda case: iter(())  # when all is well
+    # What the grant's service account must be annotated with, as a key and a value.
+    annotation: Callable[[Grant], tuple[str, str] | None] = lambda grant: None

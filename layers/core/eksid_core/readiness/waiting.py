@@ -13,7 +13,12 @@ from eksid_core.kinds import RULES
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.names import names_cluster, names_principal, near_names, no_such_principal
+from eksid_core.model.names import (
+    names_cluster,
+    names_principal,
+    no_such_cluster,
+    no_such_principal,
+)
 from eksid_core.model.principals import Principal, is_foreign, is_local, key_of_arn, principal_key
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import observed
@@ -187,11 +192,7 @@ class Waiter:
         if failures and not (written and clusters):
             raise Unanswered(failures[0])
         if written and not clusters:
-            regions = ", ".join(self.stack.settings.regions)
-            near = near_names(written, (id.name for id in every))
-            raise Invalid(
-                f"There is no cluster {written} in the stack's Regions ({regions}).{near}"
-            )
+            raise Invalid(no_such_cluster(written, every, self.stack.settings.regions))
         return clusters
 
     def _work(self, clusters: list[ClusterId]) -> Iterator[tuple[ClusterId, Work]]:

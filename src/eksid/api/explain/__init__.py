@@ -1,13 +1,18 @@
-"""`explain`: the chain from a request to the live resource, up to its first broken link.
+"""`explain`: the chain from a mapping to the live resource, up to its first broken link.
 
-`principal`, `service_account` and `cluster` choose the grants to follow, and `facts` reads them
-afresh. `chain` walks the links that every kind has. A kind's `explain.py` adds its own.
+`principal`, `service_account` and `cluster` choose the grants to follow. `facts` reads them afresh
+and plans them, and `chain` turns the planner's results into links. A kind's `explain.py` adds more.
 """
 
-from eksid.api.explain.answers import Explanation, explanation_of
+from collections.abc import Callable
+from functools import partial
+
+from eksid.api.explain.answers import Chain, Explanation, explanation_of
 from eksid.api.explain.cluster import explain_cluster
+from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.principal import explain_principal
 from eksid.api.explain.service_account import explain_service_account
+from eksid.api.fleet import FleetReader
 from eksid_core.model.asks import parse_pod_identity
 from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
@@ -16,17 +21,29 @@ from eksid_core.stack import Stack
 def explain(
     stack: Stack, role: str | None, cluster: str | None, service_account: str | None
 ) -> Explanation:
-    failures: list[str] = []
+    """Explains a principal, a cluster, or a service account on a cluster."""
+    fleet = FleetReader()
     if role and service_account is None:
-        chains = explain_principal(stack, role.strip(), cluster, failures)
+        chains = explain_principal(stack, fleet, role.strip(), cluster)
     elif cluster and role is None and service_account is None:
-        chains = explain_cluster(stack, cluster, failures)
+        chains = _on_clusters(stack, fleet, cluster, explain_cluster)
     elif cluster and role is None and service_account:
         ask = parse_pod_identity(service_account.strip())
-        chains = explain_service_account(stack, ask, cluster, failures)
+        chains = _on_clusters(stack, fleet, cluster, partial(explain_service_account, ask))
     else:
         raise Invalid(
             "Ask about one thing: `eksid explain ROLE`, `eksid explain --cluster CLUSTER`, or "
             "`eksid explain --cluster CLUSTER --service-account NAMESPACE/NAME`."
         )
-    return explanation_of(chains, failures)
+    return explanation_of(chains, list(dict.fromkeys(fleet.failures)))
+
+
+def _on_clusters(
+    stack: Stack, fleet: FleetReader, written: str, ask: Callable[[ClusterFacts], list[Chain]]
+) -> list[Chain]:
+    ids = fleet.clusters(stack, written)
+    accounts = (AccountFacts(stack, account) for account in sorted({id.account for id in ids}))
+    chains = [chain for account in accounts for chain in account.on_clusters(fleet, ids, ask)]
+    if not chains and not fleet.failures:
+        raise Invalid(f"The cluster {written} has been deleted. Name another.")
+    return chains

@@ -1,4 +1,4 @@
-"""What an explanation is made of."""
+"""The results of `explain`, and how like chains are grouped into them."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -33,6 +33,8 @@ class Chain:
 
 @dataclass(frozen=True)
 class OnCluster:
+    """A cluster to which an answer applies."""
+
     account: str
     region: str
     name: str
@@ -64,6 +66,8 @@ class GrantExplanation:
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `eksid explain` found."""
+
     ok: bool
     answers: list[GrantExplanation]  # the broken ones last, where a terminal leaves them in view
     failures: list[str]  # what could not be read
@@ -74,11 +78,12 @@ class Explanation:
 
 
 def explanation_of(chains: list[Chain], failures: list[str]) -> Explanation:
+    """Returns one answer for each group of chains that differ only by cluster."""
     groups: dict[Chain, list[OnCluster]] = defaultdict(list)
     for chain in chains:
         id = chain.cluster
         groups[chain] += [OnCluster(id.account, id.region, id.name, chain.made)] if id else []
-    answers = sorted(map(_answer, groups, groups.values()), key=lambda each: bool(each.broken))
+    answers = sorted(map(_answer, groups, groups.values()), key=lambda a: bool(a.broken))
     return Explanation(not failures and not any(a.broken for a in answers), answers, failures)
 
 

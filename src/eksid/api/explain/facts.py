@@ -1,9 +1,11 @@
-"""Fresh reads of a few principals and resources, put through the stack's own planning."""
+"""Reads a few principals and resources afresh, and runs the stack's own planning on them."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from functools import cached_property
 
+from eksid.api.explain.answers import Chain
+from eksid.api.fleet import FleetReader
 from eksid.api.plan.dry_run import current_cluster
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.controller.context import Context
@@ -35,7 +37,7 @@ from eksid_core.store.partitions import cluster_sort_key
 
 
 class AccountFacts:
-    """Reads each principal once, however many clusters ask about it."""
+    """One account's files and principals. Each principal is read once, for all clusters."""
 
     def __init__(self, stack: Stack, account: str) -> None:
         self.stack = stack
@@ -47,6 +49,7 @@ class AccountFacts:
         self._node_roles = stack.store.node_roles(account)
 
     def read(self, keys: Iterable[str]) -> None:
+        """Reads from IAM and from the table those of the principals that it has not read yet."""
         new = {key for key in keys if key and not is_foreign(key) and key not in self.readings}
         if new:
             self.stored.update(self.stack.store.known_principals(self.id, new))
@@ -56,21 +59,29 @@ class AccountFacts:
                 self.fresh[key] = now
             self.readings[key] = reading  # last, since other threads take it to mean "all read"
 
-    def requests(self, key: str, principal: Principal | None) -> list[ResolvedMapping]:
+    def mappings(self, key: str, principal: Principal | None) -> list[ResolvedMapping]:
+        """Returns the mappings of a principal, which may be the fresh or the stored one."""
         return list(mappings_of(key, principal, self.applied, self.stack.settings.partition))
 
     def principals(self, _: AppliedFiles, keys: Set[str] | None, __: Records) -> Principals:
-        """A `PrincipalSource` that reads IAM afresh."""
+        """Gives a pass the principals as IAM has them now. It is a `PrincipalSource`."""
         self.read(keys or ())
         return Principals(self.fresh)
 
-    def cluster(self, id: ClusterId) -> "ClusterFacts | None":
-        cluster = current_cluster(self.stack, id, "nothing", self.applied)
-        if cluster is None or cluster.gone:
-            return None
-        return ClusterFacts(
-            self, read(self.stack, cluster, _scope(), self.principals, self.applied)
-        )
+    def on_clusters(
+        self, fleet: FleetReader, ids: list[ClusterId], ask: "Callable[[ClusterFacts], list[Chain]]"
+    ) -> list[Chain]:
+        """Returns the chains that `ask` finds on those of the clusters that this account has."""
+
+        def chains_on(id: ClusterId) -> list[Chain]:
+            cluster = current_cluster(self.stack, id, "nothing", self.applied)
+            if cluster is None or cluster.gone:
+                return []
+            inputs = read(self.stack, cluster, _scope(), self.principals, self.applied)
+            return ask(ClusterFacts(self, inputs))
+
+        found = fleet.map(chains_on, [id for id in ids if id.account == self.id])
+        return [chain for chains in found.values() for chain in chains]
 
 
 def _scope(keys: Iterable[ResourceKey] = (), principals: Iterable[str] = ()) -> Scope:
@@ -78,6 +89,8 @@ def _scope(keys: Iterable[ResourceKey] = (), principals: Iterable[str] = ()) -> 
 
 
 class ClusterFacts:
+    """Reads and plans one cluster's resources as they are needed. `CaseFacts` has its contract."""
+
     def __init__(self, account: AccountFacts, inputs: Inputs) -> None:
         self.account = account
         self.world = inputs.world
@@ -87,13 +100,17 @@ class ClusterFacts:
         self._desired: dict[ResourceKey, DesiredResource] = {}
         self._live: dict[ResourceKey, Live | None] = {}
 
+    def key_of(self, grant: Grant) -> ResourceKey:
+        """Returns the key of the resource that serves the grant here."""
+        return self.world.rules.key_of(grant, self.world.cluster.issuer)
+
     def resources(
         self, keys: set[ResourceKey], principals: Iterable[str]
     ) -> dict[ResourceKey, DesiredResource]:
-        """A pass's first stages, for these resources, these principals and their known rivals."""
+        """Returns what a pass would decide for these resources, principals and known rivals."""
         account, scope = self.account, _scope(keys, principals)
         inputs = read(self.stack, self.world.cluster, scope, account.principals, account.applied)
-        found = {each.key: each for each in decide(Context(self.stack), inputs).resources}
+        found = {r.key: r for r in decide(Context(self.stack), inputs).resources}
         self._desired |= found
         return found
 
@@ -126,7 +143,6 @@ class ClusterFacts:
         return any(note.covers(key) for note in self._work)
 
     def unseen(self, principal: str) -> bool:
-        """Whether AWS says something of the principal or the cluster that the table does not."""
         known = self.stack.store.clusters(self.id.account).get(cluster_sort_key(self.id))
         cluster = self.world.cluster
         same = known and replace(known, node_roles=cluster.node_roles, retagged=cluster.retagged)

@@ -1,28 +1,32 @@
-"""What does this role or user have, and why not more?"""
+"""Explains what a role or user has, and why it has no more."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
 from eksid.api.explain.answers import Chain
 from eksid.api.explain.chain import follow, invalid_tags_link
-from eksid.api.explain.cluster import cluster_requests
 from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.resource import described
-from eksid.api.explain.targets import clusters_named, on_each, principal_keys
-from eksid_core.adapters.aws import AwsFailure
+from eksid.api.fleet import FleetReader
 from eksid_core.kinds import RULES
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.explanation import Case, Link, broken, ok
 from eksid_core.model.asks import Username
-from eksid_core.model.clusters import ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import some
-from eksid_core.model.principals import SSO_PATH, is_foreign, key_of_arn, principal_key
+from eksid_core.model.principals import (
+    SSO_PATH,
+    is_foreign,
+    key_of_arn,
+    parse_principal,
+    principal_key,
+)
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.mappings import ResolvedMapping
+from eksid_core.planning.mappings import ResolvedMapping, cluster_mappings
 from eksid_core.planning.revocations import revoked
 from eksid_core.stack import Stack
 
@@ -30,16 +34,23 @@ _MOST_MEMBERS = 3
 
 
 def explain_principal(
-    stack: Stack, written: str, cluster: str | None, failures: list[str]
+    stack: Stack, fleet: FleetReader, written: str, cluster: str | None
 ) -> list[Chain]:
-    keys = {id: principal_keys(written, id) for id in stack.accounts()}
-    clusters = clusters_named(stack, cluster, failures)
-    explain = partial(_explain, clusters=clusters, named=cluster is not None, failures=failures)
+    """Returns the chains of a role, user, IAM group or permission set, in every account."""
+    keys = {id: _possible_keys(written, id) for id in stack.accounts()}
+    ids = fleet.clusters(stack, cluster)
     chains: list[Chain] = []
     # Most accounts know nothing of a given principal, which is news only if none does.
     idle: list[tuple[bool, Chain]] = []
+
+    def explain(account: AccountFacts, key: str) -> list[Chain]:
+        mappings, named = account.mappings(key, account.fresh.get(key)), cluster is not None
+        ask = partial(_on_cluster, key=key, mappings=mappings, named=named)
+        found = _without_idle_misses(account.on_clusters(fleet, ids, ask), named=named)
+        return found if fleet.failures else [*found, *_unplaced(mappings, found)]
+
     for id in keys:
-        try:
+        with nullcontext() if id == stack.settings.account else fleet.noting(id):
             account = AccountFacts(stack, id)
             key = _chosen(account, keys[id])
             if collection := _collection(account, key, written):
@@ -48,49 +59,45 @@ def explain_principal(
                 for member in members[:_MOST_MEMBERS]:
                     found = explain(account, member)
                     chains += (
-                        found if found or failures else [_unrequested(account, member, member)]
+                        found if found or fleet.failures else [_unasked(account, member, member)]
                     )
             elif found := explain(account, key):
                 chains += found
             else:
-                idle.append((bool(account.readings.get(key)), _unrequested(account, key, written)))
-        except AwsFailure as error:
-            if id == stack.settings.account:
-                raise
-            if (failure := f"{id}: {error}") not in failures:
-                failures.append(failure)
-    if chains or failures:
+                idle.append((bool(account.readings.get(key)), _unasked(account, key, written)))
+    if chains or fleet.failures:
         return chains
     return [chain for exists, chain in idle if exists] or [idle[0][1]]
+
+
+def _possible_keys(written: str, account: str) -> list[str]:
+    """Returns the keys that the name may stand for, likeliest first."""
+    if written.startswith("arn:"):
+        if ":assumed-role/" in written and written.split(":")[4:5] == [account]:
+            return _possible_keys(f"role/{written.split('/')[1]}", account)
+        parse_principal("user" if ":user/" in written else "role", written)
+        return [key_of_arn(written, account)]
+    kind, slash, _ = written.partition("/")
+    name = parse_principal("user" if kind == "user" else "role", written.rpartition("/")[2]).written
+    kinds = [kind] if slash and kind in ("role", "user") else ["role", "user"]
+    return [principal_key(kind, name) for kind in kinds]
 
 
 def _members(account: AccountFacts, collection: str) -> list[str]:
     # From the listing, which is all that the operator's policy allows.
     everyone = account.stack.iam(account.id).read_all()
-    members = sorted(each for each in everyone if collection in everyone[each].member_of)
+    members = sorted(key for key in everyone if collection in everyone[key].member_of)
     account.read(members[:_MOST_MEMBERS])
     return members
 
 
-def _explain(
-    account: AccountFacts, key: str, *, clusters: list[ClusterId], named: bool, failures: list[str]
-) -> list[Chain]:
-    requests = account.requests(key, account.fresh.get(key))
-    ask = partial(_on_cluster, key=key, requests=requests, named=named)
-    chains = list(on_each(account, clusters, ask, failures))
-    chains = _without_idle_misses(chains, named=named)
-    if failures:
-        return chains
-    return chains + _unplaced(requests, chains)
-
-
 def _collection(account: AccountFacts, key: str, written: str) -> str | None:
-    """The mapped IAM group or permission set that is meant. A bare name prefers a role or user."""
+    """Returns the mapped IAM group or permission set meant. A bare name prefers a role or user."""
     kind, _, name = written.rpartition("/")
     if not kind and (account.readings.get(key) or key in account.fresh):
         return None
-    keys = (principal_key(each, name) for each in ("group", "permission-set") if kind in ("", each))
-    return next((each for each in keys if each in account.applied.collections), None)
+    keys = (principal_key(k, name) for k in ("group", "permission-set") if kind in ("", k))
+    return next((key for key in keys if key in account.applied.collections), None)
 
 
 def _membership(account: AccountFacts, collection: str, members: list[str]) -> Chain:
@@ -127,26 +134,23 @@ def _arn(account: AccountFacts, key: str) -> str:
 
 
 def _on_cluster(
-    facts: ClusterFacts, *, key: str, requests: list[ResolvedMapping], named: bool
+    facts: ClusterFacts, *, key: str, mappings: list[ResolvedMapping], named: bool
 ) -> list[Chain]:
-    account, issuer = facts.account, facts.world.cluster.issuer
-    from_cluster = cluster_requests(facts.world)
-    requests = requests + [each for each in from_cluster if key_of_arn(each.arn, account.id) == key]
+    account, from_cluster = facts.account, cluster_mappings(facts.world)
+    mappings = mappings + [m for m in from_cluster if key_of_arn(m.arn, account.id) == key]
     # What it used to ask for may be held, frozen, or not revoked yet.
-    earlier = account.requests(key, account.stored.get(key))
-    keys = {
-        RULES.key_of(grant, issuer) for request in requests + earlier for grant in request.grants
-    }
+    earlier = account.mappings(key, account.stored.get(key))
+    keys = {facts.key_of(grant) for mapping in mappings + earlier for grant in mapping.grants}
     arn = _arn(account, key)
     resources = facts.resources(keys | {ResourceKey.of(Entries.name, arn)}, [key])
     cases = [
-        Case(facts, resources[RULES.key_of(grant, issuer)], grant, request)
-        for request in requests
-        for grant in request.grants
+        Case(facts, resources[facts.key_of(grant)], grant, mapping)
+        for mapping in mappings
+        for grant in mapping.grants
         if RULES.takes(facts.id, grant.ask)
     ]
     # Invalid tags are no news on the clusters that they never selected.
-    cases = [c for c in cases if c.asked or c.recorded or not (c.request and c.request.errors)]
+    cases = [c for c in cases if c.checked or c.recorded or not (c.mapping and c.mapping.errors)]
     asked = {case.grant.id for case in cases}
     cases += [
         Case(facts, desired, grant)
@@ -154,22 +158,22 @@ def _on_cluster(
         for grant in desired.record.grants
         if grant.principal == key and grant.placed and grant.id not in asked
     ]
-    chains = [follow(case) for case in cases] + list(_not_taken(facts, requests))
+    chains = [follow(case) for case in cases] + list(_not_taken(facts, mappings))
     entry = resources[ResourceKey.of(Entries.name, arn)]
-    if arn and (named or not requests) and not entry.wanted and not entry.record.claim:
+    if arn and (named or not mappings) and not entry.wanted and not entry.record.claim:
         chains += _others_entry(facts, entry, key, arn)
     return chains
 
 
-def _not_taken(facts: ClusterFacts, requests: list[ResolvedMapping]) -> Iterator[Chain]:
+def _not_taken(facts: ClusterFacts, mappings: list[ResolvedMapping]) -> Iterator[Chain]:
     text = "The cluster matches, but it is self-managed, and takes only IRSA."
     fix = "Ask for irsa instead, or select an EKS cluster."
     link = broken("selector", Reason("no-match", text, fix), "unmatched")
-    for request in requests:
-        if request.selector and request.selector.matches(facts.world.cluster):
-            for ask in (each.ask for each in request.grants if not RULES.takes(facts.id, each.ask)):
+    for mapping in mappings:
+        if mapping.selector and mapping.selector.matches(facts.world.cluster):
+            for ask in (g.ask for g in mapping.grants if not RULES.takes(facts.id, g.ask)):
                 yield Chain(
-                    (link,), request.arn, ask.kind, ask.subject, request.source, cluster=facts.id
+                    (link,), mapping.arn, ask.kind, ask.subject, mapping.source, cluster=facts.id
                 )
 
 
@@ -185,16 +189,15 @@ def _others_entry(
     link = Link("resource", "note", described(case, live), state="unmanaged")
     if reason := desired.record.foreign_reason(live):
         link = broken("resource", reason, "unmanaged")
-    elif case.reading and case.reading.identity.is_newer_than(live.created):
+    elif case.reading and desired.rules.dead(live, case.reading.identity):
         text = f"{link.text} It is older than the principal, so it no longer works."
-        link = broken(
-            "resource", Reason("dead-resource", text, "Delete it and create it again."), "unmanaged"
-        )
+        reason = Reason("dead-resource", text, "Delete it and create it again.")
+        link = broken("resource", reason, "unmanaged")
     yield Chain((link,), arn, desired.rules.title, cluster=facts.id, made=live.created)
 
 
 def _without_idle_misses(chains: list[Chain], *, named: bool) -> list[Chain]:
-    """A selector is meant to miss some clusters. That is a fault only if nothing else is hit."""
+    """Drops the clusters that a selector misses, unless it matches none."""
     hits = [chain for chain in chains if chain.state != "unmatched" and chain.source]
     sources, clusters = {hit.source for hit in hits}, {hit.cluster for hit in hits}
     kept = []
@@ -209,47 +212,36 @@ def _without_idle_misses(chains: list[Chain], *, named: bool) -> list[Chain]:
     return kept
 
 
-def _unplaced(requests: list[ResolvedMapping], chains: list[Chain]) -> list[Chain]:
-    """Requests that no cluster has spoken for: they name nothing, or there is no cluster."""
+def _unplaced(mappings: list[ResolvedMapping], chains: list[Chain]) -> Iterator[Chain]:
+    """Yields a chain for each mapping that has none: it names nothing, or there is no cluster."""
     covered = {chain.source for chain in chains}
-    unplaced = []
-    for request in requests:
-        if request.source in covered:
-            continue
-        if request.errors:
-            links: tuple[Link, ...] = (invalid_tags_link(request),)
-        elif not request.grants:
+    for mapping in (mapping for mapping in mappings if mapping.source not in covered):
+        if mapping.errors:
+            links = [invalid_tags_link(mapping)]
+        elif not mapping.grants:
             fix = "Give eksid/pod-identity, eksid/irsa, eksid/access or eksid/groups a value."
             reason = Reason("not-asked", "The tags are empty, so they ask for nothing.", fix)
-            links = (broken("request", reason),)
+            links = [broken("request", reason)]
         else:
             fix = "Create one, or add its region to the stack's Regions."
-            links = (
-                ok("request", f"Asked for by {request.source}."),
-                broken(
-                    "selector",
-                    Reason("no-match", f"No cluster matches {request.selector}.", fix),
-                    "unmatched",
-                ),
-            )
-        unplaced.append(Chain(links, request.arn, source=request.source))
-    return unplaced
+            reason = Reason("no-match", f"No cluster matches {mapping.selector}.", fix)
+            asked = ok("request", f"Asked for by {mapping.source}.")
+            links = [asked, broken("selector", reason, "unmatched")]
+        yield Chain(tuple(links), mapping.arn, source=mapping.source)
 
 
-def _unrequested(account: AccountFacts, key: str, written: str) -> Chain:
+def _unasked(account: AccountFacts, key: str, written: str) -> Chain:
     arn = _arn(account, key)
     if revocation := account.applied.overrides.revocation_of(arn):
         return Chain((broken("revocation", revoked(revocation), "denied"),), arn)
     fix = "Name it in a mappings file, and apply that."
     code, text = "not-asked", "Nothing asks for anything for it."
     if not is_foreign(key) and account.readings.get(key) is None:
-        code, text = (
-            "no-such-principal",
-            f"There is no role or user {written} in account {account.id}.",
-        )
+        text = f"There is no role or user {written} in account {account.id}."
+        code = "no-such-principal"
         fix = "Check the name, and AWS_PROFILE."
     elif key.startswith("user/") and (
-        groups := sorted(each for each in account.applied.collections if each.startswith("group/"))
+        groups := sorted(name for name in account.applied.collections if name.startswith("group/"))
     ):
         fix = f"Add the user to a mapped IAM group ({some(groups, 'group')}), or name it in a file."
     elif ":role" + SSO_PATH in arn:

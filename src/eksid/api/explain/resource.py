@@ -1,4 +1,4 @@
-"""The link to the live resource: whose it is, or why the stack has not made it so."""
+"""Explains the live resource: whose it is, or why the stack has not made it as asked."""
 
 from dataclasses import replace
 
@@ -12,9 +12,8 @@ from eksid_core.planning.stages import PlannedChange
 _RETRY = "Remove the cause, then run `eksid sync --deep` to try again at once."
 
 
-def resource_link(case: Case) -> Link | None:
-    if case.only_checked:
-        return None
+def resource_link(case: Case) -> Link:
+    """Returns the link that compares the live resource with the grant."""
     kind, live = case.desired.rules, case.live
     planned = case.facts.plan(case.desired)
     judged = case.among(outcome.without_steps(planned.change, case.world).grants)
@@ -36,6 +35,7 @@ def resource_link(case: Case) -> Link | None:
 
 
 def described(case: Case, live: Live) -> str:
+    """Returns a sentence that says whose the resource is, and what it holds."""
     kind = case.desired.rules
     if is_ours(case.desired.record, live, case.world):
         whose = "eksid's"
@@ -47,7 +47,7 @@ def described(case: Case, live: Live) -> str:
 
 
 def _not_yet(case: Case, planned: PlannedChange) -> Link:
-    """Nothing that can be read stands in the way, so the rest is what only the stack knows."""
+    """Says from the stack's records why it has not acted, since nothing else stands in the way."""
     record, recorded, wait = case.desired.record, case.recorded, wait_for(case.grant)
     if planned.forbidden:
         fix = "Update the stack with that parameter changed."

@@ -11,31 +11,33 @@ from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
 
 
-def selector_link(request: ResolvedMapping, cluster: Cluster) -> Link:
-    assert request.selector is not None
-    misses = failures(request.selector, cluster)
+def selector_link(mapping: ResolvedMapping, cluster: Cluster) -> Link:
+    """Returns the link that says whether the cluster matches the mapping's selector."""
+    assert mapping.selector is not None
+    misses = _misses(mapping.selector, cluster)
     if not misses:
-        return ok("selector", f"The cluster matches {request.selector}.")
+        return ok("selector", f"The cluster matches {mapping.selector}.")
     reason = Reason(
         "no-match",
-        f"The cluster does not match {request.selector}: {misses}.",
-        f"Change {written_in(request, 'clusters')} to take in this cluster"
-        + (", or change the cluster's tags." if request.selector.tag_keys else "."),
+        f"The cluster does not match {mapping.selector}: {misses}.",
+        f"Change {written_in(mapping, 'clusters')} to take in this cluster"
+        + (", or change the cluster's tags." if mapping.selector.tag_keys else "."),
     )
     return broken("selector", reason, "unmatched")
 
 
-def written_in(request: ResolvedMapping, field: str) -> str:
-    origin, _, rest = request.source.partition("/")
+def written_in(mapping: ResolvedMapping, field: str) -> str:
+    """Returns where a user would change this field of the mapping: in a file, tag or option."""
+    origin, _, rest = mapping.source.partition("/")
     if origin == "file":
-        file, _, mapping = rest.partition("/")
-        return f"{field} of the mapping {mapping} in the file {file}"
-    if request.source.startswith(TEMPORARY):
+        file, _, name = rest.partition("/")
+        return f"{field} of the mapping {name} in the file {file}"
+    if mapping.source.startswith(TEMPORARY):
         return f"the options of a new `eksid grant`, like {rest},"
     return f"the role's tag eksid/{field}" + (f"/{rest} (or eksid/{field})" if rest else "")
 
 
-def failures(selector: Selector, cluster: Cluster) -> str:
+def _misses(selector: Selector, cluster: Cluster) -> str:
     alternatives: dict[tuple[str, str], list[Term]] = defaultdict(list)
     for term in selector.terms:
         alternatives[term.kind, term.key].append(term)

@@ -1,14 +1,12 @@
-"""Why does this pod have no credentials?"""
+"""Explains why the pods of a service account have credentials, or have none."""
 
 import shlex
 from dataclasses import replace
-from functools import partial
 
 from eksid.api.explain.answers import Chain
 from eksid.api.explain.chain import follow, follow_unasked
 from eksid.api.explain.facts import ClusterFacts
 from eksid.api.explain.near import Neighbours
-from eksid.api.explain.targets import on_named
 from eksid_core.kinds import RULES
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.explanation import Case, broken
@@ -17,16 +15,10 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import key_of_arn
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.grants import Grant
-from eksid_core.stack import Stack
 
 
-def explain_service_account(
-    stack: Stack, ask: PodIdentity, cluster: str, failures: list[str]
-) -> list[Chain]:
-    return on_named(stack, cluster, partial(_on_cluster, ask), failures)
-
-
-def _on_cluster(ask: PodIdentity, facts: ClusterFacts) -> list[Chain]:
+def explain_service_account(ask: PodIdentity, facts: ClusterFacts) -> list[Chain]:
+    """Returns the chains of the service account's association and IRSA grants on one cluster."""
     key = RULES.key_of(Grant("", ask))
     has_associations = RULES.takes(facts.id, ask)
     readable = has_associations and facts.world.cluster.usable
@@ -53,17 +45,13 @@ def _on_cluster(ask: PodIdentity, facts: ClusterFacts) -> list[Chain]:
         grant = Grant("", actual, holders[0], spec.role_arn)
         chains.append(follow_unasked(Case(facts, facts.resources({key}, holders)[key], grant)))
     if unasked and all(chain.state == "unmatched" for chain in chains):
-        chains.insert(0, _unrequested(ask, facts, neighbours))
+        chains.insert(0, _unasked(ask, facts, neighbours))
     return chains
 
 
 def _irsa_cases(facts: ClusterFacts, subject: str, roles: list[str]) -> list[Case]:
-    issuer = facts.world.cluster.issuer
-    return [
-        case
-        for role in roles
-        for case in _cases(facts, RULES.key_of(Grant("", Irsa(subject), role), issuer), [role])
-    ]
+    keys = {role: facts.key_of(Grant("", Irsa(subject), role)) for role in roles}
+    return [case for role, key in keys.items() for case in _cases(facts, key, [role])]
 
 
 def _serves(spec: Association, case: Case) -> bool:
@@ -74,22 +62,21 @@ def _serves(spec: Association, case: Case) -> bool:
 
 
 def _cases(facts: ClusterFacts, key: ResourceKey, also: list[str]) -> list[Case]:
-    """The grants for the resource here. Those whose selectors miss count only among `also`."""
+    """Returns the resource's grants here. Those whose selectors miss count only among `also`."""
     account, desired = facts.account, facts.resources({key}, also)[key]
     here = {g.id: g for g in (*desired.leaving, *desired.grants)}
     cases = [
-        Case(facts, desired, grant, request)
+        Case(facts, desired, grant, mapping)
         for principal in sorted({*also, *(grant.principal for grant in here.values())})
-        for request in account.requests(principal, account.fresh.get(principal))
-        for grant in request.grants
-        if RULES.key_of(grant, facts.world.cluster.issuer) == key
-        and (grant.id in here or (principal in also and not here))
+        for mapping in account.mappings(principal, account.fresh.get(principal))
+        for grant in mapping.grants
+        if facts.key_of(grant) == key and (grant.id in here or (principal in also and not here))
     ]
     asked = {case.grant.id for case in cases}
     return cases + [Case(facts, desired, grant) for id, grant in here.items() if id not in asked]
 
 
-def _unrequested(ask: PodIdentity, facts: ClusterFacts, neighbours: Neighbours) -> Chain:
+def _unasked(ask: PodIdentity, facts: ClusterFacts, neighbours: Neighbours) -> Chain:
     kind = "irsa" if facts.id.self_managed else ask.kind
     tags = (
         shlex.quote(f"Key=eksid/{key},Value={value}")

@@ -1,4 +1,4 @@
-"""Tags whose suffix goes with no request."""
+"""Finds tags whose suffix matches no tag that asks for something."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,15 @@ from eksid_core.model.text import alike
 
 
 def stray_tags(principal: Principal | None) -> Iterator[Reason]:
+    """Yields a reason for each such tag, with the suffix that was probably meant."""
     if principal is None:
         return
-    asking = [each.suffix for each in principal.tag_sets if each.asks or each.selector]
-    strays = {each.suffix for each in principal.tag_sets} - {"", *asking}
+    asking = [tags.suffix for tags in principal.tag_sets if tags.asks or tags.selector]
+    strays = {tags.suffix for tags in principal.tag_sets} - {"", *asking}
     for key in principal.tags:
         head, _, suffix = key.rpartition("/")
         if suffix in strays:
-            meant = [each for each in asking if each and alike(suffix, each)]
+            meant = [other for other in asking if other and alike(suffix, other)]
             text = f"{key}: no valid tag with the suffix {suffix} asks for anything."
             fix = f"Did you mean {head}/{meant[0]}? Rename it" if meant else "Correct it"
             yield Reason(STRAY_TAG, text, f"{fix}, or remove it.")

@@ -207,6 +207,13 @@ def test_what_a_cluster_has_by_its_settings_is_explained(fleet):
     assert {(a.kind, a.state) for a in explained} == {(r["kind"], r["state"]) for r in fleet.rows()}
 
 
+def test_the_agent_that_auto_mode_has_built_in_is_no_broken_link(fleet):
+    fleet.cluster("prod", more={"computeConfig": {"enabled": True}})
+    fleet.store(clusterSettings=[{"clusters": "all", "podIdentityAgent": True}])
+    (answer,) = answers(fleet, "--cluster", "prod", code=0)
+    assert answer["state"] == fleet.row(kind="pod-identity-agent")["state"] == "external"
+
+
 def test_a_tag_whose_suffix_matches_no_request_is_pointed_out(fleet):
     fleet.allow_everything()
     fleet.cluster("prod")

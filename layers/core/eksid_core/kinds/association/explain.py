@@ -3,45 +3,33 @@
 from collections.abc import Iterator
 
 from eksid_core.kinds.agent.rules import AGENT, HEALTHY_ADDON
-from eksid_core.kinds.association.rules import needs_our_statement, trust_for
+from eksid_core.kinds.association.rules import trust_for
 from eksid_core.kinds.explanation import Case, KindLinks, Link, broken, ok, refusal, trusted
 from eksid_core.kinds.trust.rules import pod_remedy, verdict_on
 from eksid_core.model.asks import PodIdentity, Setting
-from eksid_core.model.principals import is_foreign
-from eksid_core.model.reasons import Reason
-from eksid_core.model.text import matches_any
+from eksid_core.model.reasons import NOT_PASSABLE, Reason
 
 
 def _passable(case: Case) -> Link | None:
-    grant = case.grant
-    if matches_any(case.world.settings.passable_roles, grant.arn) and not is_foreign(
-        grant.principal
-    ):
-        return ok("passable", "The role is within the stack's PassableRoles.")
-    stopped = case.desired.rules.obstacle(grant, case.world)
-    return refusal("passable", stopped) if stopped else None
+    if case.obstacle and case.obstacle.reason.code in (NOT_PASSABLE, "foreign-role"):
+        return case.obstacle_link("passable")
+    text = "The role is within the stack's PassableRoles."
+    return ok("passable", text) if case.reading else None
 
 
-def _trust(case: Case) -> Link:
+def _trust(case: Case) -> Link | None:
     if case.reading is None:
         fix = "Create it, or associate another role."
         return broken("trust", Reason("no-such-principal", "The role does not exist.", fix))
     verdict = verdict_on(case.grant.ask, case.reading.trust, case.world)
     if not verdict.refuses:
         return trusted(verdict)
-    asked = case.asked if case.asked and case.asked.wanted else None
-    ours = trust_for(asked) if asked and needs_our_statement(asked, case.world) else None
-    if ours is None or verdict.denied:
-        fix = pod_remedy(case.grant.ask, verdict)
-        return broken("trust", verdict.refusal(fix), "blocked" if case.request else "")
-    if not case.world.settings.enforcing:
-        text = f"{verdict.text} eksid would write its statement, but the stack's Mode is report."
-        return broken("trust", Reason("report-mode", text, "Set Mode=enforce."), "blocked")
-    recorded = case.recorded_for(ours)
-    if recorded and recorded.state == "blocked":
-        return refusal("trust", recorded)
-    text = f"{verdict.text} eksid has yet to write its statement."
-    return broken("trust", Reason("waiting", text, case.wait_or_status), "pending")
+    if case.mapping is None or case.obstacle is None:
+        return broken("trust", verdict.refusal(pod_remedy(case.grant.ask, verdict)))
+    ours = case.recorded_for(trust_for(case.grant)) if case.obstacle.state == "pending" else None
+    return (
+        refusal("trust", ours) if ours and ours.state == "blocked" else case.obstacle_link("trust")
+    )
 
 
 def _agent(case: Case) -> Link:

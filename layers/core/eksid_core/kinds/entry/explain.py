@@ -9,9 +9,8 @@ from eksid_core.model.reasons import QUEUED
 
 
 def _mode(case: Case) -> Link:
-    if stopped := case.desired.rules.obstacle(case.grant, case.world):
-        return refusal("mode", stopped, case.wait_or_status if stopped.state == "pending" else "")
-    return ok("mode", f"The authentication mode is {case.world.cluster.authentication_mode}.")
+    text = f"The authentication mode is {case.world.cluster.authentication_mode}."
+    return case.obstacle_link("mode") or ok("mode", text)
 
 
 def _entry_advice(case: Case) -> Iterator[str]:
@@ -24,7 +23,7 @@ def _entry_advice(case: Case) -> Iterator[str]:
 
 
 def _bindings(case: Case) -> Link | None:
-    """Only the stack can get into the cluster, so this is what it last recorded."""
+    """Reports what the stack last recorded, since only the stack can get into the cluster."""
     binding = binding_for(case.grant, case.world.applied)
     if binding is None:
         return None

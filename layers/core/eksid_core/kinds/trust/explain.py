@@ -10,34 +10,28 @@ from eksid_core.kinds.explanation import (
     Link,
     broken,
     ok,
-    refusal,
     trusted,
     wait_for,
 )
 from eksid_core.kinds.provider.spec import Provider
 from eksid_core.kinds.trust.rules import FOR_IRSA, verdict_on
 from eksid_core.model.reasons import Reason
-from eksid_core.planning.trust.statements import AUDIENCE, token_subject
+from eksid_core.planning.trust.statements import ANNOTATION, AUDIENCE, token_subject
 
 
-def trust_link(case: Case) -> Link | None:
-    checked = case.obstacle
-    if checked and checked.state != "active":
-        return refusal("trust", checked, wait_for(checked) if checked.state == "pending" else "")
-    policy = case.reading.trust if case.reading else ""
-    verdict = verdict_on(
-        case.grant.ask,
-        policy,
-        case.world,
-        without_ours=case.only_checked and case.world.settings.manage_trust,
-    )
+def _trust(case: Case) -> Link | None:
+    if stopped := case.obstacle_link("trust"):
+        return stopped
+    checked, policy = case.obstacle, case.reading.trust if case.reading else ""
+    without_ours = case.needs_no_resource and case.world.settings.manage_trust
+    verdict = verdict_on(case.grant.ask, policy, case.world, without_ours=without_ours)
     if checked is None:  # eksid may write the trust, and the resource link speaks for that
         return trusted(verdict) if verdict.caveat else None
     text = str(checked.reason) if verdict.caveat else f"{verdict.text} {checked.reason}"
     return replace(trusted(verdict), text=text, state="active")
 
 
-def provider_link(case: Case) -> Link:
+def _provider(case: Case) -> Link:
     cluster = case.world.cluster
     key = case.world.rules.key_of(FOR_IRSA, cluster.issuer)
     live = case.facts.live(key)
@@ -61,11 +55,11 @@ def provider_link(case: Case) -> Link:
         return broken(
             "provider", Reason("no-provider", f"{text} The stack's {off}.", f"Run `{command}`.")
         )
-    why = next((f" {each.reason}" for each in case.facts.recorded(key) if each.reason), "")
+    why = next((f" {g.reason}" for g in case.facts.recorded(key) if g.reason), "")
     return broken("provider", Reason("no-provider", text + why, wait_for(case.grant)))
 
 
-def advice(case: Case) -> Iterator[str]:
+def _advice(case: Case) -> Iterator[str]:
     sub = token_subject(case.grant.ask.subject)
     yield (
         f"The pod's token must have sub {sub} and aud {AUDIENCE}. "
@@ -83,4 +77,9 @@ def advice(case: Case) -> Iterator[str]:
         )
 
 
-LINKS = KindLinks((), (trust_link,), (provider_link,), advice)
+LINKS = KindLinks(
+    before=(_trust,),
+    after=(_provider,),
+    advice=_advice,
+    annotation=lambda grant: (ANNOTATION, grant.arn),
+)
