@@ -1,6 +1,7 @@
 """The docs agree with the source, and with each other."""
 
 import ast
+import pkgutil
 import re
 
 import pytest
@@ -9,7 +10,11 @@ from tests.support.paths import PACKAGES, ROOT
 
 MODULES = [path for package in PACKAGES for path in package.rglob("*.py")]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize(
+    "page",
+    [*PAGES, *sorted(ROOT.glob("tests/**/README.md"))],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 
 # The calls that take a code, and its position among their arguments.
 TAKES_A_CODE = {"Reason": 0, "Finding": 1, "_keep": 2}
@@ -83,6 +88,22 @@ def test_the_paths_and_make_targets_that_a_page_names_exist(page):
     assert [p for p in ours if not any((base / p).exists() for base in (ROOT, *PACKAGES))] == []
     targets = re.findall(r"(?m)^([a-z-]+):", (ROOT / "Makefile").read_text())
     assert set(re.findall(r"(?m)(?:^|`)make (?:-j\d )?([a-z-]+)(?:`|$|  | &)", text)) <= {*targets}
+
+
+def python_names(text):
+    """The dotted names in inline code, after `python -m`, and in `from eksid... import` lines."""
+    names = re.findall(r"(?:`|python -m )(eksid(?:_core)?\.[a-z][\w.]*\w)", text)
+    for module, members in re.findall(r"(?m)^from (eksid[\w.]*) import (.+)$", text):
+        names += [f"{module}.{member}" for member in members.split(", ")]
+    return {name for name in names if not name.endswith((".yaml", ".json"))}
+
+
+def test_every_python_name_that_the_manual_shows_can_be_imported():
+    manual = [page for page in PAGES if page.name != "CHANGELOG.md"]  # it names what is gone
+    names = {name for page in manual for name in python_names(page.read_text())}
+    assert {"eksid.api.Installation", "eksid.sandbox.aws.AwsError"} <= names
+    for name in sorted(names):
+        pkgutil.resolve_name(name)
 
 
 def test_the_readme_leads_to_every_page():

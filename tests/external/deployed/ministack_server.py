@@ -1,7 +1,7 @@
 """Starts MiniStack, corrected where it differs from AWS in a way that bears on our template.
 
 This runs in MiniStack's own environment. The policies and MiniStack's evaluator are untouched: the
-corrections to IAM only put to it the questions that AWS would ask. docs/testing.md lists them all.
+corrections to IAM only put to it the questions that AWS would ask. README.md lists them all.
 """
 
 import json
