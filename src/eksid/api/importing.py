@@ -30,6 +30,8 @@ from eksid_core.model.text import Invalid
 
 @dataclass(frozen=True)
 class Imported:
+    """The mappings file that an import wrote, with notes on what it left out."""
+
     source: str
     imported: int  # rows
     notes: list[Note]
@@ -52,7 +54,10 @@ def import_file(
     only_terraform: bool = False,
     session: boto3.Session | None = None,
 ) -> Imported:
-    """From aws-auth, eksctl, Terraform or service accounts. It changes nothing."""
+    """Imports aws-auth, eksctl's config, Terraform's state or service accounts.
+
+    It changes nothing.
+    """
     found = read_file(Path(path), cluster)
     if only_terraform and found.source != "terraform":
         raise Invalid("--removed goes with the output of `terraform show -json`. Leave it out.")
@@ -67,7 +72,7 @@ def import_live(
     name: str | None = None,
     session: boto3.Session | None = None,
 ) -> Imported:
-    """From the clusters of the session's account. It changes nothing."""
+    """Imports the access on the clusters of the session's account. It changes nothing."""
     credentials = _credentials(session)
     written = cluster or ""
     own = [Arn.parse(written).region] if written.startswith("arn:") else written.split("/")[-2:-1]

@@ -1,4 +1,4 @@
-"""`init` and `validate`, which need no AWS."""
+"""Runs `init` and `validate`, which need no AWS."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from eksid_core.store.files import Content
 
 @dataclass(frozen=True)
 class InputProblem:
+    """One mistake in a mappings file, or in a role's tags."""
+
     file: str | None  # None: it is in the tags
     line: int | None
     field: str
@@ -24,6 +26,8 @@ class InputProblem:
 
 @dataclass(frozen=True)
 class Validation:
+    """What `validate` found."""
+
     valid: bool
     problems: list[InputProblem]
     denied: list[Denial]  # valid tags that the guardrails would refuse somewhere

@@ -48,13 +48,15 @@ class _Node(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """One YAML document, with the line of every value."""
+
     data: object  # dicts, lists, text and None; aliases share their anchor's object
     # Duplicate keys. The caller must report them, together with whatever it finds in `data`.
     problems: tuple[Problem, ...]
     _root: _Node
 
     def problem(self, path: FieldPath, message: str) -> Problem:
-        """A problem on the line of `path`, or of as much of it as the file has."""
+        """Returns a problem on the line of `path`, or of as much of it as the file has."""
         return Problem(self._at(path).line, show_path(path), message)
 
     def validated(self, where: str, validate: Callable[[], T]) -> T:
@@ -101,14 +103,14 @@ def _check_size(data: bytes, where: str, limit: int, advice: str) -> None:
 
 
 def text_of(data: bytes, errors: str = "strict") -> str:
-    """The text, without its byte-order mark and with Unix line ends."""
+    """Returns the text, without its byte-order mark and with Unix line ends."""
     # YAML and JSON tell UTF-8, UTF-16 and UTF-32 apart by the same rule.
     text = data.decode(json.detect_encoding(data), errors)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode(data: bytes, where: str) -> str:
-    """As `text_of`, but raises `FileErrors` for a file that is too long or is not text."""
+    """Returns the text, or raises `FileErrors` for a file that is too long or is not text."""
     _check_size(data, where, MAX_BYTES, "Split it.")
     try:
         return text_of(data)
@@ -118,13 +120,13 @@ def decode(data: bytes, where: str) -> str:
 
 
 def load_yaml(text: str, where: str) -> Document:
-    """The one document in `text`. Raises `FileErrors` for bad syntax, or past a limit."""
+    """Returns the one document in `text`. Raises `FileErrors` for bad syntax, or past a limit."""
     documents = _load(text, where, manifest=False)
     return documents[0] if documents else Document(None, (), _Node(None, 1))
 
 
 def load_manifests(text: str, where: str) -> list[Document]:
-    """Every document in another tool's file that is not empty."""
+    """Returns every document in another tool's file that is not empty."""
     return _load(text, where, manifest=True)
 
 

@@ -19,6 +19,8 @@ from eksid_core.store.table import UnreadableItem
 
 @dataclass(frozen=True)
 class StoredFile:
+    """An applied file, as `eksid files` lists it."""
+
     name: str
     revision: str
     applied: datetime | None
@@ -33,6 +35,8 @@ class FileList:
 
 @dataclass(frozen=True)
 class FileText:
+    """An applied file's text."""
+
     name: str
     revision: str
     text: str
@@ -40,12 +44,16 @@ class FileText:
 
 @dataclass(frozen=True)
 class PastFile:
+    """A file that an earlier apply changed."""
+
     name: str
     action: str  # add, change or delete
 
 
 @dataclass(frozen=True)
 class PastApply:
+    """An earlier apply, as `eksid files history` lists it."""
+
     id: str
     what: str
     time: datetime | None
@@ -60,6 +68,8 @@ class FileHistory:
 
 @dataclass(frozen=True)
 class Applied(Plan):
+    """A plan after `apply`."""
+
     applied: bool  # False if every file was already applied
     id: str | None  # of the apply, for `rollback`
     revision: str | None  # if there was one file
@@ -67,11 +77,14 @@ class Applied(Plan):
 
 @dataclass(frozen=True)
 class Deleted(Plan):
+    """A plan that has deleted one file."""
+
     deleted: str
     id: str | None
 
 
 def listed(stack: Stack) -> list[StoredFile]:
+    """Returns the applied files. Raises if one is unreadable."""
     catalog = stack.store.files.catalog()
     for error in catalog.unreadable.values():
         raise error
@@ -90,6 +103,7 @@ def text_of(stack: Stack, name: str) -> FileText:
 
 
 def catalog_with(stack: Stack, name: str) -> Catalog:
+    """Returns the list of applied files, or raises `Invalid` if none has this name."""
     catalog = readable_catalog(stack)
     names = [*catalog.pointers, *catalog.unreadable]
     if name not in names:
@@ -99,6 +113,7 @@ def catalog_with(stack: Stack, name: str) -> Catalog:
 
 
 def past_applies(stack: Stack, name: str | None) -> FileHistory:
+    """Returns the applies that the table keeps, or only those that changed the named file."""
     catalog = readable_catalog(stack)
     found = _readable_applies(stack.store.files, catalog.applies)
     applies = []
@@ -126,6 +141,7 @@ def _readable_applies(files: Files, ids: tuple[str, ...]) -> dict[str, Apply]:
 
 
 def apply(connection: Connection, plan: Plan) -> Applied:
+    """Stores the plan's files, and starts the work that the plan showed."""
     proposal, stack = plan.proposal, connection.stack
     if proposal is None:
         raise Invalid("This plan has no file to apply. Make one with plan(paths).")
@@ -150,6 +166,7 @@ def apply(connection: Connection, plan: Plan) -> Applied:
 
 
 def delete(connection: Connection, plan: Plan) -> Deleted:
+    """Applies a plan that deletes one file."""
     if plan.file is None or plan.file.content is not None:
         raise Invalid("This plan deletes no file. Make one with plan_delete(name).")
     return Deleted(**_fields(plan), deleted=plan.file.name, id=apply(connection, plan).id)

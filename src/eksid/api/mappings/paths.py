@@ -20,7 +20,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def read_paths(paths: Paths) -> dict[Path, Content | FileErrors]:
-    """Every file, or what is wrong with it. Two files with one `name` are wrong."""
+    """Returns each file's content or its problems. Two files may not have the same `name`."""
     given = [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     unique: dict[Path, Path] = {}
     for path in (found for each in given for found in _files_in(each)):
@@ -51,7 +51,7 @@ def read_paths(paths: Paths) -> dict[Path, Content | FileErrors]:
 def located(
     contents: Mapping[str, Content], problems: Iterable[tuple[str, str, str]]
 ) -> list[FileErrors]:
-    """Gives its path and line to each problem, which is a file's name, a field and a message."""
+    """Adds the path and line to each problem, given as a file's name, a field and a message."""
     by_name = defaultdict(list)
     for name, field, message in problems:
         by_name[name].append((field, message))
@@ -64,7 +64,7 @@ def located(
 
 
 def read_valid(paths: Paths) -> dict[str, Content]:
-    """By name. Raises `Invalid` with every problem of every file."""
+    """Returns the files by name, or raises `Invalid` with every problem of every file."""
     found = read_paths(paths).values()
     if errors := [str(each) for each in found if isinstance(each, FileErrors)]:
         raise Invalid("\n".join(errors))

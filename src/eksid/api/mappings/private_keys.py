@@ -29,12 +29,12 @@ _BINARY = re.compile(
 
 
 def is_private_key(data: bytes) -> bool:
-    """For the binary forms, which their first bytes give away."""
+    """Whether the bytes start as a private key in a binary format does."""
     return bool(_BINARY.match(data))
 
 
 def private_key_line(text: str) -> int | None:
-    """The line of a private key anywhere in the text, comments included."""
+    """Returns the line of a private key anywhere in the text, comments included."""
     if found := _LABEL.search(text) or ("kty" in text and _JWK_SECRET.search(text)):
         return text.count("\n", 0, found.start()) + 1
     # A PEM body without its label, or a whole file as a Kubernetes Secret holds it.

@@ -1,4 +1,4 @@
-"""What is wrong with a file, and where."""
+"""Describes what is wrong with a file, and where."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ _LONGEST_SHOWN = 600
 
 @dataclass(frozen=True)
 class Problem:
+    """One mistake in a file."""
+
     line: int | None  # None: the file as a whole
     field: str  # such as mappings[2].access[0], or empty
     message: str
@@ -35,6 +37,7 @@ class FileErrors(Invalid):
 
 
 def show_path(path: FieldPath) -> str:
+    """Returns the path to a field as text, such as mappings[2].access."""
     steps = (
         f"[{step}]" if isinstance(step, int) else f".{step if step.isprintable() else repr(step)}"
         for step in path

@@ -1,4 +1,4 @@
-"""A change of the applied files: what it is, whether it is allowed, and storing it."""
+"""Builds, checks and stores a change of the applied files."""
 
 import re
 import uuid
@@ -29,6 +29,8 @@ _LONGEST_DETAIL = 4_000  # characters in each, since a transaction holds 4 MB
 
 @dataclass(frozen=True)
 class FileChange:
+    """What an apply does to one file."""
+
     name: str
     action: Literal["add", "change", "delete", "keep"]
     changes: list[str]  # such as "+ mapping api"
@@ -42,6 +44,8 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Proposal:
+    """A change of the applied files that has been checked, and is not yet stored."""
+
     what: str  # as the history will say it, such as "apply platform"
     files: list[FileChange]
     catalog: Catalog  # what it was planned on
@@ -78,6 +82,7 @@ def to_apply(
     move: bool,
     repair: bool,
 ) -> Proposal:
+    """Returns the proposal to apply these files as members of `set`."""
     catalog = stack.store.files.catalog()
     if repair and HEAD not in catalog.unreadable:
         raise Invalid("--repair is for a table that has lost its list of files. Leave it out.")
@@ -99,6 +104,7 @@ def to_apply(
 
 
 def check_options(set: str | None, *, prune: bool) -> None:
+    """Raises `Invalid` for a wrong `--set` or `--prune`."""
     if set is not None and not re.fullmatch(r"[A-Za-z0-9][\w./-]{0,99}", set, re.ASCII):
         raise Invalid(f"--set: {set!r} cannot be a name. Use up to 100 letters, digits and . / - _")
     if prune and not set:
@@ -106,6 +112,7 @@ def check_options(set: str | None, *, prune: bool) -> None:
 
 
 def to_roll_back(stack: Stack, id: str | None) -> Proposal:
+    """Returns the proposal to undo an apply, by default the last that was not a selftest's."""
     files = stack.store.files
     catalog = readable_catalog(stack)
     matching = [each for each in catalog.applies if id is None or (id and each.startswith(id))]
@@ -145,6 +152,7 @@ def _by_selftest(stack: Stack, id: str) -> bool:
 
 
 def readable_catalog(stack: Stack) -> Catalog:
+    """Returns the list of applied files, or raises if that list is unreadable."""
     catalog = stack.store.files.catalog()
     if HEAD in catalog.unreadable:
         raise catalog.unreadable[HEAD]
@@ -154,7 +162,10 @@ def readable_catalog(stack: Stack) -> Catalog:
 def propose(
     stack: Stack, what: str, changes: Mapping[str, Content | None], catalog: Catalog
 ) -> Proposal:
-    """While a file is unreadable, only a change that replaces or deletes such a file goes ahead."""
+    """Checks a change against the other applied files, and returns it as a proposal.
+
+    While a file is unreadable, only a change that replaces or deletes such a file goes ahead.
+    """
     pointers = [catalog.pointers[name] for name in changes if name in catalog.pointers]
     stored = _stored(stack, pointers)
     unread: frozenset[str] = frozenset()
@@ -182,6 +193,7 @@ def propose(
 
 
 def check_format(connection: Connection) -> None:
+    """Raises `Failed` if the stack is too old to read what this CLI stores."""
     if int(connection.outputs.get("TableFormat", 1)) < FORMAT:
         raise Failed(
             f"The stack {connection.name} is older than this CLI, and could not read what it "
@@ -190,7 +202,7 @@ def check_format(connection: Connection) -> None:
 
 
 def store(connection: Connection, proposal: Proposal, kind: CauseKind = "other") -> Cause:
-    """Returns the cause, whose `event_id` is the apply's id."""
+    """Stores the proposal in one step. Returns the cause, whose `event_id` is the apply's id."""
     stack, catalog = connection.stack, proposal.catalog
     cause = connection.cause(proposal.what, uuid.uuid4().hex, kind)
     history = stack.store.history_items(_history(proposal, cause, stack.settings.account))
@@ -209,7 +221,7 @@ _AGAIN = "Nothing was applied. Run the command again to plan on the files as the
 
 
 def check_still_holds(stack: Stack, proposal: Proposal, now: Catalog) -> None:
-    """Someone else's apply is no obstacle if it touched other files, and agrees with this one."""
+    """Raises `StalePlan` if another apply has changed these files, or clashes with them."""
     then, ours = proposal.catalog.pointers, {each.name for each in proposal.files}
     watched = then.keys() | now.pointers.keys() if proposal.exact else ours
     if proposal.pruned_set:
@@ -250,7 +262,7 @@ def _others(stack: Stack, catalog: Catalog, names: Set[str]) -> dict[str, Mappin
 
 
 def _stored(stack: Stack, pointers: list[Pointer]) -> dict[str, Content]:
-    """Leaves out those that are unreadable."""
+    """Returns the applied files by name, without those that are unreadable."""
     files, revisions = stack.store.files, [str(pointer.revision) for pointer in pointers]
     with suppress(UnreadableItem):
         models, texts = files.models(revisions), files.texts(revisions)
@@ -263,7 +275,7 @@ def _stored(stack: Stack, pointers: list[Pointer]) -> dict[str, Content]:
 def _check(
     stack: Stack, changes: Mapping[str, Content | None], others: Mapping[str, MappingsFile]
 ) -> None:
-    """What no file can show by itself."""
+    """Raises `Invalid` for problems that involve the stack or other files."""
     home, managed = stack.settings.account, {"all", *stack.accounts()}
     contents = {name: content for name, content in changes.items() if content}
     files = [content.model for content in contents.values()]

@@ -1,4 +1,4 @@
-"""From service account public keys to the JWKs that kube-apiserver publishes for them.
+"""Converts service account public keys to the JWKs that kube-apiserver publishes for them.
 
 No message here quotes a key or a file's contents: they may be secret, in a form that we missed.
 """
@@ -134,7 +134,7 @@ def _from_jwks(document: dict[str, Any]) -> list[Jwk]:
 
 
 def _from_jwk(jwk: dict[str, Any], number: int) -> Jwk:
-    """The key with its own id and algorithm, which its signer puts in each token."""
+    """Returns the key with its own id and algorithm, which its signer puts in each token."""
     if jwk.get("use", "sig") != "sig":
         raise Invalid(f"Key {number} of the JWKS has a use other than sig. Correct or remove it.")
     published = _as_jwk(_key_in(jwk, number))

@@ -1,4 +1,4 @@
-"""From a file's bytes to a checked `MappingsFile`."""
+"""Turns a file's bytes into a checked `MappingsFile`."""
 
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,15 @@ _OWN_FIELDS = {*FileSpec.field_names()} - {"name"}
 
 
 def read_mappings(data: bytes, where: str, folder: Path = Path()) -> MappingsFile:
-    """Raises `FileErrors` with every problem. `where` names the file; paths start at `folder`."""
+    """Returns the checked file, or raises `FileErrors` with every problem.
+
+    `where` names the file in messages. Paths in the file start at `folder`.
+    """
     return _read_text(decode(data, where), where, folder)
 
 
 def read_mappings_file(path: Path) -> tuple[MappingsFile, str]:
-    """The file and its text. The path `-` is standard input."""
+    """Returns the checked file and its text. The path `-` is standard input."""
     data, where = read_bytes(path)
     text = decode(data, where)
     return _read_text(text, where, path.parent), text

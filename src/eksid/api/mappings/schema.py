@@ -1,4 +1,4 @@
-"""The JSON Schema of the mappings file, for editors."""
+"""Generates the JSON Schema of the mappings file, for editors."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The aws-auth ConfigMap, read as aws-iam-authenticator reads it.
+"""Reads the aws-auth ConfigMap as aws-iam-authenticator does.
 
 The authenticator looks a caller's ARN up in mapRoles and then in mapUsers, whatever its kind and
 letter case. Within a list, the last row for an ARN wins. A role's ARN reaches it without the path.
@@ -38,7 +38,7 @@ WHOLE_ACCOUNT = "No access entry admits a whole account. Map each role or user t
 
 @dataclass(frozen=True)
 class Written:
-    """A row, with no more read than whom it is for."""
+    """A row of aws-auth, of which only the ARN has been read."""
 
     place: str
     arn: str
@@ -49,13 +49,15 @@ class Written:
 
 @dataclass(frozen=True)
 class ConfigMap:
+    """The contents of aws-auth."""
+
     rows: list[Written]
     accounts: list[tuple[str, object]]  # each item of mapAccounts, after its place
     unreadable: list[tuple[str, str]]  # a place, and what is wrong there
 
 
 def in_force(rows: Sequence[Written]) -> dict[str, Written]:
-    """The row that counts for each ARN, in lower case."""
+    """Returns the row that counts for each ARN, in lower case."""
     return {each.arn.lower(): each for each in sorted(rows, key=lambda w: not w.fallback)}
 
 
@@ -64,11 +66,12 @@ def has_role_path(arn: str) -> bool:
 
 
 def principal_of(arn: str) -> str:
-    """The same for all ARNs of one role or user."""
+    """Returns a text that is the same for all ARNs of one role or user."""
     return re.sub(r"/.*/", "/", arn).lower()
 
 
 def read(given: Input, path: FieldPath, fields: Fields, cluster: Target) -> Found:
+    """Returns the rows to import from aws-auth, with notes on the rest."""
     found, config_map = Found("aws-auth", given.where), parse(given, path, fields)
     accounts = [(place, f"{item!r}: {WHOLE_ACCOUNT}") for place, item in config_map.accounts]
     for place, why in (*config_map.unreadable, *accounts):
@@ -78,6 +81,7 @@ def read(given: Input, path: FieldPath, fields: Fields, cluster: Target) -> Foun
 
 
 def parse(given: Input, path: FieldPath, fields: Fields) -> ConfigMap:
+    """Returns the ConfigMap's rows and accounts, and the places that cannot be read."""
     written: list[Written] = []
     accounts: list[tuple[str, object]] = []
     faults = Found("aws-auth", given.where)
@@ -111,7 +115,7 @@ def parse(given: Input, path: FieldPath, fields: Fields) -> ConfigMap:
 
 
 def _arn_in(item: object, field: str) -> str:
-    """Whom a row is for. A row with other faults still hides the earlier ones."""
+    """Returns the ARN that a row is for. A row with other faults still hides the earlier ones."""
     if isinstance(item, dict):
         # Of several spellings of the field, Go reads the one that sorts last.
         item = {key.lower(): item[key] for key in sorted(item)}
@@ -125,7 +129,7 @@ def _arn_in(item: object, field: str) -> str:
 
 
 def _items(given: Input, at: FieldPath, value: object) -> Iterator[tuple[str, object, str]]:
-    """Each item's place, contents and fault. The list is YAML again, inside a string."""
+    """Yields each item's place, contents and fault. The list is YAML again, inside a string."""
     inner, start = None, given.line(at)
     if isinstance(value, str):
         try:
@@ -195,7 +199,7 @@ def carry(
 
 
 def names_in(written: Written) -> tuple[str, Sequence[str]]:
-    """The row's username and groups. Raises `Invalid` if it may not mean what it seems to."""
+    """Returns the row's username and groups, or raises `Invalid` if its meaning is in doubt."""
     if written.fault:
         raise Invalid(written.fault)
     fields = Fields(written.item)
@@ -239,7 +243,7 @@ def _row(written: Written, cluster: Target) -> Row:
 
 
 def _principal(written: str) -> tuple[str, str]:
-    """The ARN as IAM spells its start, and its account."""
+    """Returns the ARN as IAM spells its start, and its account."""
     refuse_root(written)
     start, slash, name = written.partition("/")
     arn = start.lower() + slash + name
@@ -256,6 +260,7 @@ def _principal(written: str) -> tuple[str, str]:
 
 
 def node_type(username: str, groups: Sequence[str]) -> str | None:
+    """Returns the type of node entry that has this username and these groups, if any."""
     return _NODE_TYPES.get((username, tuple(sorted(set(groups) - _NODE_GROUPS))))
 
 

@@ -1,4 +1,4 @@
-"""Holds rows against the mappings file's rules and against IAM, and keeps those that pass."""
+"""Checks imported rows against the mappings file's rules and IAM, and keeps those that pass."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -34,13 +34,18 @@ from eksid_core.planning.trust.verdicts import evaluate, irsa_request
 
 @dataclass(frozen=True)
 class Credentials:
+    """The caller's own access to AWS."""
+
     aws: Aws
     account: str
     region: str | None
 
 
 def check(found: Found, credentials: Credentials | None) -> None:
-    """Without credentials, it says what it could not check."""
+    """Removes the rows that fail a check, with a note for each.
+
+    Without credentials, it notes what it could not check.
+    """
     _keep(found, _well_formed, "invalid-row")
     _place_clusters(found, credentials)
     _keep(found, _in_reach, "foreign-role")
@@ -81,7 +86,10 @@ def _key(row: Row) -> str:
 
 
 def _well_formed(row: Row) -> Row:
-    """The reader trims text and fills in placeholders, so either would change what a row means."""
+    """Returns the row if a mappings file can say exactly that.
+
+    The file's reader trims text and fills in placeholders, which would change what a row means.
+    """
     refuse_root(row.principal)
     spec = row.spec
     words = [row.principal, *row.service_account.split("/")]
@@ -152,7 +160,10 @@ def _in_reach(row: Row) -> Row:
 
 
 def _refuse_repeats(found: Found) -> None:
-    """The file would give a principal the union of its rows, which no entry ever had."""
+    """Refuses several rows for one resource.
+
+    The file would give their union, which no entry had.
+    """
     first: dict[tuple[Target, str], Row] = {}
 
     def judge(row: Row) -> Row:
@@ -201,7 +212,7 @@ def _real(row: Row, identity: Identity | None) -> Row:
 
 
 def _blind(row: Row) -> Row:
-    """For a row whose role may have a path that IAM could not be asked for."""
+    """Checks a row whose role may have a path, when IAM cannot be asked for it."""
     if row.via == "eks" or row.kind == "user" or has_role_path(row.principal):
         return row
     # A bare name would bring to life a row that never matched, being for another partition.
@@ -256,7 +267,10 @@ def _check_in_force(found: Found, credentials: Credentials) -> None:
 
 
 def _check_trust(found: Found, credentials: Credentials) -> None:
-    """Whoever may edit a service account may annotate it with any role. Only trust grants."""
+    """Checks that each annotated role trusts its service account.
+
+    Whoever may edit a service account may annotate it with any role.
+    """
     rows = [
         row for row in found.rows if row.via == "annotation" and row.account == credentials.account
     ]

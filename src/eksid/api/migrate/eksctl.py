@@ -1,4 +1,4 @@
-"""An eksctl ClusterConfig."""
+"""Reads an eksctl ClusterConfig."""
 
 import re
 from collections.abc import Iterator
@@ -39,6 +39,7 @@ _FREE_TEXT = ("tags", "labels", "annotations", "taints", "metadata")
 
 
 def read(given: Input, named: Target | None) -> Found:
+    """Returns the rows to import from a ClusterConfig, with notes on the rest."""
     found, config = Found("eksctl", given.where), Fields(given.data)
     cluster = _cluster(config.fields("metadata"), named)
 
@@ -75,7 +76,7 @@ def read(given: Input, named: Target | None) -> Found:
 
 
 def _left_behind(value: object, path: FieldPath) -> Iterator[tuple[FieldPath, list[str]]]:
-    """The fields about identity that no row carries, by the object that holds them."""
+    """Yields the fields about identity that no row carries, by the object that holds them."""
     for index, item in enumerate(value if isinstance(value, list) else ()):
         yield from _left_behind(item, (*path, index))
     if not isinstance(value, dict):

@@ -19,7 +19,10 @@ from eksid_core.model.text import Invalid
 
 
 def name_permission_sets(found: Found, iam: Iam | None) -> None:
-    """A row keeps its role wherever the permission set is known to stand for another one."""
+    """Replaces Identity Center's roles in the rows by their permission sets.
+
+    A row keeps its role wherever the permission set is known to stand for another one.
+    """
     roles: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in found.rows:
         if name := _permission_set(row):

@@ -1,4 +1,4 @@
-"""What every source gives: rows to carry over, and notes on the rest."""
+"""Defines what every source of an import gives: rows to carry over, and notes on the rest."""
 
 import re
 from collections.abc import Iterator
@@ -47,6 +47,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Row:
+    """An association, entry or IRSA grant that a source describes."""
+
     place: str
     cluster: Target
     principal: str  # an ARN, or the name of a role in the cluster's account
@@ -83,6 +85,7 @@ class Row:
 
 
 def refuse_root(arn: str) -> None:
+    """Raises `Invalid` for the ARN of an account's root user."""
     if root := re.fullmatch(r"arn:[a-z-]+:iam::(\d{12}):root", arn, re.IGNORECASE):
         raise Invalid(
             f"{arn} is the root user of account {root[1]}. EKS accepts an access entry for it, but "
@@ -93,6 +96,8 @@ def refuse_root(arn: str) -> None:
 
 @dataclass(frozen=True)
 class Note:
+    """Something that an import refused, skipped or warns of."""
+
     level: Level
     place: str
     reason: str  # with its fix
@@ -104,6 +109,8 @@ class Note:
 
 @dataclass
 class Found:
+    """The rows and notes of one import, as far as it has got."""
+
     source: str
     where: str
     rows: list[Row] = field(default_factory=list)
@@ -117,7 +124,7 @@ class Found:
 
     @contextmanager
     def trying(self, place: str, code: str = "invalid-row") -> Iterator[None]:
-        """One bad row never stops another."""
+        """Turns `Invalid` in the block into a note, so that one bad row stops no other."""
         try:
             yield
         except Invalid as error:

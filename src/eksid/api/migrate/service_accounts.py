@@ -1,4 +1,4 @@
-"""Service accounts with IRSA annotations, as the Pod Identity associations to replace them."""
+"""Reads service accounts' IRSA annotations as the Pod Identity associations to replace them."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,7 @@ from eksid_core.planning.trust.statements import ANNOTATION
 
 
 def read(given: Input, objects: Iterable[tuple[FieldPath, Fields]], cluster: Target) -> Found:
+    """Returns a row for each service account that has the annotation."""
     found = Found("service-accounts", given.where)
     for path, fields in objects:
         place = given.place(path or ("metadata",))

@@ -1,4 +1,4 @@
-"""Tells the sources apart by their content."""
+"""Recognises a file to import by its content, and hands it to the right reader."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,11 +42,13 @@ class _Object:
 
 
 def read_file(path: Path, cluster: str | None) -> Found:
+    """Returns the rows and notes from a file of any supported kind."""
     with _loading(path) as documents:
         return _read(documents, cluster)
 
 
 def read_aws_auth(path: Path) -> aws_auth.ConfigMap:
+    """Returns the one aws-auth ConfigMap in a file."""
     with _loading(path) as documents:
         objects = [each for document in documents for each in _objects(document)]
         maps = list(filter(_is_aws_auth, objects))
@@ -62,7 +64,7 @@ def read_aws_auth(path: Path) -> aws_auth.ConfigMap:
 
 @contextmanager
 def _loading(path: Path) -> Iterator[list[Input]]:
-    """The file's documents. An error about them gains the file's name."""
+    """Yields the file's documents, and adds the file's name to any error about them."""
     data, where = read_bytes(path)
     try:
         yield Input.load(decode(data, where), where)

@@ -1,4 +1,4 @@
-"""The output of `terraform show -json`, and the blocks that make Terraform forget it."""
+"""Imports a Terraform state, and writes the blocks that make Terraform forget what came over."""
 
 import re
 import shlex
@@ -95,6 +95,7 @@ class _Instance:
 
 
 def read(given: Input, only: str | None) -> Found:
+    """Returns the state's associations and entries, on all clusters or `only` those named."""
     found = Found("terraform", given.where)
     instances = list(_instances(found, TerraformState.read(given.data)))
     for each in instances:
@@ -161,7 +162,7 @@ def _instances(found: Found, state: TerraformState) -> Iterator[_Instance]:
 def _attach(
     found: Found, instances: list[_Instance]
 ) -> tuple[dict[str, list[_Instance]], set[str]]:
-    """Each entry's policies, and the entries for which that is in doubt.
+    """Returns each entry's policies, and the entries for which that is in doubt.
 
     A policy's state names no account, and before version 6 of the provider no region.
     """
@@ -232,7 +233,7 @@ def _scope(policy: _Instance) -> Fields:
 
 
 def forgetting(found: Found) -> str:
-    """HCL that makes Terraform forget exactly the rows that are left in `found`."""
+    """Returns HCL that makes Terraform forget exactly the rows that are left in `found`."""
     carried = {address for row in found.rows for address in row.addresses}
     blocks = []
     for resource, addresses in sorted(found.instances.items()):

@@ -15,6 +15,8 @@ from eksid_core.model.text import Invalid, did_you_mean
 
 @dataclass(frozen=True)
 class Input:
+    """One document of a file to import."""
+
     where: str
     text: str
     data: object
@@ -22,7 +24,7 @@ class Input:
 
     @classmethod
     def load(cls, text: str, where: str) -> list["Input"]:
-        """One for each document in the text."""
+        """Returns each document in the text."""
         # Terraform's state can nest deeper than the YAML loader goes, and JSON has escapes that
         # YAML lacks. Whatever is wrong with the text, that loader explains it.
         with suppress(ValueError, RecursionError):
@@ -31,7 +33,7 @@ class Input:
         return [cls(where, text, each.data, each) for each in load_manifests(text, where)]
 
     def checked(self) -> "Input":
-        """For a document that is to be read. Faults in those that are passed over do no harm."""
+        """Returns the document, or raises if it has faults. Call it only on those that are used."""
         if self.document and self.document.problems:
             raise FileErrors(self.where, self.document.problems)
         return self
@@ -65,7 +67,7 @@ class Fields:
         return self._values.get(name.lower())
 
     def only(self, known: Collection[str]) -> None:
-        """A misspelt field may have been meant to narrow the grant."""
+        """Raises `Invalid` for an unknown field, which may have been meant to narrow the grant."""
         lowered = {name.lower() for name in known}
         for name in self._written:
             if name.lower() not in lowered:
@@ -74,7 +76,7 @@ class Fields:
                 )
 
     def others(self, known: Collection[str]) -> dict[str, Any]:
-        """The fields that have a value and are not among `known`, as they were written."""
+        """Returns the fields that have a value and are not among `known`, as they were written."""
         lowered = {name.lower() for name in known}
         return {k: v for k, v in self._written.items() if v and k.lower() not in lowered}
 
@@ -109,7 +111,7 @@ class Fields:
 
 
 def policies(attached: Iterable[tuple[str, Fields]]) -> dict[str, tuple[str, ...]]:
-    """Namespaces by policy name, from policy ARNs and their scopes."""
+    """Returns the namespaces by policy name, from policy ARNs and their scopes."""
     found: dict[str, tuple[str, ...]] = {}
     for arn, scope in attached:
         name = arn.partition(":eks::aws:cluster-access-policy/")[2]

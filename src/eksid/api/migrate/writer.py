@@ -23,7 +23,7 @@ _FIELDS = ("podIdentity", "irsa", "type", "access", "groups", "username")
 
 
 def asks_of(row: Row) -> dict[str, Any]:
-    """The fields of a mapping that ask for exactly this row."""
+    """Returns the fields of a mapping that ask for exactly this row."""
     spec = row.spec
     if isinstance(spec, Irsa):
         return {"irsa": [spec.subject]}
@@ -68,7 +68,7 @@ def _filled(**fields: Any) -> dict[str, Any]:
 
 
 def _blocks(clusters: Iterable[Target]) -> Iterator[_Block]:
-    """Selectors that together match these clusters, and no namesake of one elsewhere."""
+    """Yields selectors that together match these clusters, and no namesake of one elsewhere."""
     names = defaultdict(list)
     for cluster in sorted(set(clusters)):
         names[cluster.account, cluster.region].append(cluster.name)
@@ -91,7 +91,7 @@ def _selector(block: _Block, *, several_accounts: bool) -> str:
 
 
 def _whom(row: Row) -> tuple[str, str, str]:
-    """The name that its mapping is called after, and the field and value for its principal."""
+    """Returns a name for the row's mapping, and its principal's field and value."""
     if row.permission_set:
         return row.permission_set, "permissionSet", row.permission_set
     principal = row.name if row.by_name else row.principal
@@ -126,6 +126,7 @@ def _mappings(rows: Iterable[Row], *, several_accounts: bool) -> Iterator[dict[s
 
 
 def write(found: Found, name: str | None, removed: str) -> str:
+    """Returns the text of the mappings file, with the notes as comments."""
     provider = [found.oidc_provider] if found.oidc_provider else []
     accounts = sorted({c.account for c in (*provider, *(row.cluster for row in found.rows))} - {""})
     several = len(accounts) > 1

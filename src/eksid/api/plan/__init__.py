@@ -1,5 +1,6 @@
-"""Checks tags before they are merged.
+"""Works out what the stack would do, without changing anything.
 
-`asked` and `terraform` read what a team means to do. `denials` judges it against guardrails alone,
-and `supposing` hands it to the planner as if it had been done.
+`dry_run` previews one cluster, `preview` the fleet, and `plans` compares two previews.
+`planned` and `terraform` read what a team means to do. `denials` judges that by guardrails alone,
+and `tags` hands it to the planner as if it had been done.
 """

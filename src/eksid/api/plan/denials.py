@@ -1,4 +1,4 @@
-"""What some guardrails would deny a role on any cluster, existing or not."""
+"""Finds what the guardrails would deny a role on any cluster, existing or not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _ANY_ACCOUNT = "000000000000"
 
 @dataclass(frozen=True)
 class ExampleCluster:
+    """A made-up cluster on which a tag would be denied."""
+
     name: str
     region: str
     account: str | None  # None: one that neither the tags nor the files name
@@ -34,6 +36,8 @@ class ExampleCluster:
 
 @dataclass(frozen=True)
 class Denial:
+    """An item of a role's tags that some cluster would refuse."""
+
     source: str
     kind: str
     subject: str
@@ -44,7 +48,7 @@ class Denial:
 
 
 def denials(role: AskedRole, files: Sequence[MappingsFile]) -> list[Denial]:
-    """One for each item of the role's tags that some cluster would refuse."""
+    """Returns a denial for each item of the role's tags that some cluster would refuse."""
     first: dict[tuple[str, str, str], Denial] = {}
     for account in _accounts(role, files):
         # Only the stack knows its own account, so a file without `accounts` counts in each.
@@ -59,7 +63,7 @@ def _path_and_name(role: AskedRole) -> str:
 
 
 def _accounts(role: AskedRole, files: Sequence[MappingsFile]) -> list[str]:
-    """Without an ARN, the role may be in any account that its tags or its guardrails are for."""
+    """Returns the role's account, or without an ARN any that its tags or guardrails are for."""
     if role.account:
         return [role.account]
     sets = AppliedFiles("", tuple(files)).tag_sets(role.tags or {})

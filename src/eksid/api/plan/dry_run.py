@@ -1,4 +1,4 @@
-"""A preview is a pass that stops before it applies."""
+"""Runs a pass on one cluster, and stops before it writes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -29,6 +29,8 @@ _PASSES = 3  # the longest chain is a trust statement, its provider, and that is
 
 @dataclass(frozen=True)
 class ClusterPreview:
+    """What the stack would do on one cluster."""
+
     world: World
     changes: list[Change]  # one for each resource, with or without steps, in the stack's order
     records: list[Record]  # as they would be afterwards
@@ -43,7 +45,7 @@ class ClusterPreview:
 def current_cluster(
     stack: Stack, id: ClusterId, depth: CheckDepth, applied: AppliedFiles
 ) -> Cluster | None:
-    """The cluster as a pass would find it. None if neither EKS nor the table knows it."""
+    """Returns the cluster as a pass would find it, or None if neither EKS nor the table has it."""
     known = stack.store.clusters(id.account).get(cluster_sort_key(id))
     live = read_cluster(stack, id, known, depth, applied)
     return replace(known, status="GONE") if known and live is None else live
@@ -56,7 +58,7 @@ def preview_cluster(
     principals: Mapping[str, Principal],
     depth: CheckDepth,
 ) -> ClusterPreview:
-    """What a whole pass would do with these files and principals, and the passes that follow it."""
+    """Returns what a whole pass, and those after it, would do with these files and principals."""
     context, scope = Context(stack), Scope((Work(Cause("plan"), whole=True, depth=depth),))
     inputs = first = read(stack, cluster, scope, lambda *_: Principals(principals), applied)
     world, failures = inputs.world, []
@@ -77,7 +79,10 @@ def preview_cluster(
 
 
 def _foreseen_answers(stack: Stack, first: Inputs, later: Inputs, questions: Questions) -> Answers:
-    """AWS still has the administrators that the earlier passes would remove, and lacks new ones."""
+    """Answers the planner's questions as if the earlier passes had been applied.
+
+    AWS still has the administrators that they would remove, and lacks the new ones.
+    """
     had, has = (_admins(each.records, lasting=True).keys() for each in (first, later))
     if questions.admin_besides:
         questions |= Questions(admin_besides=frozenset(had - has))
@@ -100,7 +105,7 @@ def _admin_lost(stack: Stack, first: Inputs, after: Records) -> datetime | None:
 
 
 def _admins(records: Records, *, lasting: bool = False) -> dict[ResourceKey, set[datetime | None]]:
-    """When each of eksid's own grants of cluster-admin expires, by resource."""
+    """Returns when each of eksid's own grants of cluster-admin expires, by resource."""
     found = {
         key: {g.expires for g in admins(record.grants) if g.in_force and not g.ending}
         for key, record in records.items()
@@ -139,7 +144,7 @@ def _observe_after(
 
 
 def _add(changes: dict[ResourceKey, Change], change: Change) -> None:
-    """Later steps go last, so that a plan lists them in the stack's order."""
+    """Adds a change's steps after the earlier ones, so that a plan has the stack's order."""
     earlier = changes.get(change.key)
     if change.steps:
         changes.pop(change.key, None)
@@ -153,7 +158,7 @@ def _add(changes: dict[ResourceKey, Change], change: Change) -> None:
 
 
 def _afterwards(plan: Plan) -> tuple[Inputs, bool]:
-    """The inputs of the next pass if AWS accepted every step, and whether it could do more."""
+    """Returns the next pass's inputs if AWS accepted every step, and whether it could do more."""
     world, records, has_sequel = plan.inputs.world, dict(plan.inputs.records), False
     new_admin = False
     for each in plan.changes:

@@ -11,6 +11,8 @@ from eksid_core.model.mappings import MappingsFile
 
 @dataclass(frozen=True)
 class FieldChange:
+    """A field's old and new value."""
+
     field: str
     old: Value  # None if it is not set
     new: Value
@@ -18,6 +20,8 @@ class FieldChange:
 
 @dataclass(frozen=True)
 class Edit:
+    """A part of a file, such as a mapping, that is added, changed, deleted or moved."""
+
     file: str
     action: Literal["add", "change", "delete", "move"]
     kind: str  # such as mapping or guardrail; or file, for its accounts and its set
@@ -27,7 +31,7 @@ class Edit:
 
 
 def differences(before: MappingsFile | None, after: MappingsFile | None) -> list[str]:
-    """One file's differences in short, as the history keeps them."""
+    """Returns one file's differences in short, as the history keeps them."""
     old, new = _named(before), _named(after)
     return [
         f"{'+' if name not in old else '-' if name not in new else '~'} {name}"
@@ -48,7 +52,10 @@ def edits(
     files: Iterable[tuple[str, MappingsFile | None, MappingsFile | None]],
     sets: dict[str, tuple[str, str]],
 ) -> list[Edit]:
-    """Takes each file's name, old version and new version, and by name its old and new set."""
+    """Returns the edits between each file's old and new version.
+
+    `files` holds each file's name and versions, and `sets` its old and new set, by name.
+    """
     found, added = [], []
     gone: dict[tuple[Value, ...], list[tuple[str, tuple[str, str], FieldValues, FieldValues]]]
     gone = defaultdict(list)
@@ -80,7 +87,7 @@ def edits(
 
 
 def _identity(key: tuple[str, str], part: FieldValues) -> tuple[Value, ...]:
-    """Two files' mappings may share a name and have nothing to do with each other."""
+    """Returns what makes a part the same after a move. A mapping's name alone is not enough."""
     return *key, *(part.get(field) for field in PRINCIPAL_FIELDS.values())
 
 

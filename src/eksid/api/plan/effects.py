@@ -1,4 +1,4 @@
-"""What a preview does, and which of that is new since the preview it is compared with."""
+"""Lists a preview's steps and rows, and marks those that the proposed change causes."""
 
 import json
 from collections import Counter
@@ -21,6 +21,8 @@ from eksid_core.readiness.rows import Row
 
 @dataclass(frozen=True)
 class PlannedStep:
+    """One write that the stack would make."""
+
     account: str
     region: str
     cluster: str
@@ -41,10 +43,13 @@ class PlannedStep:
 
 @dataclass(frozen=True)
 class PlannedRow(Row):
+    """A row of `status` as it would be afterwards."""
+
     caused: bool = False  # without this change, the grant would be absent or in another state
 
 
 def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:
+    """Yields the steps of `after`. Those that `before` lacks are marked as caused."""
     were = {(cluster.id, change.key): change for cluster, change in before.changes}
     applied = {each.cluster.id: each.world.applied for each in after.clusters}
     for cluster, change in after.changes:
@@ -86,7 +91,7 @@ def _aws_policy(grant: Grant) -> str:
 
 
 def _allows_all_of(new: Rbac, old: Rbac) -> bool:
-    """False if in doubt: a plan does not read what a named ClusterRole allows."""
+    """Whether `new` surely allows all that `old` did. A plan reads no named ClusterRole."""
     if _allows_anything(new):
         return True
     kept = json.loads(new.rules or "[]")
@@ -141,7 +146,10 @@ def _brief(step: Step, cluster: Cluster) -> str:
 def planned_rows(
     after: Sequence[Row], before: Sequence[Row], *, other_tags: bool = False
 ) -> list[PlannedRow]:
-    """A row whose mapping only moved or was renamed is not new. A second one like it is."""
+    """Returns the rows of `after`, and marks those that `before` lacks as caused.
+
+    A row whose mapping only moved or was renamed is not new. A second one like it is.
+    """
 
     def outcome(row: Row) -> Hashable:
         what = (row.account, row.region, row.cluster, row.kind, row.principal, row.via, row.subject)

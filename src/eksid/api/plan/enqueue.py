@@ -47,7 +47,7 @@ def catch_up(stack: Stack, preview: Preview, cause: Cause) -> list[Principal] | 
 
 
 def check_settled(proposal: Proposal, unsettled: list[Principal]) -> None:
-    """Only a new or changed guardrail waits, so a deletion or a move never does."""
+    """Raises `StalePlan` if a new or changed guardrail covers a role whose tags are in doubt."""
     before, after = (
         {(file.accounts, guardrail) for file in side.values() for guardrail in file.guardrails}
         for side in (proposal.before, proposal.after)
@@ -66,7 +66,7 @@ def _asks_by(principal: Principal | None) -> object:
 
 
 def start(stack: Stack, preview: Preview, proposal: Proposal, cause: Cause) -> None:
-    """Only says where to look. The stack reads again, and decides for itself."""
+    """Tells the stack where the plan found work. The stack reads again, and decides for itself."""
     accounts = {row.account for row in preview.rows}
     accounts |= {each.cluster.id.account for each in preview.clusters}
     for account in sorted(accounts):

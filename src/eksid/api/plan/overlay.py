@@ -1,4 +1,4 @@
-"""A stack whose readings of IAM and EKS are altered, so that the planner needs no special case."""
+"""Alters a stack's readings of IAM and EKS, so that the planner can judge what is not there yet."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -11,9 +11,11 @@ from eksid_core.stack import Stack
 
 
 class Alterations(Protocol):
+    """The changes to make to what IAM and EKS show."""
+
     @property
     def new_clusters(self) -> Mapping[ClusterId, Cluster]:
-        """Each counts unless EKS has a cluster of that id."""
+        """The clusters to add. Each counts unless EKS has a cluster of that id."""
 
     def readings(self, account: str, actual: Mapping[str, Reading]) -> Mapping[str, Reading]: ...
 
@@ -21,6 +23,8 @@ class Alterations(Protocol):
 
 
 class AlteredStack(Stack):
+    """A stack that reads IAM and EKS through some `Alterations`."""
+
     def __init__(self, actual: Stack, alterations: Alterations) -> None:
         vars(self).update(vars(actual))  # the same clients, table and pool
         self.alterations = alterations

@@ -1,4 +1,4 @@
-"""Roles and clusters as someone means them to be, and the options that describe a role."""
+"""Describes roles and clusters as someone means them to be, and parses `--role` and `--tag`."""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ _ROLE = re.compile(
 
 @dataclass(frozen=True)
 class AskedRole:
+    """A role as `--role` or a Terraform plan would leave it."""
+
     name: str
     path: str | None  # None: wherever it is now, or / if it is new
     tags: dict[str, str] | None  # None deletes it
@@ -31,6 +33,8 @@ class AskedRole:
 
 @dataclass(frozen=True)
 class AskedCluster:
+    """A cluster as a Terraform plan would leave it."""
+
     name: str
     region: str
     tags: dict[str, str] | None  # None deletes it
@@ -42,7 +46,7 @@ class AskedCluster:
 
 @dataclass(frozen=True)
 class Asked:
-    """Of two that have one name, the later counts."""
+    """The roles and clusters to plan for. Of two that have one name, the later counts."""
 
     roles: list[AskedRole] = field(default_factory=list)
     clusters: list[AskedCluster] = field(default_factory=list)
@@ -50,6 +54,7 @@ class Asked:
 
 
 def asked_role(written: str, tags: dict[str, str]) -> AskedRole:
+    """Parses `--role`, and returns that role with these tags."""
     parts = _ROLE.fullmatch(written.strip())
     if not parts:
         raise Invalid(
@@ -63,7 +68,7 @@ def asked_role(written: str, tags: dict[str, str]) -> AskedRole:
 
 
 def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
-    """Tags that are each written as KEY=VALUE, and what IAM would refuse in them."""
+    """Parses KEY=VALUE tags. Returns them, and what IAM would refuse in them."""
     problems = []
     tags: dict[str, str] = {}
     for each in written:
@@ -81,5 +86,6 @@ def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def nothing_asked(tags: dict[str, str]) -> str:
+    """Returns the message for tags that ask for no access."""
     what = "ask for nothing" if our_tags(tags) else f"have no key that starts with {PREFIX}"
     return f"The tags {what}. Add {PREFIX}pod-identity, irsa, access or groups."

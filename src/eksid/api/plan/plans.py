@@ -1,4 +1,4 @@
-"""A preview as users see it: the edits, the steps, the grants afterwards, and the warnings."""
+"""Builds the plan that users see: the edits, the steps, the grants afterwards, and the warnings."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ from eksid_core.stack import Stack
 
 
 class FailOn(StrEnum):
+    """What makes `plan --fail-on` exit with 3."""
+
     CHANGES = "changes"
     ATTENTION = "attention"
     NEW_ATTENTION = "new-attention"
@@ -45,6 +47,8 @@ class AdminLoss:
 
 @dataclass(frozen=True)
 class Plan:
+    """What a change would do, as `eksid plan` shows it."""
+
     file: FileChange | None  # if there is just one
     files: list[FileChange]
     edits: list[Edit]
@@ -70,7 +74,7 @@ class Plan:
         return self.has(FailOn.CHANGES) or self.has(FailOn.ATTENTION)
 
     def has(self, what: FailOn | str) -> bool:
-        """Takes a value of `--fail-on`."""
+        """Whether the plan has what a value of `--fail-on` names."""
         if FailOn(what) is FailOn.CHANGES:
             edited = any(each.old != each.new or each.action == "delete" for each in self.files)
             return edited or bool(self.changes)
@@ -91,7 +95,7 @@ def plan_of(
     deep: bool = False,
     altered: Stack | None = None,
 ) -> Plan:
-    """What other files, or a stack with `altered` readings, would do.
+    """Returns what other files, or a stack with `altered` readings, would do.
 
     With neither, what the applied files still ask.
     """
@@ -175,7 +179,7 @@ def _overridden_aws_auth(preview: Preview) -> Iterator[str]:
 
 
 def _shared_node_roles(clusters: list[ClusterPreview]) -> Iterator[str]:
-    """A policy goes on a role, and so to every node group that has the role."""
+    """Yields a warning where a node policy also reaches node groups that only share the role."""
     meant: dict[tuple[str, str, str], set[tuple[ClusterId, str]]] = defaultdict(set)
     using: dict[tuple[str, str], set[tuple[ClusterId, str]]] = defaultdict(set)
     for each in clusters:

@@ -1,4 +1,4 @@
-"""Stands a few made-up clusters in for all that a selector could ever match."""
+"""Makes up a few clusters that stand for all that a selector could ever match."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ Aspect = tuple[str, str]  # a term's kind and key
 def possible_clusters(
     selector: Selector, others: Iterable[Selector], account: str
 ) -> Iterator[Cluster]:
-    """Clusters that `selector`, which has no pattern, matches in an account.
+    """Yields clusters that `selector`, which has no pattern, matches in an account.
 
     Whichever cluster it matches, one of these is matched by no more of `others` than that is.
     """

@@ -1,4 +1,4 @@
-"""What the stack would do, worked out from fresh reads by the same code. Writes nothing."""
+"""Works out from fresh reads what the stack would do across the fleet. It writes nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ from eksid_core.stack import Stack
 
 @dataclass
 class Preview:
+    """What the stack would do on each cluster, and the rows of `status` afterwards."""
+
     clusters: list[ClusterPreview] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # what could not be read
@@ -35,7 +37,7 @@ def preview_fleet(
     accounts: list[str] | None = None,
     deep: bool = False,
 ) -> Preview:
-    """For the applied files, or for these instead."""
+    """Previews every cluster with the applied files, or with `files` instead."""
     with stack.store.table.watching() as unreadable:
         result = _preview(stack, files, stack.accounts() if accounts is None else accounts, deep)
     said = " ".join(result.failures)

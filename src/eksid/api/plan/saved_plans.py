@@ -1,4 +1,4 @@
-"""A plan in a file, so that what was reviewed is what gets applied.
+"""Saves a plan to a file and loads it again, so that what was reviewed is what gets applied.
 
 The checksum finds an edit or a cut. It is no signature: whoever can write the file can forge it.
 """
@@ -48,6 +48,7 @@ class _Sealed(BaseModel):
 
 
 def save(plan: Plan, path: Path) -> None:
+    """Writes the plan to a file. An incomplete plan is refused."""
     proposal = plan.proposal
     if proposal is None:
         raise Invalid("--out needs files to plan. Name them.")
@@ -133,7 +134,7 @@ def _revisions(catalog: Catalog) -> dict[str, str]:
 
 
 def _effects(plan: Plan) -> Iterator[tuple[str, bool]]:
-    """What a review approves, each with whether the files cause it."""
+    """Yields what a review approves, each with whether the files cause it."""
     for step in plan.changes:
         text = f"{step.text} on {step.account}/{step.region}/{step.cluster}"
         yield text, step.caused

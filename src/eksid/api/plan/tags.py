@@ -44,6 +44,7 @@ def read_asked(
     terraform: str | PathLike[str] | None,
     account: str | None,
 ) -> Asked | None:
+    """Returns what `--role`, `--tag` and `--terraform` describe, or None without them."""
     if account is not None and role is None and terraform is None:
         raise Invalid("--account is for --role or --terraform. Add one, or leave it out.")
     asked = None if terraform is None else read_plan(Path(terraform))
@@ -66,7 +67,10 @@ def plan_asked(
     *,
     deep: bool,
 ) -> Plan:
-    """`account` is for what has no ARN yet. By default it is where the rest is, or the stack's."""
+    """Returns the plan for a fleet that has these roles and clusters.
+
+    `account` is for what has no ARN yet. By default it is where the rest is, or the stack's.
+    """
     stack = connection.stack
     managed, settings = stack.accounts(), stack.settings
     if account is not None and account not in managed:
@@ -108,6 +112,7 @@ def plan_asked(
 
 
 def refuse_if_supposed(plan: Plan) -> None:
+    """Raises `Invalid` for a plan that rests on roles or clusters that are not there yet."""
     if plan.supposed:
         raise Invalid("A plan with --role or --terraform cannot be saved or applied. Omit them.")
 
@@ -169,7 +174,7 @@ class _Supposed:
         )
 
     def lost_with_clusters(self, before: Iterable[Row]) -> Iterator[str]:
-        """These grants end with no step of eksid's, so the plan's changes do not show them."""
+        """Yields a warning for grants that end with their cluster, since no step shows them."""
         holders: dict[ClusterId | None, set[str]] = defaultdict(set)
         for row in before:
             if row.ready and row.principal:
@@ -184,7 +189,7 @@ class _Supposed:
         return bool(self._role_of(row) or row.cluster_id in self.clusters)
 
     def doubted(self, row: PlannedRow) -> PlannedRow:
-        """A grant that rests on something unknown is never shown as fine."""
+        """Returns the row, as `unknown` if it rests on something unknown until apply."""
         role, cluster = self._role_of(row), row.cluster_id and self.clusters.get(row.cluster_id)
         if not row.ready:
             return row

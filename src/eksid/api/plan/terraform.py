@@ -43,7 +43,7 @@ class _Change(Part):
     after_unknown: dict[str, Any] = Field(default_factory=dict)
 
     def is_unknown(self, attribute: str) -> bool:
-        """In whole, or for a map in part."""
+        """Whether the attribute, or any value of a map, is unknown until apply."""
         marks = self.after_unknown.get(attribute)
         return any(marks.values()) if isinstance(marks, dict) else marks is True
 
@@ -168,7 +168,7 @@ def _cluster(
 def _tags(
     change: _Change, new: _Values, provider: _Provider | None, *, only_ours: bool
 ) -> dict[str, str]:
-    """The resource's own tags, over its provider's default_tags."""
+    """Returns the resource's own tags, over its provider's default_tags."""
     whole = change.after_unknown.get("tags_all") is not True and new.tags_all is not None
     marks = change.after_unknown.get("tags_all" if whole else "tags")
     if marks is True:

@@ -1,4 +1,4 @@
-"""The kinds of value in a mappings file, each with its parser and its schema."""
+"""Defines the types of value in a mappings file, each with its parser and its schema."""
 
 import json
 import re
@@ -129,7 +129,7 @@ def _allowed_policy(written: str, file: Context) -> str:
 
 
 def _session_policy(written: object) -> str:
-    """Compact JSON with sorted keys, so that reformatting a policy changes nothing in EKS."""
+    """Returns compact JSON with sorted keys, so that reformatting changes nothing in EKS."""
     try:
         document = written
         if isinstance(written, str):

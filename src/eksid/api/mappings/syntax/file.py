@@ -275,7 +275,7 @@ class FileSpec(Section):
         read_keys: Callable[[object], list[Jwk]],
         read_preset: Callable[[str], str],
     ) -> Self:
-        """Raises a `ValidationError` that holds the faults."""
+        """Returns the parsed file, or raises a `ValidationError` that holds the faults."""
         sections = written if isinstance(written, dict) else {}
         declared = sections.get("accessPolicies")
         names = frozenset(map(str, declared) if isinstance(declared, dict) else ())

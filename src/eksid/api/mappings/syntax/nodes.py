@@ -44,7 +44,7 @@ NodeType = Annotated[NodeEntry | None, parsed(_node_type, {"enum": ["STANDARD", 
 
 
 def node_entry_mistakes(written: Written) -> Iterator[Fault]:
-    """What EKS refuses on a node's entry."""
+    """Yields a fault for each field that EKS refuses on a node's entry."""
     type = str(written.get("type")).strip().upper()
     if type not in NODE_TYPES:
         return

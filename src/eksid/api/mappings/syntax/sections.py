@@ -1,4 +1,4 @@
-"""What the sections of a mappings file share: how values are read, and how faults are gathered."""
+"""Provides the base class and the field types of the sections of a mappings file."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -57,6 +57,7 @@ _ALONE = Context(frozenset(), {}, _no_file, _no_file, lists={})  # for a section
 
 
 def as_text(value: object) -> str:
+    """Returns a scalar as trimmed text, or raises `Invalid`."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, int) and not isinstance(value, bool):
@@ -80,13 +81,14 @@ def read_by(read: Callable[[Any], object], schema: dict[str, Any]) -> GetPydanti
 
 
 def parsed(parse: Callable[[str], object], schema: dict[str, Any] = TEXT_SCHEMA) -> Any:
+    """Marks a field as text that `parse` reads."""
     return read_by(lambda value: parse(as_text(value)), schema)
 
 
 def parsed_in_file(
     parse: Callable[[str, Context], object], schema: dict[str, Any] = TEXT_SCHEMA
 ) -> GetPydanticSchema:
-    """Like `parsed`, for a value that may name one of the file's custom policies or presets."""
+    """Marks a field as text that may name one of the file's custom policies or presets."""
 
     def read(value: object, info: ValidationInfo[Context | None]) -> object:
         return parse(as_text(value), info.context or _ALONE)
@@ -98,6 +100,7 @@ def parsed_in_file(
 
 
 def is_on(value: object) -> bool:
+    """Whether the value is true, or a word for true."""
     return value is True or (isinstance(value, str) and _FLAGS.get(value.strip().lower(), False))
 
 
@@ -108,7 +111,7 @@ def _flag(value: object) -> bool:
 
 
 def as_list(value: object) -> list[Any]:
-    """A list, however it was written. Text is split into words, as a tag's value is."""
+    """Returns the value as a list. Text is split into words, as a tag's value is."""
     if isinstance(value, str):
         return WORD.findall(value)
     if isinstance(value, list | tuple):
@@ -191,7 +194,10 @@ class Section(BaseModel):
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
-        """Faults that span fields. It sees them unparsed, so that a bad value hides none."""
+        """Yields the faults that span fields.
+
+        It sees the fields unparsed, so that a bad value hides no other fault.
+        """
         yield from ()
 
     @classmethod
@@ -287,7 +293,7 @@ def _refusal(faults: list[Fault]) -> ValidationError:
 
 
 def faults_of(error: ValidationError) -> list[Fault]:
-    """Each fault that a section found, with the path to its field."""
+    """Returns each fault that a section found, with the path to its field."""
     details = error.errors(include_url=False, include_input=False)
     return [
         (each["loc"], str(each.get("ctx", {}).get("error", f"{each['msg']}."))) for each in details
