@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from eksid.api.mappings.documents import Document, load_yaml
 from eksid.api.mappings.problems import FileErrors
 from eksid.api.mappings.syntax.sections import FieldPath
-from eksid.api.migrate.rows import Found, Row, Target, refuse_root
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow, refuse_root
 from eksid.api.migrate.values import Fields, Input
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model import text
@@ -37,7 +37,7 @@ WHOLE_ACCOUNT = "No access entry admits a whole account. Map each role or user t
 
 
 @dataclass(frozen=True)
-class Written:
+class AwsAuthRow:
     """A row of aws-auth, of which only the ARN has been read."""
 
     place: str
@@ -51,12 +51,12 @@ class Written:
 class ConfigMap:
     """The contents of aws-auth."""
 
-    rows: list[Written]
+    rows: list[AwsAuthRow]
     accounts: list[tuple[str, object]]  # each item of mapAccounts, after its place
     unreadable: list[tuple[str, str]]  # a place, and what is wrong there
 
 
-def in_force(rows: Sequence[Written]) -> dict[str, Written]:
+def in_force(rows: Sequence[AwsAuthRow]) -> dict[str, AwsAuthRow]:
     """Returns the row that counts for each ARN, in lower case."""
     return {each.arn.lower(): each for each in sorted(rows, key=lambda w: not w.fallback)}
 
@@ -70,7 +70,7 @@ def principal_of(arn: str) -> str:
     return re.sub(r"/.*/", "/", arn).lower()
 
 
-def read(given: Input, path: FieldPath, fields: Fields, cluster: Target) -> Found:
+def read(given: Input, path: FieldPath, fields: Fields, cluster: SourceCluster) -> Found:
     """Returns the rows to import from aws-auth, with notes on the rest."""
     found, config_map = Found("aws-auth", given.where), parse(given, path, fields)
     accounts = [(place, f"{item!r}: {WHOLE_ACCOUNT}") for place, item in config_map.accounts]
@@ -82,7 +82,7 @@ def read(given: Input, path: FieldPath, fields: Fields, cluster: Target) -> Foun
 
 def parse(given: Input, path: FieldPath, fields: Fields) -> ConfigMap:
     """Returns the ConfigMap's rows and accounts, and the places that cannot be read."""
-    written: list[Written] = []
+    written: list[AwsAuthRow] = []
     accounts: list[tuple[str, object]] = []
     faults = Found("aws-auth", given.where)
     data = fields.get("data") or {}
@@ -104,7 +104,7 @@ def parse(given: Input, path: FieldPath, fields: Fields) -> ConfigMap:
                     continue
                 with faults.trying(place):
                     arn = _arn_in(item, _ARN_FIELDS[key])
-                    written.append(Written(place, arn, item, fault, fallback=key == "mapUsers"))
+                    written.append(AwsAuthRow(place, arn, item, fault, fallback=key == "mapUsers"))
             if key == "mapRoles":
                 unread_roles = ""
     # Go may read what this parser cannot, and then the row in mapRoles is the one in force.
@@ -168,7 +168,10 @@ def _mistyped(document: Document, index: int, item: object) -> str:
 
 
 def carry(
-    found: Found, written: Sequence[Written], cluster: Target, entries: Collection[str] = ()
+    found: Found,
+    written: Sequence[AwsAuthRow],
+    cluster: SourceCluster,
+    entries: Collection[str] = (),
 ) -> None:
     """Adds the row in force for each principal, unless one of the `entries` overrides it."""
     # This comes first, so that refusing the row in force never revives another.
@@ -198,7 +201,7 @@ def carry(
         found.say("note", found.where, Reason("needs-access-entries", message))
 
 
-def names_in(written: Written) -> tuple[str, Sequence[str]]:
+def names_in(written: AwsAuthRow) -> tuple[str, Sequence[str]]:
     """Returns the row's username and groups, or raises `Invalid` if its meaning is in doubt."""
     if written.fault:
         raise Invalid(written.fault)
@@ -213,12 +216,12 @@ def names_in(written: Written) -> tuple[str, Sequence[str]]:
     return username, groups
 
 
-def _row(written: Written, cluster: Target) -> Row:
+def _row(written: AwsAuthRow, cluster: SourceCluster) -> SourceRow:
     username, groups = names_in(written)
     arn, account = _principal(written.arn)
     username, *names = (each.replace("{{AccountID}}", account) for each in (username, *groups))
     if "system:nodes" in names:
-        return Row(written.place, cluster, arn, _node_entry(username, names), via="aws-auth")
+        return SourceRow(written.place, cluster, arn, _node_entry(username, names), via="aws-auth")
     if templates := [name for name in names if "{{" in name]:
         raise Invalid(f"An access entry cannot fill in the group {templates[0]!r}. Use fixed ones.")
     if "{{EC2PrivateDNSName}}" in username:
@@ -239,7 +242,7 @@ def _row(written: Written, cluster: Target) -> Row:
         tuple(sorted(set(names) - {"system:masters", "system:authenticated"})),
         {CLUSTER_ADMIN: ()} if "system:masters" in names else {},
     )
-    return Row(written.place, cluster, arn, entry, via="aws-auth", warnings=tuple(warnings))
+    return SourceRow(written.place, cluster, arn, entry, via="aws-auth", warnings=tuple(warnings))
 
 
 def _principal(written: str) -> tuple[str, str]:

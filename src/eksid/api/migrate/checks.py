@@ -13,7 +13,7 @@ from eksid.api.mappings.syntax.file import MappingSpec
 from eksid.api.mappings.syntax.sections import faults_of
 from eksid.api.migrate.aws_auth import has_role_path, principal_of
 from eksid.api.migrate.permission_sets import name_permission_sets
-from eksid.api.migrate.rows import Found, Row, Target, refuse_root
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow, refuse_root
 from eksid.api.migrate.writer import asks_of
 from eksid_core.adapters.aws import Aws, AwsFailure
 from eksid_core.adapters.eks import Eks
@@ -74,18 +74,18 @@ def check(found: Found, credentials: Credentials | None) -> None:
         found.say("note", found.where, Reason("nothing-to-import", message))
 
 
-def _keep(found: Found, judge: Callable[[Row], Row], code: str) -> None:
+def _keep(found: Found, judge: Callable[[SourceRow], SourceRow], code: str) -> None:
     rows, found.rows = found.rows, []
     for row in rows:
         with found.trying(row.place, code):
             found.rows.append(judge(row))
 
 
-def _key(row: Row) -> str:
+def _key(row: SourceRow) -> str:
     return principal_key(row.kind, row.name)
 
 
-def _well_formed(row: Row) -> Row:
+def _well_formed(row: SourceRow) -> SourceRow:
     """Returns the row if a mappings file can say exactly that.
 
     The file's reader trims text and fills in placeholders, which would change what a row means.
@@ -144,11 +144,11 @@ def _place_clusters(found: Found, credentials: Credentials | None) -> None:
         found.oidc_provider = found.oidc_provider and placed
 
 
-def _must_be_local(row: Row) -> bool:
+def _must_be_local(row: SourceRow) -> bool:
     return row.is_node or isinstance(row.spec, Association)
 
 
-def _in_reach(row: Row) -> Row:
+def _in_reach(row: SourceRow) -> SourceRow:
     if row.cluster.account in ("", row.account):
         return row
     elsewhere = f"{row.principal} is not in the cluster's account, {row.cluster.account}."
@@ -164,9 +164,9 @@ def _refuse_repeats(found: Found) -> None:
 
     The file would give their union, which no entry had.
     """
-    first: dict[tuple[Target, str], Row] = {}
+    first: dict[tuple[SourceCluster, str], SourceRow] = {}
 
-    def judge(row: Row) -> Row:
+    def judge(row: SourceRow) -> SourceRow:
         subject = row.spec.subject if isinstance(row.spec, Irsa) else row.service_account
         resource = f"{row.spec.kind} {subject or f'{row.account} {_key(row)}'}"
         holder = first.setdefault((row.cluster, resource), row)
@@ -192,7 +192,7 @@ def _say_unchecked(found: Found, credentials: Credentials | None) -> None:
         found.say("note", found.where, Reason("not-checked", message))
 
 
-def _alive(row: Row, identities: dict[str, Identity]) -> Row:
+def _alive(row: SourceRow, identities: dict[str, Identity]) -> SourceRow:
     if (identity := identities.get(_key(row))) and identity.is_newer_than(row.created):
         raise Invalid(
             f"The entry is dead: {row.name} was deleted and recreated since. "
@@ -201,7 +201,7 @@ def _alive(row: Row, identities: dict[str, Identity]) -> Row:
     return row
 
 
-def _real(row: Row, identity: Identity | None) -> Row:
+def _real(row: SourceRow, identity: Identity | None) -> SourceRow:
     if identity is None:
         raise Invalid(f"{row.principal} does not exist in IAM. Remove the row, or correct it.")
     same = not row.is_arn or row.principal.lower() == identity.arn.lower()
@@ -211,7 +211,7 @@ def _real(row: Row, identity: Identity | None) -> Row:
     return replace(row, principal=identity.arn, in_iam=True)
 
 
-def _blind(row: Row) -> Row:
+def _blind(row: SourceRow) -> SourceRow:
     """Checks a row whose role may have a path, when IAM cannot be asked for it."""
     if row.via == "eks" or row.kind == "user" or has_role_path(row.principal):
         return row
@@ -287,7 +287,7 @@ def _check_trust(found: Found, credentials: Credentials) -> None:
         )
     read = cache(Iam(credentials.aws.client("iam")).read)
 
-    def judge(row: Row) -> Row:
+    def judge(row: SourceRow) -> SourceRow:
         if row.via != "annotation":
             return row
         reading = read(_key(row))

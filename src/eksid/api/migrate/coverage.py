@@ -11,7 +11,7 @@ from typing import Literal
 
 from eksid.api.access.one_cluster import LiveAccess, read_cluster
 from eksid.api.migrate import aws_auth
-from eksid.api.migrate.aws_auth import ConfigMap, Written, has_role_path, principal_of
+from eksid.api.migrate.aws_auth import AwsAuthRow, ConfigMap, has_role_path, principal_of
 from eksid_core.adapters.aws import AwsFailure, translated
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.asks import Access
@@ -75,7 +75,7 @@ def _blocking(rows: Iterable[CheckedRow]) -> list[CheckedRow]:
     return [row for row in rows if row.state not in ("covered", "inert")]
 
 
-def _identities(stack: Stack, rows: Iterable[Written], failures: list[str]) -> Identities:
+def _identities(stack: Stack, rows: Iterable[AwsAuthRow], failures: list[str]) -> Identities:
     """Also of principals without an entry, or in another account: the inventory has neither."""
     wanted = defaultdict(set)
     for row in rows:
@@ -132,7 +132,7 @@ def _unreadable(why: str) -> _Verdict:
     return "unknown", Reason("invalid-row", why)
 
 
-def _judge(row: Written, entries: Sequence[LiveAccess], identities: Identities) -> _Verdict:
+def _judge(row: AwsAuthRow, entries: Sequence[LiveAccess], identities: Identities) -> _Verdict:
     """`entries` are those of its principal's name, under any path."""
     try:
         username, groups = aws_auth.names_in(row)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eksid.api.mappings.syntax.sections import FieldPath
 from eksid.api.migrate import aws_auth
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid.api.migrate.values import Fields, Input, policies
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.spec import Entry
@@ -38,7 +38,7 @@ _ABOUT_IDENTITY = re.compile(
 _FREE_TEXT = ("tags", "labels", "annotations", "taints", "metadata")
 
 
-def read(given: Input, named: Target | None) -> Found:
+def read(given: Input, named: SourceCluster | None) -> Found:
     """Returns the rows to import from a ClusterConfig, with notes on the rest."""
     found, config = Found("eksctl", given.where), Fields(given.data)
     cluster = _cluster(config.fields("metadata"), named)
@@ -59,7 +59,7 @@ def read(given: Input, named: Target | None) -> Found:
             with found.trying(place):
                 entries.add(aws_auth.principal_of(Fields(item).text("principalARN")))
                 found.rows.append(row_of(place, cluster, Fields(item)))
-    mapped: list[aws_auth.Written] = []
+    mapped: list[aws_auth.AwsAuthRow] = []
     for place, item in each("iamIdentityMappings"):
         with found.trying(place):
             if config.fields("accessConfig").text("authenticationMode") == "API":
@@ -102,8 +102,8 @@ def _section(path: FieldPath) -> str:
     return ".".join(step.lower() for step in path if isinstance(step, str))
 
 
-def _cluster(metadata: Fields, named: Target | None) -> Target:
-    cluster = Target("", metadata.text("region"), metadata.text("name"))
+def _cluster(metadata: Fields, named: SourceCluster | None) -> SourceCluster:
+    cluster = SourceCluster("", metadata.text("region"), metadata.text("name"))
     if named is None:
         return cluster
     region = cluster.region or named.region
@@ -122,7 +122,7 @@ def _role(fields: Fields, arn_field: str, subject: str) -> str:
     )
 
 
-def _association(place: str, cluster: Target, fields: Fields) -> Row:
+def _association(place: str, cluster: SourceCluster, fields: Fields) -> SourceRow:
     fields.only(_ASSOCIATION)
     subject = f"{fields.required('namespace')}/{fields.required('serviceAccountName')}"
     role = _role(fields, "roleARN", subject)
@@ -132,16 +132,16 @@ def _association(place: str, cluster: Target, fields: Fields) -> Row:
         fields.flag("disableSessionTags"),
         fields.text("policy") or None,
     )
-    return Row(place, cluster, role, spec, subject)
+    return SourceRow(place, cluster, role, spec, subject)
 
 
-def _irsa(place: str, cluster: Target, fields: Fields) -> Row:
+def _irsa(place: str, cluster: SourceCluster, fields: Fields) -> SourceRow:
     metadata = fields.fields("metadata")
     subject = f"{metadata.text('namespace') or 'default'}/{metadata.required('name')}"
-    return Row(place, cluster, _role(fields, "attachRoleARN", subject), Irsa(subject))
+    return SourceRow(place, cluster, _role(fields, "attachRoleARN", subject), Irsa(subject))
 
 
-def _entry(place: str, cluster: Target, fields: Fields) -> Row:
+def _entry(place: str, cluster: SourceCluster, fields: Fields) -> SourceRow:
     fields.only(_ENTRY)
     attached = map(Fields, fields.items("accessPolicies"))
     spec = Entry(
@@ -150,12 +150,12 @@ def _entry(place: str, cluster: Target, fields: Fields) -> Row:
         policies((each.required("policyARN"), each.fields("accessScope")) for each in attached),
         fields.text("type").upper() or "STANDARD",
     )
-    return Row(place, cluster, fields.required("principalARN"), spec)
+    return SourceRow(place, cluster, fields.required("principalARN"), spec)
 
 
 def _identity_mapping(
-    place: str, item: object, earlier: list[aws_auth.Written]
-) -> aws_auth.Written:
+    place: str, item: object, earlier: list[aws_auth.AwsAuthRow]
+) -> aws_auth.AwsAuthRow:
     fields = Fields(item)
     if fields.get("account"):
         raise Invalid(aws_auth.WHOLE_ACCOUNT)
@@ -164,4 +164,4 @@ def _identity_mapping(
     arn = fields.required("arn")
     if fields.flag("noDuplicateARNs") and any(each.arn == arn for each in earlier):
         raise Invalid(f"With noDuplicateARNs, eksctl did not add this second row for {arn}.")
-    return aws_auth.Written(place, arn, item)
+    return aws_auth.AwsAuthRow(place, arn, item)

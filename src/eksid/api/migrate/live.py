@@ -5,7 +5,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 
 from eksid.api.errors import Failed
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid_core.adapters.aws import PARALLEL_CALLS, Aws, AwsFailure
 from eksid_core.adapters.eks import Eks
 from eksid_core.adapters.progress import progress
@@ -63,7 +63,7 @@ def _read_cluster(found: Found, aws: Aws, id: ClusterId, pool: Executor) -> None
     for driver in drivers:
         refs = dict(sorted(driver.listing().items()))
         resources += zip(refs, pool.map(driver.observe, refs, refs.values()), strict=True)
-    row = partial(Row, cluster=Target(id.account, id.region, id.name))
+    row = partial(SourceRow, cluster=SourceCluster(id.account, id.region, id.name))
     for name, live in resources:
         place = f"{id}: {name}"
         if live is None:

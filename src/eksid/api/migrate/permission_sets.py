@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from eksid.api.migrate.aws_auth import has_role_path
-from eksid.api.migrate.rows import Found, Row
+from eksid.api.migrate.rows import Found, SourceRow
 from eksid_core.adapters.iam import Iam
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.principals import (
@@ -48,7 +48,7 @@ def name_permission_sets(found: Found, iam: Iam | None) -> None:
         found.say("note", row.place, Reason("stays-a-role", message))
 
 
-def _permission_set(row: Row) -> str | None:
+def _permission_set(row: SourceRow) -> str | None:
     if not isinstance(row.spec, Entry) or row.is_node:
         return None
     arn = row.principal
@@ -59,7 +59,7 @@ def _permission_set(row: Row) -> str | None:
     return None
 
 
-def _say_how_it_widens(found: Found, row: Row, name: str) -> None:
+def _say_how_it_widens(found: Found, row: SourceRow, name: str) -> None:
     message = (
         f"{row.name} becomes permissionSet: {name}. Unlike the role, that also lets in "
         "whichever role a permission set of this name has later."

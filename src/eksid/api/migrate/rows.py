@@ -20,7 +20,7 @@ Level = Literal["refused", "warning", "skipped", "note"]
 
 
 @dataclass(frozen=True, order=True)
-class Target:
+class SourceCluster:
     """A cluster. The account and region are empty where the source does not say."""
 
     account: str
@@ -38,7 +38,7 @@ class Target:
         return "/".join(filter(None, (self.account, self.region, self.name)))
 
     @classmethod
-    def parse(cls, written: str) -> "Target":
+    def parse(cls, written: str) -> "SourceCluster":
         if arn := re.fullmatch(r"arn:[a-z-]+:eks:([^:]+):([^:]+):cluster/(.+)", written):
             return cls(arn[2], arn[1], arn[3])
         account, region, name = ["", "", *written.split("/", 2)][-3:]
@@ -46,11 +46,11 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Row:
+class SourceRow:
     """An association, entry or IRSA grant that a source describes."""
 
     place: str
-    cluster: Target
+    cluster: SourceCluster
     principal: str  # an ARN, or the name of a role in the cluster's account
     spec: Association | Entry | Irsa  # an entry's username is empty for the default
     service_account: str = ""  # an association's, with its namespace
@@ -113,9 +113,9 @@ class Found:
 
     source: str
     where: str
-    rows: list[Row] = field(default_factory=list)
+    rows: list[SourceRow] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    oidc_provider: Target | None = None
+    oidc_provider: SourceCluster | None = None
     # Every instance of each Terraform resource, carried over or not.
     instances: dict[str, list[str]] = field(default_factory=dict)
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 
 from eksid.api.mappings.syntax.sections import FieldPath
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid.api.migrate.values import Fields, Input
 from eksid_core.kinds.association.spec import Association
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.trust.statements import ANNOTATION
 
 
-def read(given: Input, objects: Iterable[tuple[FieldPath, Fields]], cluster: Target) -> Found:
+def read(
+    given: Input, objects: Iterable[tuple[FieldPath, Fields]], cluster: SourceCluster
+) -> Found:
     """Returns a row for each service account that has the annotation."""
     found = Found("service-accounts", given.where)
     for path, fields in objects:
@@ -23,7 +25,7 @@ def read(given: Input, objects: Iterable[tuple[FieldPath, Fields]], cluster: Tar
                 subject = f"{metadata.required('namespace')}/{metadata.required('name')}"
                 place = f"{place} ({subject})"
                 found.rows.append(
-                    Row(place, cluster, role, Association(role), subject, "annotation")
+                    SourceRow(place, cluster, role, Association(role), subject, "annotation")
                 )
                 for key in sorted(annotations):
                     if key.startswith("eks.amazonaws.com/") and key != ANNOTATION:

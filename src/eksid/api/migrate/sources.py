@@ -9,7 +9,7 @@ from eksid.api.mappings.documents import decode, read_bytes
 from eksid.api.mappings.problems import FileErrors
 from eksid.api.mappings.syntax.sections import FieldPath
 from eksid.api.migrate import aws_auth, eksctl, service_accounts, terraform
-from eksid.api.migrate.rows import Found, Target
+from eksid.api.migrate.rows import Found, SourceCluster
 from eksid.api.migrate.values import Fields, Input
 from eksid.api.terraform import kind_of
 from eksid_core.model.names import some
@@ -81,7 +81,7 @@ def _read(documents: list[Input], cluster: str | None) -> Found:
                 "This is a plan or a raw state. Run `terraform show -json`, with no plan."
             )
         return terraform.read(documents[0], cluster)
-    named = Target.parse(cluster) if cluster is not None else None
+    named = SourceCluster.parse(cluster) if cluster is not None else None
     objects = [each for document in documents for each in _objects(document)]
     configs = [each for each in objects if each.kind == "ClusterConfig"]
     maps = [each for each in objects if _is_aws_auth(each)]
@@ -125,7 +125,7 @@ def _is_aws_auth(each: _Object) -> bool:
     return each.kind == "ConfigMap" and each.name in (("", "aws-auth"), ("kube-system", "aws-auth"))
 
 
-def _choose(configs: list[_Object], named: Target | None) -> _Object:
+def _choose(configs: list[_Object], named: SourceCluster | None) -> _Object:
     if any(each.path for each in configs):
         raise Invalid("eksctl reads no ClusterConfig inside a list. Give it as a document.")
     fitting = [each for each in configs if named and each.name[1] == named.name] or configs
@@ -135,7 +135,7 @@ def _choose(configs: list[_Object], named: Target | None) -> _Object:
 
 
 def _read_objects(
-    where: str, maps: list[_Object], accounts: list[_Object], cluster: Target
+    where: str, maps: list[_Object], accounts: list[_Object], cluster: SourceCluster
 ) -> Found:
     found = Found("aws-auth" if maps else "service-accounts", where)
     # Applying a file leaves the last object of each name in force.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from eksid.api.escaping import printable
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid.api.migrate.values import Fields, Input, policies
 from eksid.api.terraform import TerraformState
 from eksid_core.kinds.association.spec import Association
@@ -85,13 +85,13 @@ class _Instance:
         return str(self.values.get("cluster_name")), str(self.values.get("principal_arn"))
 
     @property
-    def cluster(self) -> Target:
+    def cluster(self) -> SourceCluster:
         # Only the ARN says which account and region the resource's provider was for.
         arn = self.values.required("access_entry_arn" if self.type == _ENTRY else "association_arn")
         parts = Arn.parse(arn)
         if parts.service != "eks" or not all(parts):
             raise Invalid(f"{arn!r} is not an EKS ARN. Refresh the state, and show it again.")
-        return Target(parts.account, parts.region, self.values.required("cluster_name"))
+        return SourceCluster(parts.account, parts.region, self.values.required("cluster_name"))
 
 
 def read(given: Input, only: str | None) -> Found:
@@ -187,7 +187,7 @@ def _attach(
     return attached, doubtful
 
 
-def _association(place: str, instance: _Instance) -> Row:
+def _association(place: str, instance: _Instance) -> SourceRow:
     values = instance.values
     role = values.required("role_arn")
     spec = Association(
@@ -197,7 +197,7 @@ def _association(place: str, instance: _Instance) -> Row:
         values.text("policy") or None,
     )
     subject = f"{values.required('namespace')}/{values.required('service_account')}"
-    return Row(
+    return SourceRow(
         place,
         instance.cluster,
         role,
@@ -208,7 +208,7 @@ def _association(place: str, instance: _Instance) -> Row:
     )
 
 
-def _entry(place: str, instance: _Instance, attached: list[_Instance]) -> Row:
+def _entry(place: str, instance: _Instance, attached: list[_Instance]) -> SourceRow:
     values = instance.values
     spec = Entry(
         values.text("user_name"),
@@ -216,7 +216,7 @@ def _entry(place: str, instance: _Instance, attached: list[_Instance]) -> Row:
         policies((each.values.required("policy_arn"), _scope(each)) for each in attached),
     )
     created = values.text("created_at")
-    return Row(
+    return SourceRow(
         place,
         instance.cluster,
         values.required("principal_arn"),

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from eksid.api.escaping import printable
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid.api.yaml_text import to_yaml
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.rules import default_username
@@ -22,7 +22,7 @@ _Block = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
 _FIELDS = ("podIdentity", "irsa", "type", "access", "groups", "username")
 
 
-def asks_of(row: Row) -> dict[str, Any]:
+def asks_of(row: SourceRow) -> dict[str, Any]:
     """Returns the fields of a mapping that ask for exactly this row."""
     spec = row.spec
     if isinstance(spec, Irsa):
@@ -42,7 +42,7 @@ def _association(subject: str, spec: Association) -> str | dict[str, Any]:
     return {"namespace": namespace, "serviceAccount": name, **options} if options else subject
 
 
-def _entry(row: Row, spec: Entry) -> dict[str, Any]:
+def _entry(row: SourceRow, spec: Entry) -> dict[str, Any]:
     default = default_username(row.principal)
     asks = _filled(
         type=row.is_node and spec.type,
@@ -67,7 +67,7 @@ def _filled(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _blocks(clusters: Iterable[Target]) -> Iterator[_Block]:
+def _blocks(clusters: Iterable[SourceCluster]) -> Iterator[_Block]:
     """Yields selectors that together match these clusters, and no namesake of one elsewhere."""
     names = defaultdict(list)
     for cluster in sorted(set(clusters)):
@@ -90,7 +90,7 @@ def _selector(block: _Block, *, several_accounts: bool) -> str:
     return " ".join(map(str, terms))
 
 
-def _whom(row: Row) -> tuple[str, str, str]:
+def _whom(row: SourceRow) -> tuple[str, str, str]:
     """Returns a name for the row's mapping, and its principal's field and value."""
     if row.permission_set:
         return row.permission_set, "permissionSet", row.permission_set
@@ -100,7 +100,7 @@ def _whom(row: Row) -> tuple[str, str, str]:
     return row.name, row.kind, principal
 
 
-def _mappings(rows: Iterable[Row], *, several_accounts: bool) -> Iterator[dict[str, Any]]:
+def _mappings(rows: Iterable[SourceRow], *, several_accounts: bool) -> Iterator[dict[str, Any]]:
     clusters = defaultdict(list)
     for row in rows:
         clusters[*_whom(row), json.dumps(asks_of(row))].append(row.cluster)

@@ -45,7 +45,7 @@ class AskedCluster:
 
 
 @dataclass(frozen=True)
-class Asked:
+class AskedFleet:
     """The roles and clusters to plan for. Of two that have one name, the later counts."""
 
     roles: list[AskedRole] = field(default_factory=list)

@@ -12,8 +12,8 @@ from eksid.api.mappings.proposals import Proposal
 from eksid.api.plan.effects import PlannedRow
 from eksid.api.plan.overlay import AlteredStack
 from eksid.api.plan.planned import (
-    Asked,
     AskedCluster,
+    AskedFleet,
     AskedRole,
     asked_role,
     nothing_asked,
@@ -43,7 +43,7 @@ def read_asked(
     tags: Collection[str],
     terraform: str | PathLike[str] | None,
     account: str | None,
-) -> Asked | None:
+) -> AskedFleet | None:
     """Returns what `--role`, `--tag` and `--terraform` describe, or None without them."""
     if account is not None and role is None and terraform is None:
         raise Invalid("--account is for --role or --terraform. Add one, or leave it out.")
@@ -56,13 +56,13 @@ def read_asked(
     one = asked_role(role, written)
     if problems or not parse_tags(written):
         raise Invalid("\n".join(problems) or nothing_asked(written))
-    return replace(asked or Asked(), roles=[*(asked.roles if asked else ()), one])
+    return replace(asked or AskedFleet(), roles=[*(asked.roles if asked else ()), one])
 
 
 def plan_asked(
     connection: Connection,
     proposal: Proposal | None,
-    asked: Asked,
+    asked: AskedFleet,
     account: str | None,
     *,
     deep: bool,

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from eksid.api.mappings.documents import read_bytes
-from eksid.api.plan.planned import Asked, AskedCluster, AskedRole
+from eksid.api.plan.planned import AskedCluster, AskedFleet, AskedRole
 from eksid.api.terraform import Part, TerraformPlan, kind_of
 from eksid_core.model.arns import Arn
 from eksid_core.model.tags import our_tags
@@ -65,7 +65,7 @@ class _Unknown(Exception):
     """Holds what is not known until Terraform applies."""
 
 
-def read_plan(path: Path) -> Asked:
+def read_plan(path: Path) -> AskedFleet:
     """Returns the roles and clusters as the plan would leave them. `-` is standard input."""
     data, _ = read_bytes(path, MAX_BYTES, "Plan with -target.")
     try:
@@ -80,7 +80,7 @@ def read_plan(path: Path) -> Asked:
         raise Invalid(f"{path}: {error}") from None
 
 
-def _asked(plan: TerraformPlan) -> Asked:
+def _asked(plan: TerraformPlan) -> AskedFleet:
     if plan.errored:
         raise Invalid("Terraform failed to finish this plan. Correct its errors.")
     providers = {
@@ -114,7 +114,7 @@ def _asked(plan: TerraformPlan) -> Asked:
     # Deletions come first, since another block may create the same name.
     roles = [each for each in going + coming if isinstance(each, AskedRole)]
     clusters = [each for each in going + coming if isinstance(each, AskedCluster)]
-    return Asked(roles, clusters, unknown)
+    return AskedFleet(roles, clusters, unknown)
 
 
 def _role(

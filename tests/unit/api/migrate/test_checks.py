@@ -1,12 +1,14 @@
 from eksid.api.migrate.checks import check
-from eksid.api.migrate.rows import Found, Row, Target
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid_core.kinds.association.spec import Association
 from tests.support.fleet import ACCOUNT, arn
 
 
 def test_an_association_with_a_field_that_no_mapping_has_is_refused_by_that_field():
     spec = Association(arn("api"), workload_identity='{"a":1}')
-    row = Row("here", Target(ACCOUNT, "us-east-1", "prod"), arn("api"), spec, "web/api")
+    row = SourceRow(
+        "here", SourceCluster(ACCOUNT, "us-east-1", "prod"), arn("api"), spec, "web/api"
+    )
     found = Found("live", ACCOUNT, [row])
     check(found, None)
     assert (found.rows, [(n.level, n.code) for n in found.notes]) == (

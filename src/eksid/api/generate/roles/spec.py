@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_pascal
 
 from eksid.api.generate.roles.arns import KINDS, PLACEHOLDER, policy_arn
 from eksid.api.mappings.syntax.sections import (
-    Context,
     Fault,
+    FileContext,
     Many,
     Section,
     Sections,
@@ -174,7 +174,7 @@ class PolicySpec(Section):
     """The policy's statements."""
 
     @classmethod
-    def prepare(cls, written: object, context: Context) -> object:
+    def prepare(cls, written: object, context: FileContext) -> object:
         whole = isinstance(written, dict) and written.keys() & {"Statement", "Version"}
         return written if whole else {"Statement": written}
 

@@ -13,7 +13,14 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from eksid.api.mappings.syntax.sections import Context, Fault, Section, Sections, Written, parsed
+from eksid.api.mappings.syntax.sections import (
+    Fault,
+    FileContext,
+    Section,
+    Sections,
+    Written,
+    parsed,
+)
 from eksid_core.model.clusters import CLUSTER_NAME
 from eksid_core.model.mappings import SelfManagedCluster
 from eksid_core.model.text import Invalid, canonical
@@ -50,7 +57,7 @@ def _tags(written: object) -> object:
     return written or {}
 
 
-def _keys(written: object, info: ValidationInfo[Context]) -> list[Jwk]:
+def _keys(written: object, info: ValidationInfo[FileContext]) -> list[Jwk]:
     return info.context.read_keys(written)
 
 

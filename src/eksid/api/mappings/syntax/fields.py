@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NoReturn
 
 from eksid.api.mappings.syntax.sections import (
     TEXT_SCHEMA,
-    Context,
+    FileContext,
     as_text,
     parsed,
     parsed_in_file,
@@ -100,7 +100,7 @@ def _role_pattern(written: str) -> str:
     return pattern
 
 
-def _access(written: str, file: Context) -> Access:
+def _access(written: str, file: FileContext) -> Access:
     return parse_access(written, file.policies, wildcards=True)
 
 
@@ -122,7 +122,7 @@ def _foreign_pattern(written: str) -> str:
     return written
 
 
-def _allowed_policy(written: str, file: Context) -> str:
+def _allowed_policy(written: str, file: FileContext) -> str:
     if "@" in written:
         raise Invalid(f"{written!r}: name only the policy here, and list namespaces separately.")
     return str(parse_policy(written, file.policies))

@@ -17,8 +17,8 @@ from eksid.api.mappings.syntax.policies import AccessPolicySpec, PolicyName
 from eksid.api.mappings.syntax.presets import PresetName, PresetTarget, declared_presets
 from eksid.api.mappings.syntax.sections import (
     Asks,
-    Context,
     Fault,
+    FileContext,
     Flag,
     Many,
     Section,
@@ -60,7 +60,7 @@ class PodIdentitySpec(Section):
     """An IAM policy, as YAML or JSON text, that narrows the session. Needs disableSessionTags."""
 
     @classmethod
-    def prepare(cls, written: object, context: Context) -> object:
+    def prepare(cls, written: object, context: FileContext) -> object:
         if isinstance(written, dict):
             return written
         short = parse_pod_identity(as_text(written), context.presets)
@@ -280,7 +280,7 @@ class FileSpec(Section):
         declared = sections.get("accessPolicies")
         names = frozenset(map(str, declared) if isinstance(declared, dict) else ())
         presets = declared_presets(sections.get("presets"), read_preset)
-        context = Context(names, presets, read_preset, read_keys, lists={})
+        context = FileContext(names, presets, read_preset, read_keys, lists={})
         return cls.model_validate(written, context=context)
 
     @field_validator("accounts")
@@ -293,7 +293,7 @@ class FileSpec(Section):
         return accounts
 
     @classmethod
-    def prepare(cls, written: object, context: Context) -> object:
+    def prepare(cls, written: object, context: FileContext) -> object:
         if not isinstance(written, dict):
             return written
         # As in Compose files, x- fields give YAML anchors somewhere to live.

@@ -37,7 +37,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 @dataclass(frozen=True)
-class Context:
+class FileContext:
     """What a value's parser needs from outside the value."""
 
     policies: frozenset[str]  # the custom ones that the file declares
@@ -53,7 +53,9 @@ def _no_file(written: object) -> NoReturn:
     raise Invalid("Only a whole mappings file can name another file.")
 
 
-_ALONE = Context(frozenset(), {}, _no_file, _no_file, lists={})  # for a section outside any file
+_ALONE = FileContext(
+    frozenset(), {}, _no_file, _no_file, lists={}
+)  # for a section outside any file
 
 
 def as_text(value: object) -> str:
@@ -86,11 +88,11 @@ def parsed(parse: Callable[[str], object], schema: dict[str, Any] = TEXT_SCHEMA)
 
 
 def parsed_in_file(
-    parse: Callable[[str, Context], object], schema: dict[str, Any] = TEXT_SCHEMA
+    parse: Callable[[str, FileContext], object], schema: dict[str, Any] = TEXT_SCHEMA
 ) -> GetPydanticSchema:
     """Marks a field as text that may name one of the file's custom policies or presets."""
 
-    def read(value: object, info: ValidationInfo[Context | None]) -> object:
+    def read(value: object, info: ValidationInfo[FileContext | None]) -> object:
         return parse(as_text(value), info.context or _ALONE)
 
     return GetPydanticSchema(
@@ -140,7 +142,7 @@ class OneOrMany:
     @staticmethod
     def __get_pydantic_core_schema__(source: Any, handler: Any) -> core_schema.CoreSchema:
         def read(written: object, inner: Any, info: ValidationInfo[object]) -> tuple[Any, ...]:
-            if not (isinstance(written, str) and isinstance(info.context, Context)):
+            if not (isinstance(written, str) and isinstance(info.context, FileContext)):
                 return _read_items(written, inner)
             if (key := (read, written)) not in info.context.lists:
                 info.context.lists[key] = _read_items(written, inner)
@@ -188,7 +190,7 @@ class Section(BaseModel):
     )
 
     @classmethod
-    def prepare(cls, written: object, context: Context) -> object:
+    def prepare(cls, written: object, context: FileContext) -> object:
         """Expands a short form into fields."""
         return written
 
@@ -226,7 +228,7 @@ class Section(BaseModel):
         cls,
         written: Any,
         handler: ModelWrapValidatorHandler[Self],
-        info: ValidationInfo[Context | None],
+        info: ValidationInfo[FileContext | None],
     ) -> Self:
         written = cls.prepare(written, info.context or _ALONE)
         if not isinstance(written, dict):
