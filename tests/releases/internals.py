@@ -8,6 +8,7 @@ from typer.main import get_command
 from eksid.cli.main import app
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import MappingsFile
+from eksid_core.model.stored import adapter
 from eksid_core.planning.digests import Digest
 from eksid_core.planning.evidence import TrustWrite
 from eksid_core.planning.history import HistoryEntry
@@ -17,9 +18,8 @@ from eksid_core.planning.versions import Version
 from eksid_core.planning.work import Work
 from eksid_core.store import files, table
 from eksid_core.store import partitions as store
-from eksid_core.store.codec import codec
 from eksid_core.store.overrides import Override
-from eksid_core.store.queue import job_codec
+from eksid_core.store.queue import Job
 
 SHAPES = {
     "principal": store.KnownPrincipal,
@@ -52,7 +52,7 @@ SHAPES = {
 def reread_item(item_type, item):
     """Reads an item as the stack does, and returns the body that the stack would write back."""
     shape = SHAPES[item_type]
-    return json.loads(codec(shape).dump_json(table.decode(item, shape)), object_hook=_as_recorded)
+    return json.loads(adapter(shape).dump_json(table.decode(item, shape)), object_hook=_as_recorded)
 
 
 def _as_recorded(fields):
@@ -63,7 +63,7 @@ def _as_recorded(fields):
 
 
 def reread_message(body):
-    return json.loads(job_codec().dump_json(job_codec().validate_json(body)))
+    return json.loads(adapter(Job).dump_json(adapter(Job).validate_json(body)))
 
 
 def command_tree():

@@ -9,20 +9,21 @@ from hypothesis import strategies as st
 from eksid.sandbox import ACCOUNT
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.stored import adapter
 from eksid_core.store.queue import (
     ExpireGrants,
+    Job,
     RefreshPrincipal,
     RouteFile,
     SweepAccount,
     WakeCluster,
-    job_codec,
 )
 from tests.external.deployed.support import SAMPLES, function_for, sample
 from tests.support.damage import damaged, quickly
 
 CAUSE = Cause("TagRole")
 JOBS = [
-    job_codec().dump_python(job, mode="json")
+    adapter(Job).dump_python(job, mode="json")
     for job in (
         WakeCluster(ClusterId(ACCOUNT, "us-east-1", "prod"), CAUSE),
         RefreshPrincipal(ACCOUNT, "role/api", CAUSE),

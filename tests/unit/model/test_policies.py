@@ -3,8 +3,8 @@ import pytest
 from eksid.api.mappings import read_mappings
 from eksid_core.model.asks import Access, Ask, parse_access
 from eksid_core.model.policies import PolicyRef, parse_policy, policy_arn
+from eksid_core.model.stored import adapter
 from eksid_core.model.text import Invalid
-from eksid_core.store.codec import codec
 
 
 @pytest.mark.parametrize(
@@ -66,10 +66,10 @@ def test_a_policy_is_custom_only_if_declared_and_named_without_an_arn(written, a
     mappings: [{{name: m, role: r, clusters: all, access: "{written}"}}]
     """
     assert read_mappings(text.encode(), "f").mappings[0].asks == (ask,)
-    assert codec(Ask).validate_json(codec(Ask).dump_json(ask)) == ask
+    assert adapter(Ask).validate_json(adapter(Ask).dump_json(ask)) == ask
 
 
 @pytest.mark.parametrize(("policy", "custom"), [("deployer", True), ("AmazonEKSViewPolicy", False)])
 def test_an_item_stored_without_the_flag_keeps_its_meaning(policy, custom):
     stored = f'{{"policy": "{policy}", "namespace": null, "kind": "access"}}'
-    assert codec(Ask).validate_json(stored) == Access(policy, custom=custom)
+    assert adapter(Ask).validate_json(stored) == Access(policy, custom=custom)

@@ -6,12 +6,12 @@ import pytest
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.principals import Identity, Principal
+from eksid_core.model.stored import adapter
 from eksid_core.planning import evidence
 from eksid_core.planning.evidence import TRUST, TrustWrite
 from eksid_core.planning.principals import Reading
-from eksid_core.store.codec import codec
 from eksid_core.store.partitions import KnownPrincipal
-from eksid_core.store.queue import job_codec
+from eksid_core.store.queue import Job
 from tests.support.fleet import ACCOUNT, arn, trusting
 
 ACCESS, CLUSTERS, EXPIRES = "eksid/access", "eksid/clusters", "eksid/expires"
@@ -101,6 +101,8 @@ def test_the_log_stays_short_and_keeps_the_newest_of_each_fact():
 
 def test_items_and_jobs_without_evidence_are_read():
     cause = {"what": "TagRole"}
-    assert codec(KnownPrincipal).validate_python({"principal": None, "cause": cause}).evidence == ()
+    assert (
+        adapter(KnownPrincipal).validate_python({"principal": None, "cause": cause}).evidence == ()
+    )
     job = {"job": "principal", "account": ACCOUNT, "principal": "role/api", "cause": cause}
-    assert job_codec().validate_python(job).facts == {}
+    assert adapter(Job).validate_python(job).facts == {}

@@ -19,6 +19,7 @@ from eksid_core.handlers.reporting import Reporter
 from eksid_core.handlers.runtime import Runtime, has_time
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import is_collection, is_local
+from eksid_core.model.stored import adapter
 from eksid_core.store.leases import LEASE
 from eksid_core.store.partitions import AccountReport, cluster_sort_key
 from eksid_core.store.queue import (
@@ -29,7 +30,6 @@ from eksid_core.store.queue import (
     RouteFile,
     SweepAccount,
     WakeCluster,
-    job_codec,
 )
 from eksid_core.store.table import UnreadableItem
 
@@ -45,7 +45,7 @@ class ComeBack(Exception):
 
 
 def read_job(body: str) -> Job:
-    job = job_codec().validate_json(body)
+    job: Job = adapter(Job).validate_json(body)
     if isinstance(job, RefreshPrincipal) and not (
         is_local(job.principal) or is_collection(job.principal)
     ):

@@ -11,7 +11,7 @@ from eksid_core.controller import sweep
 from eksid_core.controller.unworked import alarming_where_unworked
 from eksid_core.handlers.runtime import Runtime, has_time
 from eksid_core.model.causes import Cause, CauseKind
-from eksid_core.store.codec import codec
+from eksid_core.model.stored import adapter
 from eksid_core.store.partitions import SweepReport
 
 runtime = Runtime("sweep")
@@ -49,4 +49,4 @@ def handler(event: object, context: LambdaContext) -> Any:
         log = logger.error if report.failures else logger.info
         log("Swept", depth=depth, clusters=len(report.clusters), failures=report.failures)
     runtime.count({"Sweeps": 1, "SweepFailures": len(report.failures)})
-    return codec(SweepReport).dump_python(report, mode="json")
+    return adapter(SweepReport).dump_python(report, mode="json")

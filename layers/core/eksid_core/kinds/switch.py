@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.resources import Step
+from eksid_core.planning.resources import SPECS, Step
 from eksid_core.planning.rules import Rules
 
 
+@SPECS.member
 @dataclass(frozen=True)
 class Present:
     """A resource of which nothing matters but that it is there."""

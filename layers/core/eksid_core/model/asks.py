@@ -2,16 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import (
+    model_validator,
+)
 
 from eksid_core.model import text
 from eksid_core.model.policies import CLUSTER_ADMIN, PolicyRef, parse_policy, short_name
 from eksid_core.model.presets import NO_PRESETS, OwnPresets, expand
+from eksid_core.model.stored import Family, required_when_stored
 from eksid_core.model.text import Invalid
 
 
-class Ask(Protocol):
-    """A frozen dataclass. Those that users do not write are in the kind that serves them."""
+class _Ask(Protocol):
+    """One item of a mapping, as a frozen dataclass. A kind's folder may define more."""
 
     @property
     def kind(self) -> str: ...
@@ -20,6 +25,11 @@ class Ask(Protocol):
     def subject(self) -> str: ...
 
 
+ASKS = Family("ASKS")
+Ask = Annotated[_Ask, ASKS]
+
+
+@ASKS.member
 @dataclass(frozen=True)
 class PodIdentity:
     namespace: str
@@ -29,11 +39,14 @@ class PodIdentity:
     policy: str | None = None
     kind: Literal["pod-identity"] = "pod-identity"
 
+    _required = required_when_stored("target_role_arn", "disable_session_tags", "policy")
+
     @property
     def subject(self) -> str:
         return f"{self.namespace}/{self.service_account}"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Irsa:
     subject: str  # namespace/serviceaccount
@@ -44,12 +57,21 @@ class Irsa:
         return self.subject.partition("/")[0]
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Access:
     policy: str
     namespace: str | None = None
     custom: bool = False  # a file declares the policy; otherwise it is AWS's
     kind: Literal["access"] = "access"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, stored: Any) -> Any:
+        """Fills in `custom` for 0.1.0, in which only AWS's policies began with a capital."""
+        if isinstance(stored, dict) and stored.get("custom") is None:
+            return stored | {"custom": not str(stored.get("policy"))[:1].isupper()}
+        return stored
 
     @property
     def ref(self) -> PolicyRef:
@@ -60,24 +82,28 @@ class Access:
         return short_name(str(self.ref)) + (f"@{self.namespace}" if self.namespace else "")
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Group:
     subject: str
     kind: Literal["group"] = "group"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Username:
     subject: str
     kind: Literal["username"] = "username"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class NodeEntry:
     subject: str  # the entry's type, such as EC2_LINUX
     kind: Literal["node"] = "node"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Setting:
     """Something that a cluster needs, whoever uses it."""

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import (
+    model_validator,
+)
 
 CauseKind = Literal[
     "call",  # someone's call to AWS, or an event of EKS's own
@@ -25,6 +29,24 @@ class Cause:
     event_id: str = ""  # CloudTrail's id, or a file's revision
     time: datetime | None = None
     kind: CauseKind = "other"  # for code to branch on
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, stored: Any) -> Any:
+        """Works out the kind from the text, which is all that releases before 0.3.0 stored."""
+        if not isinstance(stored, dict) or stored.get("kind") is not None:
+            return stored
+        what = str(stored.get("what"))
+        kinds = {
+            "cluster-deletion": what in CLUSTER_DELETIONS,
+            "call": what[:1].isupper(),
+            "deep-sweep": what == "deep sweep",
+            "sweep": what == "routine sweep",
+            "revoke": what.startswith("revoke "),
+            what: what in ("expiry", "wait", "selftest"),
+            "other": True,
+        }
+        return stored | {"kind": next(kind for kind, fits in kinds.items() if fits)}
 
     @property
     def by_sweep(self) -> bool:

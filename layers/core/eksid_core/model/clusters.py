@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import AwareDatetime, Field, with_config
 
 from eksid_core.model.arns import Arn
+from eksid_core.model.stored import required_when_stored
 
 CLUSTER_NAME = r"[0-9A-Za-z][\w-]{0,99}"  # EKS's rule; match it with re.ASCII
 FREEZE_TAG = "eksid/ignore"
@@ -28,12 +31,13 @@ class ClusterId:
         return self.region == SELF_MANAGED
 
 
+@with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Cluster:
     id: ClusterId
     arn: str
     # A recreated cluster has the same ARN; only this tells the two apart.
-    created: datetime
+    created: AwareDatetime
     # EKS's status, or MISSING after one failed look, or GONE while a tombstone remains.
     status: str = "ACTIVE"
     tags: dict[str, str] = field(default_factory=dict)
@@ -49,10 +53,12 @@ class Cluster:
     # A cluster-admin entry may be held there, so a new one is worth a whole pass.
     admin_held: bool = False
     # When `foreignAccess: remove` took effect. What is older waits for an approval.
-    removing_foreign_since: datetime | None = None
-    read_failure: str = ""  # why it could not be read last time
+    removing_foreign_since: AwareDatetime | None = None
+    read_failure: Annotated[str, Field(alias="trouble")] = ""  # why it could not be read last time
     # Why some of it could not be read, by kind of resource. Sweeps read those kinds in full.
     unread: dict[str, str] = field(default_factory=dict)
+
+    _required = required_when_stored("tags", "node_roles")
 
     def with_tags(self, tags: dict[str, str], now: datetime) -> Self:
         """Returns the cluster with these tags, and with a note of any that they replace."""

@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
+from pydantic import AwareDatetime
+
 from eksid_core.model.asks import Access, Ask, NodeEntry, Setting
 from eksid_core.model.causes import Cause
 from eksid_core.model.guardrails import Guardrail
@@ -27,7 +29,7 @@ class Mapping:
     principal: PrincipalRef
     selector: Selector
     asks: tuple[Ask, ...]
-    expires: datetime | None = None
+    expires: AwareDatetime | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import OUR_GROUPS, Invalid, did_you_mean
 
 CLUSTER_ADMIN = "AmazonEKSClusterAdminPolicy"
@@ -34,6 +35,8 @@ class AccessPolicy:
     name: str
     rules: str = ""  # as canonical JSON
     cluster_role: str = ""
+
+    _required = required_when_stored("rules", "cluster_role")
 
 
 class PolicyRef(NamedTuple):

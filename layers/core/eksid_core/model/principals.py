@@ -1,11 +1,20 @@
 """IAM roles and users: how a file names one, and what eksid knows about one."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from eksid_core.model.arns import Arn
+from eksid_core.model.stored import adapter, required_when_stored
 from eksid_core.model.tags import TagSet
 from eksid_core.model.text import Invalid
 
@@ -111,7 +120,7 @@ class Identity:
 
     arn: str
     id: str
-    created: datetime
+    created: AwareDatetime
 
     def is_newer_than(self, made: datetime | None) -> bool:
         """Whether something made at that time was bound to an earlier principal of this name."""
@@ -133,10 +142,6 @@ class Pin:
     def __bool__(self) -> bool:
         return bool(self.file)
 
-    @property
-    def by_file(self) -> dict[str, str]:
-        return {self.file: self.id} if self else {}
-
 
 NO_PIN = Pin()
 
@@ -156,7 +161,32 @@ class Principal:
     # The keys of all its groups, named by a file or not, or of its permission set.
     member_of: tuple[str, ...] = ()
     # Each time at which its tags expire, with when eksid first saw that value.
-    expiries_seen: tuple[tuple[datetime, datetime], ...] = ()
+    expiries_seen: tuple[tuple[AwareDatetime, AwareDatetime], ...] = ()
+
+    _required = required_when_stored("tags", "pins")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_stored(cls, stored: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """Reads the pin from `pins`, which had one for each file before 0.3.0.
+
+        One that the principal no longer fits comes first, so that its hold stays.
+        """
+        principal = read(stored)
+        if not isinstance(stored, dict):
+            return principal
+        pins = adapter(dict[str, str]).validate_python(stored["pins"])
+        late = adapter(bool).validate_python(stored.get("pinned_late", False))
+        current = principal.identity.id if principal.identity else ""
+        file = min(pins, key=lambda name: (pins[name] in (current, ""), name), default="")
+        return replace(principal, pin=Pin(pins.get(file, ""), file, late))
+
+    @model_serializer(mode="wrap")
+    def _to_stored(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        stored: dict[str, Any] = write(self)
+        del stored["pin"]
+        pins = {self.pin.file: self.pin.id} if self.pin else {}
+        return stored | {"pins": pins, "pinned_late": self.pin.late}
 
     def has_id(self, id: str) -> bool:
         """False once the principal with that id is deleted, even if its name lives on."""

@@ -7,6 +7,7 @@ from typing import Literal, cast
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.principals import permission_set_of
+from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid
 
 PrincipalKind = Literal["role", "user", "permission-set"]
@@ -30,6 +31,8 @@ class Revocation:
     reason: str = ""
     cause: Cause = Cause("revoke")  # noqa: RUF009 (frozen)
     foreign: bool = False  # others' entries and associations go too
+
+    _required = required_when_stored("kind", "account", "reason", "cause")
 
     @property
     def target(self) -> str:

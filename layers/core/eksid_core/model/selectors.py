@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from eksid_core.model.clusters import Cluster
+from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid, did_you_mean, matches
 
 _PREFIXED: dict[str, tuple[Literal["name", "region", "account"], str, str]] = {
@@ -24,6 +25,8 @@ class Term:
     kind: Literal["all", "name", "region", "account", "tag"]
     key: str = ""
     value: str = ""
+
+    _required = required_when_stored("key", "value")
 
     def __str__(self) -> str:
         if self.kind == "tag":

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+
+from pydantic import AwareDatetime
 
 from eksid_core.model.asks import Ask, parse_access, parse_group, parse_irsa, parse_pod_identity
 from eksid_core.model.presets import OwnPresets
@@ -42,7 +43,7 @@ class TagSet:
     suffix: str = ""
     selector: Selector | None = None
     asks: tuple[Ask, ...] = ()
-    expires: datetime | None = None
+    expires: AwareDatetime | None = None
     errors: tuple[str, ...] = ()
 
     @property

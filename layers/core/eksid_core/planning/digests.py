@@ -12,6 +12,8 @@ from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
 from typing import Any
 
+from pydantic import AwareDatetime
+
 from eksid_core import __version__
 from eksid_core.model.keys import ResourceKey
 from eksid_core.planning.changes import Listing, next_try
@@ -31,7 +33,7 @@ class Digest:
     listed: tuple[str, ...]  # kinds
     described: dict[ResourceKey, str]  # resources that a listing is not enough for, with their refs
     in_aws: str  # a fingerprint of what AWS said of those kinds and resources
-    until: datetime | None = None  # the next expiry, or retry of a refusal
+    until: AwareDatetime | None = None  # the next expiry, or retry of a refusal
 
     def stands_for(self, world: World) -> bool:
         """Of the world's principals, only `principals` can tell."""

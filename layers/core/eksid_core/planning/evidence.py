@@ -11,6 +11,8 @@ from collections.abc import Set
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from pydantic import AwareDatetime
+
 from eksid_core.model.causes import Cause
 from eksid_core.model.principals import Identity, Principal
 from eksid_core.model.tags import NAMES, PREFIX, our_tags
@@ -30,8 +32,8 @@ Facts = dict[str, str | None]  # None: it is not there
 @dataclass(frozen=True)
 class Evidence:
     facts: Facts
-    time: datetime  # when it was so, in whole seconds like CloudTrail's times
-    received: datetime
+    time: AwareDatetime  # when it was so, in whole seconds like CloudTrail's times
+    received: AwareDatetime
     event: Cause | None = None  # None: it comes from a read
 
 
@@ -48,7 +50,7 @@ class Doubt:
 class TrustWrite:
     """Our last write of a role's trust policy."""
 
-    time: datetime
+    time: AwareDatetime
     others: str  # see `others_in`
 
 

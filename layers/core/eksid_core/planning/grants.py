@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Literal, Self
+from typing import Any, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from eksid_core.model.asks import Ask
 from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.reasons import INVALID_TAGS, NO_REASON, NOT_REVOKED, Reason
+from eksid_core.model.stored import adapter, required_when_stored
 
 State = Literal["active", "pending", "invalid", "denied", "blocked", "conflict", "external", "held"]
 NEEDS_ATTENTION: tuple[State, ...] = ("invalid", "denied", "blocked", "conflict", "held")
@@ -22,8 +30,8 @@ class Placement:
     """Whether a grant is in AWS, whatever has been decided about it."""
 
     state: Literal["absent", "perhaps", "there"] = "absent"
-    written: datetime | None = None  # when eksid last tried to put it there
-    ending_since: datetime | None = None  # when it lost its reason
+    written: AwareDatetime | None = None  # when eksid last tried to put it there
+    ending_since: AwareDatetime | None = None  # when it lost its reason
 
     @property
     def placed(self) -> bool:
@@ -49,7 +57,7 @@ class Grant:
     via: str = ""  # the group or permission set that the mapping names
     rule: str = ""  # the guardrail that allowed it
     edit_trust: bool = False  # that guardrail lets eksid write the role's trust policy
-    expires: datetime | None = None
+    expires: AwareDatetime | None = None
     # The cluster's tags that it relied on, to tell a retag from any other reason for its going.
     basis: dict[str, str] = field(default_factory=dict)
     hold: str = ""
@@ -59,6 +67,35 @@ class Grant:
     needs_permission: bool = False
     serves: tuple[str, ...] = ()  # for IRSA's provider: the keys of the roles that it was kept for
     cause: Cause | None = None  # while it waits to be made or revoked: who asked for that
+
+    _required = required_when_stored("basis")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, stored: Any) -> Any:
+        """Gathers the reason and the placement, whose fields are stored side by side.
+
+        Release 0.1.0 stored a reason's text alone, and 0.2.0 only whether the grant was `placed`.
+        """
+        if not isinstance(stored, dict):
+            return stored
+        text, state = stored.get("reason", ""), stored.get("placement")
+        code = adapter(str).validate_python(stored.get("code", "")) or ("unknown" if text else "")
+        placed = adapter(bool).validate_python(stored.get("placed", False))
+        if state is None:
+            # IRSA that rested on a role's own trust was active, and neither wanted nor placed.
+            there = stored.get("state") == "active" and (placed or not stored.get("wanted", True))
+            state = "there" if there else "perhaps" if placed else "absent"
+        times = {name: stored.get(name) for name in ("written", "ending_since")}
+        reason = {"code": code, "text": text, "fix": stored.get("fix", "")}
+        return stored | {"reason": reason, "placement": {"state": state, **times}}
+
+    @model_serializer(mode="wrap")
+    def _to_stored(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        stored: dict[str, Any] = write(self)
+        reason, placement = stored["reason"], stored["placement"]
+        stored |= {"reason": reason.pop("text"), "placement": placement.pop("state")}
+        return {**stored, **reason, **placement, "placed": self.placed}
 
     @property
     def id(self) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Literal
+
+from pydantic import AwareDatetime
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.keys import ResourceKey
@@ -31,7 +32,7 @@ Action = Literal[
 
 @dataclass(frozen=True)
 class HistoryEntry:
-    time: datetime
+    time: AwareDatetime
     action: Action
     cause: Cause
     account: str

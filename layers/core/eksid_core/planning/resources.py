@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
+
+from pydantic import AwareDatetime
 
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import NO_REASON, Reason
+from eksid_core.model.stored import Family, required_when_stored
 from eksid_core.planning.grants import Grant, is_late
 
 OWNER_TAG = "eksid/owner"
 
 
-class Spec(Protocol):
+class _Spec(Protocol):
     """What one resource is, or should be. Each kind has its own frozen dataclass."""
 
     @property
     def kind(self) -> str: ...
 
+
+SPECS = Family("SPECS")
+Spec = Annotated[_Spec, SPECS]
 
 _CLOCKS_DIFFER = timedelta(seconds=5)  # ours and EKS's, at most
 
@@ -27,7 +33,7 @@ class Live:
     ref: str = ""  # the id that a listing shows, where the key alone is not enough
     owner: str | None = None  # its eksid/owner tag
     addon: str | None = None  # the ARN of the add-on that it belongs to
-    created: datetime | None = None
+    created: AwareDatetime | None = None
     arn: str = ""
 
     def is_tagged_by(self, installation: str) -> bool:
@@ -43,7 +49,7 @@ class Claim:
     principal_id: str = ""
     missed: bool = False  # one look has failed to find it
     # Set while a create that no look preceded is unconfirmed. An older resource is not its work.
-    only_since: datetime | None = None
+    only_since: AwareDatetime | None = None
 
     def comes_too_late_for(self, live: Live) -> bool:
         since, margin = self.only_since, _CLOCKS_DIFFER if live.owner else timedelta()
@@ -56,8 +62,8 @@ class Refusal:
 
     want: Spec
     reason: str
-    since: datetime
-    tried: datetime
+    since: AwareDatetime
+    tried: AwareDatetime
 
 
 # `quiet`: only the history has it. `due`: the next whole pass removes it.
@@ -72,13 +78,15 @@ class Foreign:
     principal: str = ""  # its ARN
     reason: Reason = NO_REASON
     hold: str = ""
-    removals: tuple[datetime, ...] = ()  # when eksid lately removed one of this key
+    removals: tuple[AwareDatetime, ...] = ()  # when eksid lately removed one of this key
+
+    _required = required_when_stored("reason")
 
 
 @dataclass(frozen=True)
 class Record:
     key: ResourceKey
-    cluster_created: datetime
+    cluster_created: AwareDatetime
     grants: tuple[Grant, ...] = ()
     claim: Claim | None = None
     seen: Live | None = None
@@ -88,7 +96,7 @@ class Record:
     foreign: Foreign | None = None
     # For access that is due to go and has no grant of its own: a foreign resource, an orphan that
     # was taken back, or more on our resource than is asked for.
-    ending_since: datetime | None = None
+    ending_since: AwareDatetime | None = None
 
     def owns(self, live: Live, installation: str) -> bool:
         """Whether the claim fits `live`: it has the owner tag, or is the very one that had it."""

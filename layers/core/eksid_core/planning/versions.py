@@ -8,8 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from pydantic import AwareDatetime
+
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.reasons import NOT_REVOKED
+from eksid_core.model.stored import required_when_stored
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.resources import Record
@@ -23,10 +26,12 @@ VERSIONED = ("granted", "revoked", "changed")
 class Version:
     cluster: ClusterId
     record: Record  # empty if there was none
-    ended: datetime
+    ended: AwareDatetime
     unannounced: bool = False  # someone else changed the resource, and no event said when
     issuer: str | None = None  # of the record's cluster, if that still existed
-    edited: datetime | None = None  # when someone else changed the resource, if an event said
+    edited: AwareDatetime | None = None  # when someone else changed the resource, if an event said
+
+    _required = required_when_stored("unannounced", "issuer")
 
 
 def replaced_version(

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, with_config
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster
@@ -34,13 +36,14 @@ class Priority(IntEnum):
     CHECK = 4  # another look for a wait, though nothing is known to have changed
 
 
+@with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Work:
     cause: Cause
     whole: bool = False
     keys: tuple[ResourceKey, ...] = ()
     principals: tuple[str, ...] = ()  # who may newly want those keys
-    depth: CheckDepth = "nothing"
+    depth: Annotated[CheckDepth, Field(alias="look")] = "nothing"
     urgent: bool = False  # it may revoke
     backlog: bool = False  # what a long pass has left for later
     tried: bool = False  # a pass has failed at it, so it must not keep other work waiting

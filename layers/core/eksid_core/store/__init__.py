@@ -1,8 +1,1 @@
-"""The table and the queue."""
-
-# Declaring a schema is what makes `codec` know it.
-from eksid_core.store.schemas import (  # noqa: F401
-    items,
-    messages,
-    revisions,
-)
+"""Reads and writes the table and the queue."""

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
+from typing import Annotated
+
+from pydantic import Field
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.settings import Settings
-from eksid_core.store.codec import codec
+from eksid_core.model.stored import adapter
 from eksid_core.store.overrides import OverrideStore
 from eksid_core.store.revisions import Revisions
 from eksid_core.store.table import FORMAT, Item, Partition, Table, UnreadableItem, decode
@@ -55,7 +58,7 @@ class Apply:
 
 @dataclass(frozen=True)
 class Head:
-    applies: tuple[str, ...]  # their ids, newest first
+    applies: Annotated[tuple[str, ...], Field(min_length=1)]  # their ids, newest first
     cause: Cause
 
 
@@ -163,7 +166,7 @@ class Files:
     def models(self, revisions: Iterable[str]) -> dict[str, MappingsFile]:
         cached, wanted = self._models, set(revisions)
         read = self.revisions.read(
-            wanted - cached.keys(), "model", codec(MappingsFile).validate_json
+            wanted - cached.keys(), "model", adapter(MappingsFile).validate_json
         )
         return read | {revision: cached[revision] for revision in wanted & cached.keys()}
 
@@ -172,7 +175,7 @@ class Files:
         return self.revisions.read(revisions, "text", bytes.decode)
 
     def applies(self, ids: Collection[str]) -> dict[str, Apply]:
-        return self.revisions.read(ids, "apply", codec(Apply).validate_json)
+        return self.revisions.read(ids, "apply", adapter(Apply).validate_json)
 
     # ---- Writing ----
 
@@ -198,12 +201,12 @@ class Files:
                 revision = cause.event_id if len(changes) == 1 else derived
                 pointers[name] = Pointer(name, revision, cause, content.set)
                 if not again:
-                    model = codec(MappingsFile).dump_json(content.model)
+                    model = adapter(MappingsFile).dump_json(content.model)
                     parts[revision] = {"model": model, "text": content.text.encode()}
         files = tuple(pointers[name] for name in sorted(pointers))
         replaced = tuple(over.pointers[name] for name in changes if name in over.pointers)
         apply = Apply(cause.event_id, cause, files, tuple(sorted(changes)), replaced)
-        parts[apply.id]["apply"] = codec(Apply).dump_json(apply)
+        parts[apply.id]["apply"] = adapter(Apply).dump_json(apply)
         unindexed = () if over.version else over.pointers.values()
         self.revisions.write(parts, also=[str(pointer.revision) for pointer in unindexed])
         # A format 1 release changes its pointers, which no condition on the head can notice.

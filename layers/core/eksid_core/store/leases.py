@@ -10,8 +10,8 @@ from typing import Any
 from eksid_core.adapters.aws import Later
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.stored import adapter
 from eksid_core.planning.digests import Digest
-from eksid_core.store.codec import codec
 from eksid_core.store.table import Item, Table, key
 
 # Longer than the reconcile function may run, so that a holder is dead before its lease ends.
@@ -80,7 +80,7 @@ class Lease:
                 ":waiter": {"S": waiter},
                 ":me": {"S": self._holder},
                 ":changed": {"BOOL": self.changed},
-                ":digest": {"S": codec(Digest).dump_json(digest).decode() if digest else ""},
+                ":digest": {"S": adapter(Digest).dump_json(digest).decode() if digest else ""},
             },
         )
         return released is not None and bool(released["woken"]["BOOL"])
@@ -103,7 +103,7 @@ class Lease:
 def _digest_in(lease: Item) -> Digest | None:
     with suppress(KeyError, ValueError):
         if lease["digest_by"] == lease["last_holder"]:
-            digest: Digest = codec(Digest).validate_json(lease["digest"]["S"])
+            digest: Digest = adapter(Digest).validate_json(lease["digest"]["S"])
             return digest
     return None
 

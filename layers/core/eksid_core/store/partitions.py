@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from pydantic import AwareDatetime
+
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
@@ -41,7 +43,7 @@ class Approval:
 
 @dataclass(frozen=True)
 class Due:
-    time: datetime
+    time: AwareDatetime
     cluster: ClusterId
     key: ResourceKey
 
@@ -59,7 +61,7 @@ class NodePolicyShare:
 @dataclass(frozen=True)
 class SweepReport:
     depth: str
-    finished: datetime
+    finished: AwareDatetime
     clusters: tuple[ClusterId, ...]
     principals_to_read: int
     failures: tuple[str, ...]
@@ -72,14 +74,14 @@ class SweepReport:
 class Turns:
     """How far sweeps have got with the deep checks of some clusters."""
 
-    given_until: datetime
+    given_until: AwareDatetime
 
 
 @dataclass(frozen=True)
 class AccountReport:
     """How the last sweep of a member account's IAM, or of one of its regions, went."""
 
-    finished: datetime
+    finished: AwareDatetime
     failure: str = ""
     unreachable: bool = False
     unfinished: bool = False

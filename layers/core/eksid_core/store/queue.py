@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Discriminator
 
 from eksid_core.adapters.aws import Aws, AwsFailure, Later, translated
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.batches import chunked
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.stored import adapter
 from eksid_core.planning.evidence import Doubt, Facts
-from eksid_core.store.codec import codec
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
@@ -93,11 +93,10 @@ class RouteFile:
     job: Literal["file"] = "file"
 
 
-Job = WakeCluster | RefreshPrincipal | ExpireGrants | SweepAccount | RouteApply | RouteFile
-
-
-def job_codec() -> TypeAdapter[Job]:
-    return codec(Job)
+Job = Annotated[
+    WakeCluster | RefreshPrincipal | ExpireGrants | SweepAccount | RouteApply | RouteFile,
+    Discriminator("job"),
+]
 
 
 class Queue:
@@ -153,7 +152,7 @@ def _entry(id: str, job: Job, delay: int, routine: bool) -> Any:
     group = job.job if isinstance(job, ExpireGrants) else _ROUTINE if routine else job.account
     return {
         "Id": id,
-        "MessageBody": job_codec().dump_json(job).decode(),
+        "MessageBody": adapter(Job).dump_json(job).decode(),
         "DelaySeconds": delay,
         # On a standard queue a group is a tenant: SQS serves quiet ones ahead of a noisy one.
         "MessageGroupId": group,

@@ -18,7 +18,7 @@ from eksid_core.adapters.aws import Later, Refused
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.batches import chunked
 from eksid_core.model.reasons import UNREADABLE_ITEM, Reason
-from eksid_core.store.codec import codec
+from eksid_core.model.stored import adapter
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -73,7 +73,9 @@ def _repair(table: str, pk: str, sk: str) -> str:
 
 def decode(item: Item, shape: type[T]) -> T:
     body = item["body"]
-    value: T = codec(shape).validate_json(body["S"] if "S" in body else zlib.decompress(body["B"]))
+    value: T = adapter(shape).validate_json(
+        body["S"] if "S" in body else zlib.decompress(body["B"])
+    )
     return value
 
 
@@ -214,7 +216,7 @@ class Partition(Generic[T]):
         return key(self.pk, sk)
 
     def item(self, sk: str, value: T, keep_until: datetime | None = None) -> Item:
-        text = codec(self.shape).dump_json(value)
+        text = adapter(self.shape).dump_json(value)
         body = {"S": text.decode()} if len(text) <= _COMPRESS_OVER else {"B": zlib.compress(text)}
         item = raw_item(self.pk, sk, body) | {"etag": {"S": hashlib.sha256(text).hexdigest()[:16]}}
         if keep_until:

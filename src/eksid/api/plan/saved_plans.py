@@ -19,8 +19,8 @@ from eksid.api.mappings.proposals import propose, readable_catalog
 from eksid.api.plan.plans import Plan, plan_of
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.names import some
+from eksid_core.model.stored import adapter
 from eksid_core.model.text import Invalid
-from eksid_core.store.codec import codec
 from eksid_core.store.files import Catalog, Content
 
 _LARGEST = 100 * 2**20  # bytes
@@ -57,7 +57,7 @@ def save(plan: Plan, path: Path) -> None:
     files = {
         each.name: each.content
         and _SavedFile(
-            model=codec(MappingsFile).dump_python(each.content.model, mode="json"),
+            model=adapter(MappingsFile).dump_python(each.content.model, mode="json"),
             text=each.content.text,
             set=each.content.set,
         )
@@ -93,7 +93,7 @@ def load(connection: Connection, path: Path) -> Plan:
             f"Someone changed {some(changed, 'file')} after this plan was made. {again}"
         )
     changes = {
-        name: Content(codec(MappingsFile).validate_python(each.model), each.text, each.set)
+        name: Content(adapter(MappingsFile).validate_python(each.model), each.text, each.set)
         if each
         else None
         for name, each in saved.files.items()

@@ -7,33 +7,25 @@ from typing import Literal
 
 from eksid_core.kinds.driver import Driver
 from eksid_core.kinds.kind import Kind
-from eksid_core.planning.resources import Live, Step
+from eksid_core.model.asks import ASKS
+from eksid_core.planning.resources import SPECS, Live, Step
 from eksid_core.planning.rules import Rules
-from eksid_core.store.schemas.parts import StoredAsk, StoredSpec
 
 BADGES = Path(__file__).parent / "badges"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class WearBadge:
     subject: str
     kind: Literal["badge"] = "badge"
 
 
+@SPECS.member
 @dataclass(frozen=True)
 class Badge:
     colour: str
     kind: Literal["badge"] = "badge"
-
-
-class StoredWearBadge(StoredAsk, of=WearBadge):
-    subject: str
-    kind: Literal["badge"]
-
-
-class StoredBadge(StoredSpec, of=Badge):
-    colour: str
-    kind: Literal["badge"]
 
 
 class Badges(Rules[Badge]):

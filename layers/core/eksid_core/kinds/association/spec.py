@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eksid_core.planning.resources import SPECS
 
+
+@SPECS.member
 @dataclass(frozen=True)
 class Association:
     role_arn: str

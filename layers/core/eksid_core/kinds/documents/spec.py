@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eksid_core.model.asks import ASKS
+from eksid_core.planning.resources import SPECS
 
+
+@SPECS.member
 @dataclass(frozen=True)
 class Documents:
     """A self-managed cluster's OIDC discovery document and keys, as canonical JSON."""
@@ -13,6 +17,7 @@ class Documents:
     kind: Literal["documents"] = "documents"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Issuer:
     """A self-managed cluster's public keys, to be published."""

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from eksid_core.model.asks import Access
+from eksid_core.model.asks import ASKS, Access
 from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.stored import required_when_stored
+from eksid_core.planning.resources import SPECS
 
 
+@SPECS.member
 @dataclass(frozen=True)
 class Entry:
     username: str
@@ -17,7 +20,10 @@ class Entry:
     kind: Literal["entry"] = "entry"
     service: str = ""  # what AWS made it for, if it did: see services.py
 
+    _required = required_when_stored("policies")
 
+
+@ASKS.member
 @dataclass(frozen=True)
 class Binding:
     """The RBAC objects behind a custom policy. Nobody asks for this; an `Access` brings it."""

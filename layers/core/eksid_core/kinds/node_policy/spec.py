@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eksid_core.model.asks import ASKS
+from eksid_core.planning.resources import SPECS
 
+
+@SPECS.member
 @dataclass(frozen=True)
 class Attached:
     """One cluster's need of a managed policy on a role."""
@@ -12,6 +16,7 @@ class Attached:
     kind: Literal["attached"] = "attached"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class Attachment:
     """A managed policy on a node role. A `NodePolicy` makes one for each role that it finds."""

@@ -1,25 +1,19 @@
 """A custom policy's Kubernetes objects, reached through the RBAC function."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from eksid_core.adapters.aws import Later, Refused
 from eksid_core.kinds.driver import Driver
 from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.clusters import ClusterId
 from eksid_core.planning.resources import Live, Step
-from eksid_core.store.codec import codec
 
 Action = Literal["observe", "create", "update", "delete", "set-policy", "remove-policy"]
 
 # These go into label selectors, where other characters could change what is selected.
 _LABEL_VALUE = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
-_Live = Annotated[
-    Live,
-    PlainValidator(lambda v: v if isinstance(v, Live) else codec(Live).validate_python(v)),
-    PlainSerializer(lambda live: codec(Live).dump_python(live, mode="json")),
-]
 
 
 class RbacCommand(BaseModel):
@@ -42,7 +36,7 @@ class RbacCommand(BaseModel):
 
 class RbacReply(BaseModel):
     outcome: Literal["done", "later", "refused"]
-    live: _Live | None = None
+    live: Live | None = None
     reason: str = ""
     for_now: bool = False
 

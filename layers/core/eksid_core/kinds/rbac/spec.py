@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eksid_core.planning.resources import SPECS
 
+
+@SPECS.member
 @dataclass(frozen=True)
 class Rbac:
     """A custom policy's ClusterRole, or the one that it refers to, and its bindings."""

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from eksid_core.model.asks import ASKS
+from eksid_core.planning.resources import SPECS
 
+
+@SPECS.member
 @dataclass(frozen=True)
 class TrustStatement:
     """One service account's part of a role's trust policy, for one cluster."""
@@ -13,6 +17,7 @@ class TrustStatement:
     kind: Literal["trust"] = "trust"
 
 
+@ASKS.member
 @dataclass(frozen=True)
 class PodTrust:
     """The trust statement that an association needs. A `PodIdentity` brings it."""
