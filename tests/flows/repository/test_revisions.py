@@ -2,15 +2,13 @@
 
 import pytest
 
-from eksid.api import Installation, InvalidInput, StalePlan
+from eksid.api import Installation, InvalidInput
 from eksid.api.mappings.files import past_applies
 from eksid.api.mappings.proposals import propose, store, to_roll_back
 from eksid.sandbox import ACCOUNT
-from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.text import Invalid
-from eksid_core.store.files import APPLIES_KEPT, HEAD, Content, Pointer
-from eksid_core.store.table import Partition
+from eksid_core.store.files import APPLIES_KEPT, HEAD, Content
 from tests.flows.repository.memory import Killed, MemoryTable, files_in, in_memory
 from tests.releases.installation import HERE, Release, restored, type_of
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
@@ -105,18 +103,6 @@ def test_the_released_cli_meets_a_format_that_it_refuses(sandbox):
     change(in_memory(table), new="text")
     (head,) = table.query(FILES)
     assert int(head["format"]["N"]) > int(released)
-
-
-def test_what_the_released_cli_applies_before_the_first_head_is_not_lost(sandbox):
-    table = released_table()
-    connection = in_memory(table)
-    stack, catalog = connection.stack, files_in(table).catalog()
-    same, other = (propose(stack, "x", {name: None}, catalog) for name in ("members", "platform"))
-    Partition(table, FILES, Pointer).put("members", Pointer("members", None, Cause("delete")))
-    with pytest.raises(StalePlan):
-        store(connection, same)
-    store(connection, other)
-    assert files_in(table).current().keys() == {"guardrails"}
 
 
 def test_a_reader_that_the_first_apply_overtakes_misses_no_file(sandbox):

@@ -77,7 +77,7 @@ class Router:
         self._stack.request(sorted(self._work, key=lambda each: each[0]))
 
 
-def files_changed(stack: Stack, job: RouteApply | RouteFile) -> None:
+def files_changed(stack: Stack, job: RouteApply) -> None:
     """Routes the change in the stack's own account, and queues the same for each of the others."""
     home, reached = stack.settings.account, stack.accounts()
     with suppress(UnreadableItem):

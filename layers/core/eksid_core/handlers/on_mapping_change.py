@@ -12,10 +12,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from eksid_core.controller import routing
 from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.causes import Cause
-from eksid_core.store.files import HEAD, Head, Pointer
+from eksid_core.store.files import HEAD, Head
 from eksid_core.store.overrides import Override
 from eksid_core.store.partitions import Approval, KnownPrincipal
-from eksid_core.store.queue import RouteApply, RouteFile
+from eksid_core.store.queue import RouteApply
 from eksid_core.store.table import UnreadableItem, decode
 
 runtime = Runtime("on_mapping_change")
@@ -50,12 +50,6 @@ def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
             if head := image(change, "NewImage", Head):
                 routing.files_changed(stack, RouteApply(home, head.cause, head.applies[0]))
                 return head.cause
-        case "files":
-            if new := image(change, "NewImage", Pointer):
-                old = image(change, "OldImage", Pointer)
-                revisions = (old.revision if old else None, new.revision)
-                routing.files_changed(stack, RouteFile(home, new.cause, new.name, *revisions))
-                return new.cause
         case "overrides":
             if override := image(change, "NewImage", Override):
                 routing.overridden(stack, override)

@@ -209,11 +209,8 @@ class Files:
         parts[apply.id]["apply"] = adapter(Apply).dump_json(apply)
         unindexed = () if over.version else over.pointers.values()
         self.revisions.write(parts, also=[str(pointer.revision) for pointer in unindexed])
-        # A format 1 release changes its pointers, which no condition on the head can notice.
-        if not over.version and self.catalog().pointers != over.pointers:
-            return False
         head = self._head.item(HEAD, Head((apply.id, *over.applies)[:APPLIES_KEPT], apply.cause))
-        # A format 1 release would go on using the pointers. This makes it stop and say why.
+        # Release 0.1.0 would go on using the pointers. This makes it stop and say why.
         head["format"] = {"N": str(FORMAT)}
         return self._table.replace(head, over.version, together_with=history)
 

@@ -83,7 +83,7 @@ class RouteApply:
 
 @dataclass(frozen=True)
 class RouteFile:
-    """Like `RouteApply`, for the change of one format 1 pointer."""
+    """Release 0.1.0's form of `RouteApply`. Nothing sends it, but a queue may still hold one."""
 
     account: str
     cause: Cause
