@@ -22,7 +22,7 @@ def test_a_kind_is_one_folder_and_one_line_in_the_registry(tmp_path):
     ran = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "--tb=short", HERE / "toy_story.py"],
         cwd=ROOT,
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "layers/core")},
+        env=os.environ | {"PYTHONPATH": f"{tmp_path}/layers/core{os.pathsep}{ROOT}/src"},
         capture_output=True,
         text=True,
     )
