@@ -38,20 +38,25 @@ class Reader(ABC):
         return {"clusterName": self.cluster.id.name}
 
     def listing(self) -> Mapping[str, str] | None:
-        """Each resource's `ref` by name, or None for a kind that is cheaper to read than list."""
+        """Returns each resource's `ref` by name, or None if reading is cheaper than listing."""
         return None
 
     def observe(self, name: str, ref: str = "") -> Live | None:
+        """Returns the resource as AWS has it, or None if it does not exist."""
         with suppress(Missing), translated():
             return self._read(name, ref)
         return None
 
     @abstractmethod
-    def _read(self, name: str, ref: str) -> Live | None: ...
+    def _read(self, name: str, ref: str) -> Live | None:
+        """Reads one resource. If there is none, returns None or lets AWS's error through."""
 
 
 class Driver(Reader, Generic[S]):
-    """A kind's I/O half. Making one calls nothing."""
+    """Reads and writes one kind of resource on one cluster. Making one calls nothing.
+
+    A new kind writes `_read`, `_create`, `_change` and `_delete`. The rest has defaults.
+    """
 
     arn_type = ""  # what its ARNs have before the cluster's name, if it is tagged through EKS
 
@@ -64,12 +69,12 @@ class Driver(Reader, Generic[S]):
 
     @staticmethod
     def named_in(event: Envelope) -> str | None:
-        """The name of the resource that an EKS call changed, if it is of this kind."""
+        """Returns the name of the resource that an EKS call changed, if it is of this kind."""
         return None
 
     @staticmethod
     def outside_clusters(event: Envelope, store: Store) -> list[tuple[ClusterId, str]] | None:
-        """For an IAM call that changed this kind: each cluster it touches, and the name there."""
+        """Returns the cluster and name of each resource of this kind that an IAM call changed."""
         return None
 
     @property
@@ -78,26 +83,27 @@ class Driver(Reader, Generic[S]):
 
     @property
     def tags(self) -> dict[str, str]:
+        """Returns the tags that mark a new resource as this installation's."""
         return {OWNER_TAG: self.installation}
 
     def unlisted(self) -> Collection[str]:
-        """For a kind with no listing: the names under which an orphan could be found."""
+        """Returns the names under which an orphan could be found, for a kind with no listing."""
         return ()
 
     def dependents(self, name: str, spec: S) -> list[str]:
-        """What relies on the resource, outside eksid."""
+        """Returns what relies on the resource, outside eksid."""
         return []
 
     def has_admin_besides(self, going: Set[ResourceKey]) -> bool:
-        """For the kind that serves cluster-admin: whether a person would still get in."""
+        """Whether a person would still be cluster-admin once these resources are gone."""
         return False
 
     def find_orphan(self, name: str, ref: str = "") -> Live | None:
-        """Like `observe`, for a resource that nothing asks for and that has no claim."""
+        """Reads a resource that nothing asks for and that has no claim."""
         return self.observe(name, ref)
 
     def find_leftover(self, name: str, ref: str = "") -> Live | None:
-        """Like `observe`, for someone else's resource that an ending grant rests on."""
+        """Reads someone else's resource that an ending grant rests on."""
         return self.observe(name, ref)
 
     def apply(self, step: Step, name: str, want: S | None, live: Live | None) -> Live | None:
@@ -129,15 +135,19 @@ class Driver(Reader, Generic[S]):
         """Restores what the table must hold, besides a claim, for an orphan to be ours again."""
 
     @abstractmethod
-    def _create(self, name: str, want: S) -> Live | None: ...
+    def _create(self, name: str, want: S) -> Live | None:
+        """Creates the resource with `self.tags`. Returns None if AWS finishes it later."""
 
-    def _change(self, step: Step, name: str, want: S, live: Live) -> Live:
+    def _change(self, step: Step, name: str, want: S, live: Live) -> Live | None:
+        """Takes one of the steps from `Rules.steps` on a resource that exists."""
         raise TypeError(f"{type(self).__name__} is never changed.")
 
     def _delete(self, name: str, live: Live) -> None:
+        """Deletes the resource. AWS's error for one that is already gone is ignored."""
         raise TypeError(f"{type(self).__name__} is never deleted.")
 
 
 def owner_in(found: Mapping[str, Any]) -> str | None:
+    """Returns the value of the owner tag in EKS's description of a resource."""
     owner: str | None = (found.get("tags") or {}).get(OWNER_TAG)
     return owner

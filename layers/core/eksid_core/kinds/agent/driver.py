@@ -9,6 +9,8 @@ from eksid_core.planning.resources import Live
 
 
 class AgentDriver(Driver[Present]):
+    """Installs the add-on. It never changes or removes it."""
+
     @staticmethod
     def named_in(event: Envelope) -> str | None:
         return (

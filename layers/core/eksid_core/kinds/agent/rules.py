@@ -10,6 +10,8 @@ HEALTHY_ADDON = ("ACTIVE", "CREATING", "UPDATING")
 
 
 class Agent(Switch):
+    """Wants the add-on on each cluster that asks for it, unless Auto Mode has it built in."""
+
     name = "agent"
     title = "Pod Identity agent"
     asks = ("pod-identity-agent",)

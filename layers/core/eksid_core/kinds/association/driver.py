@@ -18,6 +18,8 @@ _NO_CHANGE = "At least one parameter must be changed"
 
 
 class AssociationReader(Reader):
+    """Lists and reads a cluster's Pod Identity associations."""
+
     def listing(self, **only: str) -> Mapping[str, str]:
         found = every(
             self.eks, "list_pod_identity_associations", "associations", **self.on_cluster, **only
@@ -39,6 +41,8 @@ class AssociationReader(Reader):
 
 
 class AssociationDriver(AssociationReader, Driver[Association]):
+    """Creates, updates and deletes Pod Identity associations."""
+
     arn_type = "podidentityassociation"
 
     @staticmethod

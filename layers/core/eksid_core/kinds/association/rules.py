@@ -18,6 +18,8 @@ from eksid_core.planning.world import World
 
 
 class Associations(Rules[Association]):
+    """Gives each service account to one role. A file's mapping beats a tag."""
+
     name = "association"
     title = "association"
     asks = ("pod-identity",)
@@ -30,22 +32,14 @@ class Associations(Rules[Association]):
 
     def obstacle(self, grant: Grant, world: World) -> Grant | None:
         if is_foreign(grant.principal):
-            return grant.marked(
-                "invalid",
-                Reason(
-                    "foreign-role",
-                    "EKS takes only a role of the cluster's own account.",
-                    "Map a local role, and give this one as its targetRoleArn.",
-                ),
-            )
+            text = "EKS takes only a role of the cluster's own account."
+            fix = "Map a local role, and give this one as its targetRoleArn."
+            return grant.marked("invalid", Reason("foreign-role", text, fix))
         verdict = verdict_on(grant.ask, world.principals[grant.principal].trust, world)
         if not matches_any(world.settings.passable_roles, grant.arn):
-            reason = Reason(
-                NOT_PASSABLE,
-                "The role is outside the stack's PassableRoles "
-                f"({', '.join(world.settings.passable_roles)}).",
-                "Add it to that parameter.",
-            )
+            passable = ", ".join(world.settings.passable_roles)
+            text = f"The role is outside the stack's PassableRoles ({passable})."
+            reason = Reason(NOT_PASSABLE, text, "Add it to that parameter.")
             return replace(grant.refused("blocked", reason), needs_permission=not verdict.refuses)
         if not verdict.refuses:
             return None
@@ -119,13 +113,13 @@ class Associations(Rules[Association]):
 
 
 def trust_for(grant: Grant) -> Grant:
-    """The grant of the trust statement that an association needs."""
+    """Returns the grant of the trust statement that an association needs."""
     assert isinstance(grant.ask, PodIdentity)
     return replace(grant, ask=PodTrust(grant.ask.subject, not grant.ask.disable_session_tags))
 
 
 def needs_our_statement(grant: Grant, world: World) -> bool:
-    """Whether eksid may edit the role's trust, and the role's own statements do not do."""
+    """Whether the role's own trust statements are not enough, and eksid may add one."""
     principal = world.principals.get(grant.principal)
     if principal is None or why_not_editable(grant, world.settings):
         return False
@@ -133,7 +127,7 @@ def needs_our_statement(grant: Grant, world: World) -> bool:
 
 
 def _behind_trust(grant: Grant, records: Records, world: World) -> Grant:
-    """An association that waits for our trust statement is blocked while that is."""
+    """Blocks an association whose trust statement AWS has refused."""
     waiting = grant.wanted and grant.state == "pending"
     record = records.get(world.rules.key_of(trust_for(grant))) if waiting else None
     if not (record and record.refusal):

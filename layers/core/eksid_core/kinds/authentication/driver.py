@@ -7,6 +7,8 @@ from eksid_core.planning.resources import Live
 
 
 class AuthenticationDriver(Driver[Present]):
+    """Starts the cluster update that enables access entries."""
+
     def _read(self, name: str, ref: str) -> Live | None:
         return Live(Present()) if self.cluster.has_access_entries else None
 

@@ -7,6 +7,8 @@ from eksid_core.planning.world import World
 
 
 class AuthenticationMode(Switch):
+    """Moves a cluster from CONFIG_MAP to API_AND_CONFIG_MAP."""
+
     name = "authentication"
     title = "authentication mode"
     asks = ("access-entries",)

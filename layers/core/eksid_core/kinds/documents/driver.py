@@ -13,7 +13,10 @@ _MOST_BYTES = 40_000
 
 
 class DocumentsDriver(Driver[Documents]):
-    """The discovery document points at the keys, so it is written last and deleted first."""
+    """Publishes and deletes an issuer's two documents.
+
+    The discovery document points at the keys, so it is written last and deleted first.
+    """
 
     @property
     def _s3(self) -> Any:

@@ -11,6 +11,7 @@ JWKS_PATH = "keys.json"
 
 
 def documents(issuer: str, jwks: str) -> Documents:
+    """Returns the discovery document and the keys of the issuer at this URL."""
     discovery = {
         "issuer": issuer,
         "jwks_uri": f"{issuer}/{JWKS_PATH}",

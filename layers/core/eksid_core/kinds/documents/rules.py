@@ -21,6 +21,8 @@ _PROVIDER = Setting("oidc-provider")
 
 
 class IssuerDocuments(Rules[Documents]):
+    """Wants an issuer's documents and an OIDC provider for each self-managed cluster."""
+
     name = "documents"
     title = "issuer documents"
     asks = ("issuer",)
@@ -46,7 +48,7 @@ class IssuerDocuments(Rules[Documents]):
     def add_cluster_wide(
         self, asked: Asked, records: Records, world: World, *, whole: bool
     ) -> None:
-        """IAM fetches the documents when the provider is made, so they come first and go last."""
+        """Makes the documents come before the provider and go after it, since IAM fetches them."""
         if not world.cluster.id.self_managed:
             return
         key = ResourceKey.of(self.name)
@@ -102,5 +104,5 @@ class IssuerDocuments(Rules[Documents]):
 
 
 def _published(record: Record) -> bool:
-    """Being there is not enough: they may be half written, or hold someone else's keys."""
+    """Whether the documents are there as asked, and not half written or with other keys."""
     return any(grant.state in ("active", "external") for grant in record.grants)

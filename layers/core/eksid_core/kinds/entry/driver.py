@@ -23,6 +23,8 @@ from eksid_core.planning.resources import Live, Step
 
 
 class EntryReader(Reader):
+    """Lists and reads a cluster's access entries, with their policies."""
+
     def listing(self) -> Mapping[str, str]:
         # Until access entries are enabled there are none, and EKS refuses to look.
         return dict.fromkeys(self._arns(), "") if self.cluster.has_access_entries else {}
@@ -39,8 +41,8 @@ class EntryReader(Reader):
             self.eks, "list_associated_access_policies", "associatedAccessPolicies", **entry
         )
         policies = {
-            each["policyArn"].rpartition("/")[2]: _namespaces(each["accessScope"])
-            for each in attached
+            policy["policyArn"].rpartition("/")[2]: _namespaces(policy["accessScope"])
+            for policy in attached
         }
         live = _live(reply, policies)
         assert isinstance(live.spec, Entry)
@@ -58,13 +60,15 @@ class EntryReader(Reader):
 
     @cached_property
     def _listed_node_roles(self) -> set[str]:
-        """The roles of Auto Mode, the managed node groups and the Fargate profiles."""
+        """Returns the roles of Auto Mode, the managed node groups and the Fargate profiles."""
         eks, name = Eks(self.eks), self.cluster.id.name
         found = self.cluster.node_roles, eks.node_roles(name), eks.fargate_roles(name)
         return {arn for roles in found for arn in roles.values()}
 
 
 class EntryDriver(EntryReader, Driver[Entry]):
+    """Creates, updates and deletes access entries and their policies."""
+
     arn_type = "access-entry"
 
     @staticmethod
@@ -91,7 +95,7 @@ class EntryDriver(EntryReader, Driver[Entry]):
         return is_working_admin(key, live, record, identity, self.world)
 
     def dependents(self, name: str, spec: Entry) -> list[str]:
-        """Read afresh: the event about a new node group may still be on its way."""
+        """Returns the nodes that use the role. It reads EKS, since an event may be on its way."""
         eks, cluster = Eks(self.eks), self.cluster.id.name
         if spec.type == "FARGATE_LINUX":
             roles = {f"Fargate profile {n}": arn for n, arn in eks.fargate_roles(cluster).items()}

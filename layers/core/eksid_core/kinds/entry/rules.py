@@ -25,6 +25,8 @@ BY_GITOPS = Reason(
 
 
 class Entries(Rules[Entry]):
+    """Merges all that is asked for a principal into its one access entry."""
+
     name = "entry"
     title = "access entry"
     asks = ("access", "group", "username", "node")
@@ -38,28 +40,19 @@ class Entries(Rules[Entry]):
             passed = isinstance(grant.ask, NodeEntry) and grant.ask.subject in _NEED_PASS_ROLE
             if not passed or matches_any(world.settings.passable_roles, grant.arn):
                 return None
-            return grant.not_permitted(
-                Reason(
-                    NOT_PASSABLE,
-                    f"An entry of type {grant.ask.subject} needs iam:PassRole, and the role is "
-                    "outside the stack's PassableRoles.",
-                    "Add it to that parameter.",
-                )
+            text = (
+                f"An entry of type {grant.ask.subject} needs iam:PassRole, and the role is "
+                "outside the stack's PassableRoles."
             )
+            return grant.not_permitted(Reason(NOT_PASSABLE, text, "Add it to that parameter."))
         if any(
             Setting("access-entries") in setting.asks and setting.selector.matches(world.cluster)
             for _, setting in world.applied.cluster_settings
         ):
             return awaiting(grant, "access entries to be enabled", world)
-        return grant.marked(
-            "blocked",
-            Reason(
-                "no-access-entries",
-                "The cluster's authentication mode is CONFIG_MAP, which has no access entries.",
-                "Set enableAccessEntries: true for it under clusterSettings "
-                "(AWS cannot undo this).",
-            ),
-        )
+        text = "The cluster's authentication mode is CONFIG_MAP, which has no access entries."
+        fix = "Set enableAccessEntries: true for it under clusterSettings (AWS cannot undo this)."
+        return grant.marked("blocked", Reason("no-access-entries", text, fix))
 
     def rests_on(self, grant: Grant, applied: AppliedFiles) -> Iterable[Grant]:
         return filter(None, [binding_for(grant, applied)])
@@ -120,14 +113,8 @@ class Entries(Rules[Entry]):
         for policy, scope in want.policies.items():
             if before.get(policy) != scope:
                 was = f" (was {_scoped(policy, before[policy])})" if policy in before else ""
-                steps.append(
-                    Step(
-                        "set-policy",
-                        f"give {_scoped(policy, scope)} to {name}{was}",
-                        policy,
-                        bool(was),
-                    )
-                )
+                text = f"give {_scoped(policy, scope)} to {name}{was}"
+                steps.append(Step("set-policy", text, policy, bool(was)))
         return steps
 
     def describe(self, spec: Entry) -> str:
@@ -177,7 +164,7 @@ class Entries(Rules[Entry]):
 
 
 def binding_for(grant: Grant, applied: AppliedFiles) -> Grant | None:
-    """The grant of the Kubernetes objects that a custom policy needs."""
+    """Returns the grant of the Kubernetes objects that a custom policy needs."""
     ask, policies = grant.ask, applied.access_policies
     if not (isinstance(ask, Access) and ask.custom and ask.policy in policies):
         return None
@@ -185,7 +172,7 @@ def binding_for(grant: Grant, applied: AppliedFiles) -> Grant | None:
 
 
 def default_username(arn: str) -> str:
-    """What EKS fills in. Wanting the same is what lets the plan settle."""
+    """Returns the username that EKS gives an entry that names none."""
     _, partition, _, _, account, resource = arn.split(":", 5)
     if resource.startswith("user/"):
         return arn
@@ -194,7 +181,7 @@ def default_username(arn: str) -> str:
 
 
 def _policies(grants: Iterable[Grant]) -> dict[str, tuple[str, ...]]:
-    """Associating a policy again replaces its scope, so all its namespaces go in one call."""
+    """Returns each policy with all its namespaces, since associating it again replaces them."""
     scopes: dict[str, set[str]] = defaultdict(set)
     for grant in grants:
         if isinstance(grant.ask, Access) and not grant.ask.custom:

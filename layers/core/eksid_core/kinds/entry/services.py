@@ -31,14 +31,12 @@ class _Service:
         return spec.type == self.type and (bare or any(p in spec.policies for p in self.policies))
 
     def alone_assumes(self, role: Reading) -> bool:
-        trusted = [
-            each.get("Principal") for each in statements(role.trust) if each["Effect"] == "Allow"
-        ]
+        trusted = [s.get("Principal") for s in statements(role.trust) if s["Effect"] == "Allow"]
         return bool(trusted) and all(
-            isinstance(each, dict)
-            and each.keys() == {"Service"}
-            and set(listed(each["Service"])) <= set(self.principals)
-            for each in trusted
+            isinstance(principal, dict)
+            and principal.keys() == {"Service"}
+            and set(listed(principal["Service"])) <= set(self.principals)
+            for principal in trusted
         )
 
 
@@ -71,7 +69,7 @@ def service_of(
         return LINKED
     if spec.type != "STANDARD" and arn in node_roles():
         return NODES
-    possible = [name for name, each in _SERVICES.items() if each.may_have_made(spec)]
+    possible = [name for name, service in _SERVICES.items() if service.may_have_made(spec)]
     # Some services write their service-linked role's ARN without its path.
     if not (possible or ":role/AWSServiceRoleFor" in arn) or not (role := read_role()):
         return ""

@@ -1,4 +1,4 @@
-"""Managed policies on node roles. A share in one means that it was we who attached it."""
+"""Managed policies on node roles, in IAM."""
 
 from contextlib import suppress
 
@@ -8,21 +8,21 @@ from eksid_core.kinds.node_policy.spec import Attached
 from eksid_core.kinds.role_driver import IamRole, RoleDriver
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import is_local, principal_key
-from eksid_core.planning.resources import Live, Step
+from eksid_core.planning.resources import Live
 from eksid_core.store.partitions import NodePolicyShare, Store
 
 _LOWEST_QUOTA = 10
 
 
 class NodePolicyDriver(RoleDriver[Attached]):
+    """Attaches and detaches policies. A share in the table means that eksid attached it."""
+
     @staticmethod
     def outside_clusters(event: Envelope, store: Store) -> list[tuple[ClusterId, str]] | None:
         if event.name != "DetachRolePolicy":
             return None
-        role, policy = (
-            principal_key("role", event.parameter("roleName")),
-            event.parameter("policyArn"),
-        )
+        role = principal_key("role", event.parameter("roleName"))
+        policy = event.parameter("policyArn")
         if not (is_local(role) and policy.isascii() and 0 < len(policy) < 800):
             raise ValueError(f"{event.name} names no role and policy in detail.requestParameters.")
         shares = store.node_policy_shares(event.account, role, policy).values()
@@ -42,10 +42,8 @@ class NodePolicyDriver(RoleDriver[Attached]):
 
     def _create(self, name: str, want: Attached) -> Live:
         role, _, policy = name.partition("#")
-        shares, key = (
-            self.store.node_policy_shares(self.account, role, policy),
-            str(self.cluster.id),
-        )
+        shares = self.store.node_policy_shares(self.account, role, policy)
+        key = str(self.cluster.id)
         with self.leased(role):
             found, attached = self._with_policies(role)
             if not found.id:
@@ -53,7 +51,9 @@ class NodePolicyDriver(RoleDriver[Attached]):
                     f"{role} does not exist. Create it, or correct the file.", for_now=True
                 )
             before = dict(shares.items())
-            if policy in attached and not any(each.role_id == found.id for each in before.values()):
+            if policy in attached and not any(
+                share.role_id == found.id for share in before.values()
+            ):
                 shares.delete(key)
                 raise Later(f"Someone else has just attached {policy} to {role}.")
             if policy not in attached:
@@ -69,20 +69,15 @@ class NodePolicyDriver(RoleDriver[Attached]):
                 raise
         return Live(want, owner=self.installation)
 
-    def _change(self, step: Step, name: str, want: Attached, live: Live) -> Live:
-        return self._create(name, want)
-
     def _delete(self, name: str, live: Live) -> None:
         role, _, policy = name.partition("#")
-        shares, key = (
-            self.store.node_policy_shares(self.account, role, policy),
-            str(self.cluster.id),
-        )
+        shares = self.store.node_policy_shares(self.account, role, policy)
+        key = str(self.cluster.id)
         with self.leased(role):
             others = dict(shares.items())
             mine = others.pop(key, None)
             found = self.role(role)
-            shared = any(each.role_id == found.id for each in others.values())
+            shared = any(share.role_id == found.id for share in others.values())
             if mine and mine.role_id == found.id and not shared:
                 with suppress(Missing), translated():
                     self.iam.detach_role_policy(RoleName=found.name, PolicyArn=policy)

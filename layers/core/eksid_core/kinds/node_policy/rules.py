@@ -18,7 +18,7 @@ from eksid_core.planning.world import World
 
 
 def attachments(wanted: NodePolicy, cluster: Cluster) -> Iterator[tuple[str, Attachment]]:
-    """One for each role that the policy is meant for on this cluster, after that role's ARN."""
+    """Yields the ARN and the ask of each role on this cluster that should have the policy."""
     account = cluster.id.account
     by_name = f"arn:{cluster.partition}:iam::{account}:role/"
     arns = {r.key(account): r.arn(account) or by_name + r.written for r in wanted.node_roles}
@@ -33,6 +33,8 @@ def attachments(wanted: NodePolicy, cluster: Cluster) -> Iterator[tuple[str, Att
 
 
 class NodePolicies(Rules[Attached]):
+    """Wants one attachment for each node role and policy that a cluster setting names."""
+
     name = "node-policy"
     title = "node policy"
     asks = ("node-policy",)
@@ -43,27 +45,18 @@ class NodePolicies(Rules[Attached]):
         return f"{_ask(grant).role}#{_ask(grant).policy}"
 
     def setting_asks(self, setting: ClusterSetting, cluster: Cluster) -> Iterable[tuple[str, Ask]]:
-        return [each for policy in setting.node_policies for each in attachments(policy, cluster)]
+        return [pair for policy in setting.node_policies for pair in attachments(policy, cluster)]
 
     def obstacle(self, grant: Grant, world: World) -> Grant | None:
         ask, settings = _ask(grant), world.settings
         if is_foreign(ask.role):
-            return grant.marked(
-                "invalid",
-                Reason(
-                    "foreign-role", "A node role is in its cluster's account.", "Name one that is."
-                ),
-            )
+            text = "A node role is in its cluster's account."
+            return grant.marked("invalid", Reason("foreign-role", text, "Name one that is."))
         if off := self.switched_off(settings):
             return grant.marked("blocked", Reason("switched-off", f"The stack's {off}."))
         if not matches_any(settings.attachable_policies, ask.policy):
-            return grant.not_permitted(
-                Reason(
-                    "not-attachable",
-                    f"{ask.policy} is outside the stack's AttachablePolicies.",
-                    "Add it there.",
-                )
-            )
+            text = f"{ask.policy} is outside the stack's AttachablePolicies."
+            return grant.not_permitted(Reason("not-attachable", text, "Add it there."))
         return None
 
     def switched_off(self, settings: Settings) -> str | None:

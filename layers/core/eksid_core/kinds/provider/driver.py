@@ -17,6 +17,8 @@ from eksid_core.store.partitions import Store
 
 
 class ProviderDriver(Driver[Provider]):
+    """Reads, creates, updates and deletes a cluster's OIDC provider."""
+
     @staticmethod
     def outside_clusters(event: Envelope, store: Store) -> list[tuple[ClusterId, str]] | None:
         if not event.name.endswith("OpenIDConnectProvider"):
@@ -28,7 +30,7 @@ class ProviderDriver(Driver[Provider]):
         if not issuer:
             raise ValueError(f"{event.name} names no provider in detail.requestParameters.")
         clusters = store.clusters(event.account).values()
-        return [(each.id, issuer) for each in clusters if each.issuer == f"https://{issuer}"]
+        return [(c.id, issuer) for c in clusters if c.issuer == f"https://{issuer}"]
 
     @property
     def _iam_tags(self) -> list[dict[str, str]]:
@@ -42,7 +44,7 @@ class ProviderDriver(Driver[Provider]):
         return [self.cluster.issuer.removeprefix("https://")] if self.cluster.issuer else []
 
     def dependents(self, name: str, spec: Provider) -> list[str]:
-        """The roles that trust the provider in a statement that is not ours."""
+        """Returns the roles that trust the provider in a statement that is not eksid's."""
         (arn,) = self._named(name).values()
         pages = self.iam.get_paginator("list_roles").paginate(PaginationConfig={"PageSize": 1000})
         with translated():
@@ -51,8 +53,8 @@ class ProviderDriver(Driver[Provider]):
             f"role/{role}"
             for role, policy in sorted(trusts.items())
             if any(
-                each.get("Effect") == "Allow" and arn in canonical(each.get("Principal")).split('"')
-                for each in statements(without_ours(canonical(policy), self.installation))
+                s.get("Effect") == "Allow" and arn in canonical(s.get("Principal")).split('"')
+                for s in statements(without_ours(canonical(policy), self.installation))
             )
         ]
 

@@ -1,4 +1,4 @@
-"""What the provider should be."""
+"""What a cluster's OIDC provider should be."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,10 @@ NO_ISSUER = Reason("waiting", "The cluster has no OIDC issuer yet.")
 
 
 class Providers(Rules[Provider]):
-    """Keyed by issuer, so that a recreated cluster's old provider is simply one nobody wants."""
+    """Wants one OIDC provider for each issuer that something needs.
+
+    Its name is the issuer, so a recreated cluster's old provider is simply one that nobody wants.
+    """
 
     name = "provider"
     title = "OIDC provider"

@@ -15,22 +15,26 @@ EDITED = "(mixed/edited)"
 
 
 def object_name(policy: str) -> str:
-    """The name of the policy's ClusterRole, and of each of its bindings."""
+    """Returns the name of the policy's ClusterRole, and of each of its bindings."""
     return policy_group(policy, None)
 
 
 def labels(policy: str, owner: str | None = None) -> dict[str, str]:
-    """Printed manifests have no owner, so the stack leaves them to whoever applied them."""
+    """Returns the labels of a policy's objects.
+
+    Printed manifests have no owner, so the stack leaves them to whoever applied them.
+    """
     marks = {"app.kubernetes.io/managed-by": "eksid", "eksid/policy": policy}
     return marks | {OWNER_TAG: owner} if owner else marks
 
 
 def cluster_role(policy: str, spec: Rbac, owner: str | None = None) -> Manifest:
+    """Returns the ClusterRole of a policy that has rules of its own."""
     return _head("ClusterRole", policy, "", owner) | {"rules": json.loads(spec.rules)}
 
 
 def binding(policy: str, spec: Rbac, scope: str, owner: str | None = None) -> Manifest:
-    """`scope` is a namespace, or empty for the whole cluster."""
+    """Returns the policy's binding in the namespace `scope`, or cluster-wide if that is empty."""
     return _head("RoleBinding" if scope else "ClusterRoleBinding", policy, scope, owner) | {
         "roleRef": _reference("ClusterRole", spec.cluster_role or object_name(policy)),
         "subjects": _subjects(policy, scope),
@@ -38,7 +42,7 @@ def binding(policy: str, spec: Rbac, scope: str, owner: str | None = None) -> Ma
 
 
 def manifests(policies: Mapping[str, Rbac]) -> list[Manifest]:
-    """What someone else should apply, each role before its bindings."""
+    """Returns the objects for someone else to apply, each role before its bindings."""
     objects = []
     for policy, spec in sorted(policies.items()):
         if spec.rules:
@@ -48,10 +52,10 @@ def manifests(policies: Mapping[str, Rbac]) -> list[Manifest]:
 
 
 def spec_of(policy: str, objects: Sequence[Manifest]) -> Rbac:
-    """What a policy's objects in a cluster add up to."""
-    roles = [each for each in objects if each["kind"] == "ClusterRole"]
-    bindings = [each for each in objects if each["kind"] != "ClusterRole"]
-    targets = {_target(policy, each) for each in bindings}
+    """Returns the spec that a policy's objects in a cluster add up to."""
+    roles = [found for found in objects if found["kind"] == "ClusterRole"]
+    bindings = [found for found in objects if found["kind"] != "ClusterRole"]
+    targets = {_target(policy, found) for found in bindings}
     rules = ""
     if roles:
         rules = canonical(roles[0].get("rules") or [])

@@ -11,7 +11,10 @@ _BINDINGS = ("ClusterRoleBinding", "RoleBinding")
 
 
 class PolicyObjects:
-    """Changes an object only if it has the policy's name and all of this installation's labels."""
+    """Reads and writes one custom policy's Kubernetes objects.
+
+    It changes an object only if that has the policy's name and all of this installation's labels.
+    """
 
     def __init__(self, api: Kubernetes, policy: str, installation: str) -> None:
         self.api = api
@@ -20,9 +23,9 @@ class PolicyObjects:
         self.name = manifests.object_name(policy)
 
     def observe(self) -> Live | None:
-        """Ours. If there are none, those from `eksid rbac` or from another installation."""
-        found = self._labelled("ClusterRole", *_BINDINGS)
-        objects = [each for each in found if self._is_ours(each)] or found
+        """Returns eksid's objects, or else those from `eksid rbac` or another installation."""
+        labelled = self._labelled("ClusterRole", *_BINDINGS)
+        objects = list(filter(self._is_ours, labelled)) or labelled
         if not objects:
             return None
         owner = labels_of(objects[0]).get(OWNER_TAG)
@@ -45,21 +48,24 @@ class PolicyObjects:
             self._delete(self._ours("ClusterRole"))
 
     def bind(self, want: Rbac, scope: str) -> None:
+        """Binds the policy in a namespace, or cluster-wide if `scope` is empty."""
         role = self._role(want)
         if want.rules and manifests.spec_of(self.policy, [role]).rules != want.rules:
             raise Refused(f"The {title(role)} has other rules, so it gets no new bindings.")
         self._put(manifests.binding(self.policy, want, scope, self.installation))
 
     def unbind(self, scope: str) -> None:
+        """Deletes eksid's binding in that scope, if there is one."""
         found = self.api.get("RoleBinding" if scope else "ClusterRoleBinding", self.name, scope)
         if found and self._is_ours(found):
             self.api.delete(found)
 
     def prune(self) -> None:
+        """Deletes all of eksid's objects for the policy."""
         self._delete(self._ours(*_BINDINGS, "ClusterRole"))
 
     def _role(self, want: Rbac) -> Manifest:
-        """Kubernetes would bind to a role that is missing, or to a stranger's of the same name."""
+        """Returns the role to bind to. Kubernetes would accept a missing one, or a stranger's."""
         name = want.cluster_role or self.name
         role = self.api.get("ClusterRole", name)
         if role is None:

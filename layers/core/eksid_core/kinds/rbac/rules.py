@@ -16,6 +16,8 @@ SOURCE = "stack/ManageRbac"
 
 
 class Rbacs(Rules[Rbac]):
+    """Wants a ClusterRole for each custom policy in use, and a binding for each of its scopes."""
+
     name = "rbac"
     title = "RBAC for"
     asks = ("rbac",)

@@ -1,4 +1,4 @@
-"""Our statements in a role's trust policy."""
+"""eksid's statements in a role's trust policy, in IAM."""
 
 import re
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import principal_key
 from eksid_core.planning import evidence
 from eksid_core.planning.grants import STALE_FOR
-from eksid_core.planning.resources import Live, Step
+from eksid_core.planning.resources import Live
 from eksid_core.planning.trust import statements as trust
 from eksid_core.planning.trust.statements import Share
 from eksid_core.planning.trust.verdicts import evaluate, irsa_request
@@ -24,6 +24,8 @@ _NAMES_A_DEAD_PRINCIPAL = re.compile(r"Invalid principal in policy.*?\b((?:AROA|
 
 
 class TrustDriver(RoleDriver[TrustStatement]):
+    """Writes eksid's statements into trust policies, from the shares of all clusters."""
+
     def unlisted(self) -> Collection[str]:
         return [
             name
@@ -32,7 +34,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
         ]
 
     def find_orphan(self, name: str, ref: str = "") -> Live | None:
-        """A statement in our name, with a share of this cluster's or with none."""
+        """Returns a statement in eksid's name that no other cluster's share accounts for."""
         role, via, subject = parts_of(name)
         found = self.role(role)
         shares = dict(self.store.trust_shares(self.account, role).items())
@@ -62,7 +64,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
         self.store.trust_shares(self.account, role).put(self._share_key(name), share)
 
     def _signed(self, role: str, policy: str) -> set[str]:
-        """The names of the resources on this cluster that our statements in a policy stand for."""
+        """Returns the names of this cluster's resources that eksid's statements stand for."""
         vias = {self.cluster.provider_arn: (self.cluster.issuer or "").removeprefix("https://")}
         if not self.cluster.id.self_managed:
             vias[""] = PODS
@@ -84,7 +86,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
             if missing and (self._obstacle(found) or not self._is_claimed(name)):
                 return None
             unremoved = {key: replace(share, leaving=False) for key, share in shares.items()}
-            expected = (trust.fingerprint(self._with(found, each)) for each in (shares, unremoved))
+            expected = (trust.fingerprint(self._with(found, s)) for s in (shares, unremoved))
             intact = same and not mine.leaving and seen in expected
             return Live(TrustStatement(mine.session_tags, intact), seen, self.installation)
         if via == PODS:
@@ -120,9 +122,6 @@ class TrustDriver(RoleDriver[TrustStatement]):
                 partition.put(key, shares[key]) if key in shares else partition.delete(key)
                 raise
         return Live(want, trust.fingerprint(document), self.installation)
-
-    def _change(self, step: Step, name: str, want: TrustStatement, live: Live) -> Live:
-        return self._create(name, want)
 
     def _delete(self, name: str, live: Live) -> None:
         role = parts_of(name)[0]
@@ -182,9 +181,10 @@ class TrustDriver(RoleDriver[TrustStatement]):
         return trust.with_ours(role.trust, ours, self.installation)
 
     def _agreed(self, role: str) -> IamRole:
-        """IAM has no conditional write, so others' statements must read the same twice.
+        """Reads the role, and raises `Later` if its trust policy may be stale or just edited.
 
-        Two stale reads agree too, so they must also match the last edit that an event told of.
+        IAM has no conditional write, so others' statements must read the same twice. Two stale
+        reads agree too, so they must also match the last edit that an event told of.
         """
         found = self.role(role)
         stored, now = self.store.principals(self.account).get(role), datetime.now(UTC)
@@ -197,15 +197,15 @@ class TrustDriver(RoleDriver[TrustStatement]):
         known = self.world.principals.get(role)
         if known and known.identity and known.identity.id == found.id:
             theirs = {
-                trust.fingerprint(trust.without_ours(each, self.installation))
-                for each in (found.trust, known.trust)
+                trust.fingerprint(trust.without_ours(policy, self.installation))
+                for policy in (found.trust, known.trust)
             }
             if len(theirs) > 1:
                 raise Later(f"Someone has just edited the trust policy of {role}.")
         return found
 
     def _check_size(self, document: str, before: str) -> None:
-        size, was = (len("".join(each.split())) for each in (document, before))
+        size, was = (len("".join(policy.split())) for policy in (document, before))
         if size <= max(was, _DEFAULT_QUOTA):
             return
         quota = self.quota("AssumeRolePolicySizeQuota") or _DEFAULT_QUOTA
@@ -217,7 +217,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
             )
 
     def _write(self, role: IamRole, shares: dict[str, Share]) -> str:
-        """Returns what it wrote.
+        """Writes the trust policy with these shares, and returns it.
 
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such
         an id matches nobody, so it is dropped rather than left to hold back a revocation.
