@@ -1,4 +1,4 @@
-"""What a finished pass says about its cluster as a whole."""
+"""Works out what a finished pass means for its cluster and for the alarms."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -44,7 +44,7 @@ def cluster_after(done: Pass, *, patient: bool) -> Cluster | None:
 
 
 def _unread(done: Pass, *, patient: bool) -> dict[str, str]:
-    """A read counts as failed once it is refused, or has been tried for some minutes."""
+    """Returns the reads that count as failed: those refused, or tried for some minutes."""
     cluster, failed = done.inputs.world.cluster, done.failed_reads
     if not cluster.usable:
         return {}

@@ -1,4 +1,4 @@
-"""The stage of a pass that writes to AWS."""
+"""Runs the stage of a pass that writes to AWS."""
 
 from collections.abc import Set
 from typing import Any
@@ -23,11 +23,14 @@ _UNCONFIRMED = Failure(
 
 
 def apply(context: Context, plan: Plan, confirmed: Set[str] | None) -> dict[ResourceKey, Result]:
-    """`confirmed` is from `confirm`, if the pass has only just asked that."""
+    """Takes the plan's steps in AWS, and returns the result for each resource.
+
+    `confirmed` is the answer of `confirm`, if the pass has only just called it.
+    """
     world, scope = plan.inputs.world, plan.inputs.scope
-    changes = [each.change for each in plan.changes if each.applies]
+    changes = [planned.change for planned in plan.changes if planned.applies]
     if confirmed is None:
-        binding = [each.desired for each in changes if any(step.binds for step in each.steps)]
+        binding = [change.desired for change in changes if any(step.binds for step in change.steps)]
         confirmed = confirm(context, binding, plan.inputs)
 
     def one(change: Change) -> Result:
@@ -48,9 +51,14 @@ def apply(context: Context, plan: Plan, confirmed: Set[str] | None) -> dict[Reso
 
 
 def confirm(context: Context, resources: list[DesiredResource], inputs: Inputs) -> set[str]:
-    """The principals that are still who the table says, and so may have something bound."""
+    """Returns the principals that still have the id in the table, and so may get access.
+
+    It queues a fresh read of any that have changed.
+    """
     stack, account = context.stack, inputs.world.cluster.id.account
-    expected = {grant.principal: grant.principal_id for each in resources for grant in each.wanted}
+    expected = {
+        grant.principal: grant.principal_id for resource in resources for grant in resource.wanted
+    }
     local = {key: id for key, id in expected.items() if not is_foreign(key)}
     if not local:
         return set(expected)

@@ -1,4 +1,4 @@
-"""Which cluster, and which resource on it, an event is about."""
+"""Works out which cluster, and which resource on it, an event is about."""
 
 import re
 from dataclasses import replace
@@ -27,7 +27,10 @@ _LONGEST_KEY = 800
 
 
 def work_for(event: Envelope, stack: Stack) -> list[tuple[ClusterId, Work]]:
-    """Raises `ValueError` if the event does not name what it should."""
+    """Returns the work that the event calls for, with the cluster of each piece.
+
+    Raises `ValueError` if the event does not name what it should.
+    """
     for kind in KINDS:
         if (found := kind.driver.outside_clusters(event, stack.store)) is not None:
             return [

@@ -1,4 +1,4 @@
-"""What the passes of one job share."""
+"""Holds what the passes of one job share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ from eksid_core.stack import Stack
 
 @dataclass(frozen=True)
 class Context:
+    """The stack, the time limit and the caches that the passes of one job share."""
+
     stack: Stack
     has_time: Callable[[], bool] = lambda: True
     patient: bool = False  # whether a refusal that may be IAM's lag is still worth waiting out
@@ -25,6 +27,10 @@ class Context:
 
 
 def failure_of(error: AwsFailure, *, patient: bool) -> Failure:
+    """Returns the state and reason that an AWS error gives to a grant.
+
+    A refusal blocks the grant, unless it may be IAM's lag and the job is still `patient`.
+    """
     if isinstance(error, Refused) and not (error.for_now and patient):
         return Failure("blocked", aws_refused(str(error)))
     return Failure("pending", Reason("aws-retry", str(error)))

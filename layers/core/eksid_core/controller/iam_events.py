@@ -1,4 +1,4 @@
-"""What an IAM event says that a principal has become."""
+"""Reads from an IAM event what a principal has become."""
 
 import json
 from contextlib import suppress
@@ -31,7 +31,10 @@ _TAGS, _KEYS = TypeAdapter(list[_Tag]), TypeAdapter(list[str])
 
 
 def facts_in(event: Envelope) -> Facts:
-    """Nothing if they cannot be read: CloudTrail leaves out a request that is too large."""
+    """Returns what the event says of a principal's id, tags, trust policy and groups.
+
+    It returns nothing if they cannot be read: CloudTrail leaves out a request that is too large.
+    """
     request: Any = event.detail.get("requestParameters")
     request = request if isinstance(request, dict) else {}
     with suppress(ValueError):

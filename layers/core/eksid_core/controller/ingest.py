@@ -72,7 +72,7 @@ def _weighed(
     reading: Reading | None,
     now: datetime,
 ) -> tuple[KnownPrincipal, Doubt | None]:
-    """What the table should say after this reading, and what a later look must confirm."""
+    """Returns what the table should say after this reading, and what a later one must confirm."""
     old, installation = before.principal, stack.store.installation()
     log = evidence.with_event(before.evidence, job.facts, job.cause, now)
     if reading is None and old and old.identity and not job.missed:
@@ -128,7 +128,7 @@ def _record_lost_edit(
 
 
 def refresh_members(stack: Stack, job: RefreshPrincipal) -> None:
-    """Books a look at each principal that IAM and the table place differently in a collection."""
+    """Queues a read of each principal whose membership differs between IAM and the table."""
     if job.principal not in stack.store.files.applied(job.account).collections:
         return
     members = stack.iam(job.account).members(job.principal)
@@ -147,7 +147,7 @@ def _new_errors(
 ) -> Iterator[HistoryEntry]:
     if new is None or new.identity is None:
         return
-    before = {(each.suffix, each.errors) for each in old.tag_sets} if old else set()
+    before = {(tag_set.suffix, tag_set.errors) for tag_set in old.tag_sets} if old else set()
     for tag_set in new.tag_sets:
         if tag_set.errors and (tag_set.suffix, tag_set.errors) not in before:
             yield HistoryEntry(

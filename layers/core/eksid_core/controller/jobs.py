@@ -34,6 +34,8 @@ _STAYS_FRESH = timedelta(seconds=30)
 
 @dataclass(frozen=True)
 class Delivery:
+    """One receipt of a cluster's job from the queue."""
+
     message: str
     number: int  # from 1
     cause: Cause
@@ -42,16 +44,20 @@ class Delivery:
 
 
 class Listener(Protocol):
-    def happened(self, entries: Sequence[HistoryEntry]) -> None: ...
+    """Hears what a job does, to publish it as events and metrics."""
+
+    def happened(self, entries: Sequence[HistoryEntry]) -> None:
+        """Receives the lines that a pass has added to the history."""
 
     def found(self, counts: Mapping[str, int]) -> None:
-        """Told by every pass, and so by every sweep, how much there is of what alarms watch."""
+        """Receives, after every pass, the counts that the alarms watch."""
 
     def settled(self, cluster: ClusterId, cause: Cause) -> None:
-        """The cluster has no work left, and some of the work changed something."""
+        """Hears that the cluster has no work left, after work that changed something."""
 
 
 def backoff(delivery: int, delays: tuple[int, ...] = RETRY_AFTER) -> int:
+    """Returns the seconds to wait after this delivery of a job."""
     return delays[min(delivery, len(delays)) - 1]
 
 
@@ -93,6 +99,8 @@ class _DescribeFailed(Exception):
 
 
 class _Job:
+    """Runs passes over one cluster's notes for as long as one delivery lasts."""
+
     def __init__(
         self, stack: Stack, id: ClusterId, delivery: Delivery, lease: Lease, listener: Listener
     ) -> None:
@@ -119,13 +127,15 @@ class _Job:
         return self.delivery.has_time() and not self.precedence.interrupts()
 
     def report(self, entries: Sequence[HistoryEntry]) -> None:
-        self.credited |= {each.cause for each in entries}
-        if ours := [each for each in entries if each.action != "foreign"]:
+        """Passes history lines to the listener, and notes whether eksid changed anything."""
+        self.credited |= {entry.cause for entry in entries}
+        if ours := [entry for entry in entries if entry.action != "foreign"]:
             self.lease.changed, self.last_cause = True, ours[-1].cause
         if entries:
             self.listener.happened(entries)
 
     def drain(self) -> int | None:
+        """Runs passes until no note is due. Returns the seconds after which to come back."""
         table_held = bool(self.stack.store.identity.establish(self.stack.queue))
         try:
             self.cluster, _ = self.registry.get_versioned(cluster_sort_key(self.id))
@@ -153,7 +163,7 @@ class _Job:
         return backoff(self.delivery.number, CLUSTER_READY_AFTER if slow else RETRY_AFTER)
 
     def _next_notes(self, *, retries: bool) -> tuple[dict[str, Work], bool]:
-        """A pass's worth, most urgent first, and whether any were passed over to wait."""
+        """Returns one pass's notes, most urgent first, and whether any others must wait."""
         notes: dict[str, Work] = {}
         size, waiting, now = 0, False, datetime.now(UTC)
         for sort_key, note in self.notes.items(page=PASS_SIZE // 2):
@@ -165,7 +175,7 @@ class _Job:
             if notes and (size > PASS_SIZE or note.revoking != next(iter(notes.values())).revoking):
                 break
             if note.priority == Priority.CHECK and any(
-                each.priority <= Priority.URGENT for each in notes.values()
+                other.priority <= Priority.URGENT for other in notes.values()
             ):
                 break  # a pass describes before it revokes, so waits share the next one
             notes[sort_key] = note
@@ -212,7 +222,7 @@ class _Job:
         self.lease.digest = done.digest
 
     def _credit_calls(self, done: Pass) -> None:
-        """Every call on foreign access is in the history, even one that left no trace."""
+        """Puts every call on foreign access in the history, even one that left no trace."""
         id, world = self.id, done.inputs.world
         for note in done.inputs.scope.notes:
             cause = note.cause
@@ -220,9 +230,9 @@ class _Job:
                 continue
             key = note.keys[0]
             old, new = done.inputs.records.get(key), done.records.get(key)
-            ours = any(each and (each.claim or each.orphan) for each in (old, new))
+            ours = any(record and (record.claim or record.orphan) for record in (old, new))
             unread = key in world.unreadable.records or not world.cluster.usable
-            unread |= any(key in each.keys for each in done.remaining.retries)
+            unread |= any(key in retry.keys for retry in done.remaining.retries)
             if not (ours or unread) and world.rules.of(key).gives_access:
                 time = cause.time or world.now
                 base = HistoryEntry(time, "foreign", cause, id.account, id.region, id.name)
@@ -280,7 +290,10 @@ class _Job:
         return any(self.stack.store.records(self.id).items(page=1))
 
     def _unread(self, notes: dict[str, Work], error: AwsFailure) -> None:
-        """The notes stay, for when the cluster can be read. Revoking needs no news of it."""
+        """Handles a cluster that EKS will not describe.
+
+        Revocations and expiries go ahead. The notes stay, for when the cluster can be read.
+        """
         due = tuple(note for note in notes.values() if note.revoking or note.cause.kind == "expiry")
         if due and self.cluster is not None:
             paused = replace(self.cluster, status=UNREADABLE)
@@ -303,7 +316,7 @@ class _Job:
         self.cluster = cluster
 
     def _note(self, work: Iterable[Work]) -> list[str]:
-        return self.stack.store.note((self.id, each) for each in work)
+        return self.stack.store.note((self.id, piece) for piece in work)
 
     def _set_aside(self, notes: list[str]) -> None:
         self.set_aside |= dict.fromkeys(notes, datetime.now(UTC) + _SET_ASIDE)

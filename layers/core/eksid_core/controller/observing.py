@@ -1,4 +1,4 @@
-"""The stages of a pass that read AWS."""
+"""Runs the stages of a pass that read AWS."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Set
@@ -33,7 +33,10 @@ _LIST_FROM = 10  # new resources of one kind; from here on a listing is cheaper 
 def decide(
     context: Context, inputs: Inputs, answer: Callable[[Questions], Answers] | None = None
 ) -> Decision:
-    """Planning decides. It has questions only if a removal may need a hold, or roles are tied."""
+    """Returns the planner's decision, after answering any questions that it has.
+
+    It has questions only if a removal may need a hold, or roles are tied.
+    """
     decision = decide_with(inputs, Answers())
     if not decision.questions:
         return decision
@@ -42,6 +45,7 @@ def decide(
 
 
 def answers_to(stack: Stack, inputs: Inputs, questions: Questions) -> Answers:
+    """Reads AWS and the table to answer the planner's questions."""
     another_admin = False
     dependents: dict[ResourceKey, list[str] | str] = {}
     if questions.admin_besides:
@@ -72,11 +76,14 @@ def _holders(stack: Stack, inputs: Inputs, keys: Set[ResourceKey]) -> dict[Resou
 def observe(
     context: Context, decision: Decision, *, limit: int | None = None, actual: World | None = None
 ) -> Observation:
-    """Describes up to `limit` resources. Pass `actual` if the decision's world is foreseen."""
+    """Reads from AWS the resources that the decision is about, up to `limit` of them.
+
+    If the decision previews a change, `actual` is the world as it is today.
+    """
     world, scope = actual or decision.inputs.world, decision.inputs.scope
     searched = _kinds_to_search(world) if scope.searches() else []
     watched = [kind for kind in _kinds_to_search(world) if kind_named(kind).rules.gives_access]
-    kinds = {each.key.kind for each in decision.resources if matters(each, world)}
+    kinds = {desired.key.kind for desired in decision.resources if matters(desired, world)}
     kinds = set() if scope.depth == "nothing" else kinds | {*searched, *watched}
     failures = context.stack.pool.map(lambda kind: _list(context, kind, world), sorted(kinds))
     unlisted = {kind: why for kind, why in zip(sorted(kinds), failures, strict=True) if why}
@@ -84,15 +91,17 @@ def observe(
     due = to_describe(decision, {kind: context.listings[kind] for kind in listed})
 
     found = {key for kind in searched for key in _candidates(context, kind, world)}
-    seen = {each.key for each in decision.resources if each.record.seen}
+    seen = {desired.key for desired in decision.resources if desired.record.seen}
     found |= {key for kind in listed & {*watched} for key in context.listings[kind] or ()} - seen
     decision, unclaimed = with_unclaimed(
-        decision, found - {each.key for each in due} - world.unreadable.records
+        decision, found - {desired.key for desired in due} - world.unreadable.records
     )
     due += unclaimed
     now, postponed = due[:limit], due[limit:] if limit else []
 
-    for kind, count in Counter(each.key.kind for each in now if _never_seen(each.record)).items():
+    for kind, count in Counter(
+        desired.key.kind for desired in now if _never_seen(desired.record)
+    ).items():
         if count >= _LIST_FROM and kind not in context.listings:
             _list(context, kind, world)
 
@@ -107,6 +116,7 @@ def observe(
 
 
 def describe(context: Context, desired: DesiredResource, world: World) -> Sighting:
+    """Returns what AWS shows of one resource, or why it could not be read."""
     key, record = desired.key, desired.record
     if not desired.rules.readable(world.settings):
         return Sighting(record.seen)
@@ -142,6 +152,7 @@ def _list(context: Context, kind: str, world: World) -> Failure | None:
 
 
 def listing_of(stack: Stack, kind: str, world: World) -> Listing | None:
+    """Lists a cluster's resources of one kind, or returns None if reading them is cheaper."""
     refs = driver_for(kind, stack, world).listing()
     return None if refs is None else {ResourceKey.of(kind, name): refs[name] for name in refs}
 

@@ -1,4 +1,4 @@
-"""One pass over one cluster. docs/architecture.md describes the stages."""
+"""Runs one pass over one cluster. docs/architecture.md describes the stages."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -32,11 +32,14 @@ class Pass:
 def run_pass(
     context: Context, cluster: Cluster, scope: Scope, is_current: Callable[[], bool]
 ) -> Pass | None:
-    """Returns None, with nothing written, if AWS is needed and `cluster` is no longer current."""
+    """Brings the resources in scope into line with what is asked for, and records the result.
+
+    Returns None, with nothing written, if AWS is needed and `cluster` is no longer current.
+    """
     inputs = read(context.stack, cluster, scope, stored_principals(context, scope))
     decision = decide(context, inputs)
     due, confirming = to_describe(decision, {}), None
-    if due and all(is_plainly_new(each, scope, inputs.world) for each in due):
+    if due and all(is_plainly_new(desired, scope, inputs.world) for desired in due):
         # No other call comes before the creates, so IAM and EKS are asked side by side.
         confirming = context.stack.pool.submit(confirm, context, due, inputs)
     try:

@@ -1,4 +1,4 @@
-"""Clusters share EKS's rate limit and the workers, so other work steps aside for a revocation."""
+"""Makes other work step aside for a revocation, since clusters share workers and rate limits."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -17,6 +17,8 @@ _LONGEST, _MOST_DELIVERIES = timedelta(minutes=10), 30
 
 
 class Precedence:
+    """Decides when one job puts off its work so that a revocation can go first."""
+
     def __init__(self, store: Store, cluster: ClusterId, woken_by: Cause, delivery: int) -> None:
         self._store, self._cluster, self._delivery = store, cluster, delivery
         self._under_way = delivery == 1 and woken_by.kind == "revoke"
@@ -24,7 +26,10 @@ class Precedence:
         self._looked = monotonic()
 
     def defers(self, scope: Scope) -> bool:
-        """Asked before each pass. A worker that has met a new revocation only takes access away."""
+        """Returns whether the job should put off this pass and come back later.
+
+        A worker that has met a new revocation only takes access away.
+        """
         self._under_way |= self._delivery == 1 and _is_untried(scope.notes)
         self._may_wait = not any(
             note.revoking or note.urgent or (note.whole and note.cause.kind == "revoke")
@@ -35,11 +40,16 @@ class Precedence:
 
     @cached_property
     def _unfinished_nearby(self) -> bool:
-        """For a job that has come back: whether a cluster with the same rate limit still waits."""
+        """Whether a cluster with the same rate limit still waits for a revocation.
+
+        Only a job that has come back asks this.
+        """
         if not 1 < self._delivery < _MOST_DELIVERIES:
             return False
         store, here, since = self._store, self._cluster, datetime.now(UTC) - _LONGEST
-        times = (each.cause.time for each in store.files.overrides.current().revocations)
+        times = (
+            revocation.cause.time for revocation in store.files.overrides.current().revocations
+        )
         if not (latest := max((time for time in times if time and time > since), default=None)):
             return False
         left = _not_seen_to_finish(store, here.account, here.region, latest, monotonic() // 60)
@@ -52,7 +62,7 @@ class Precedence:
         return False
 
     def interrupts(self) -> bool:
-        """Whether the running pass should start nothing more, since a revocation has come."""
+        """Returns whether a revocation has come, so that the pass must start nothing more."""
         if self._may_wait and not self._interrupted and monotonic() - self._looked > _LOOK_EVERY:
             self._looked = monotonic()
             self._interrupted = any(not n.keys for n in self._store.revoking(self._cluster))
@@ -68,9 +78,14 @@ def _is_untried(notes: Iterable[Work]) -> bool:
 def _not_seen_to_finish(
     store: Store, account: str, region: str, revoked_at: datetime, minute: float
 ) -> set[ClusterId]:
-    """One set for all of a worker's jobs, or each cluster's job would ask after every cluster.
+    """Returns the region's clusters that may not have tried the revocation yet.
 
-    Each minute starts afresh, since a cluster seems finished until its note has been written.
+    All of a worker's jobs share the set, or each would ask after every cluster. Each minute starts
+    afresh, since a cluster seems finished until its note has been written.
     """
     clusters, _ = store.known_clusters(account)
-    return {each.id for each in clusters if each.id.region == region and not each.read_failure}
+    return {
+        cluster.id
+        for cluster in clusters
+        if cluster.id.region == region and not cluster.read_failure
+    }

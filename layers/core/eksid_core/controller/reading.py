@@ -1,4 +1,4 @@
-"""The first stage of a pass: the cluster, and what the table says about it."""
+"""Runs the first stage of a pass, which reads the cluster and what the table says about it."""
 
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
@@ -31,6 +31,8 @@ _ITEM_LOST = Reason(UNREADABLE_ITEM, "The table has lost the principal, and IAM 
 
 @dataclass(frozen=True)
 class Principals:
+    """The principals that a pass found, and those that it could not read."""
+
     found: Mapping[str, Principal]
     unreadable: Mapping[str, Reason] = field(default_factory=dict)
     complete: bool = True  # False if IAM should be asked again
@@ -47,7 +49,10 @@ def read(
     source: PrincipalSource,
     applied: AppliedFiles | None = None,
 ) -> Inputs:
-    """`applied` stands in for the applied files, to preview a change of them."""
+    """Loads the files, principals and records that a pass over this scope needs.
+
+    `applied` stands in for the applied files, to preview a change of them.
+    """
     store, account = stack.store, cluster.id.account
     applied, no_files = (applied, NO_REASON) if applied else readable_files(stack, account)
     if any(note.revoking and not note.keys for note in scope.notes):
@@ -87,6 +92,7 @@ def world_of(
     unreadable: Unreadable,
     table_hold: str = "",
 ) -> World:
+    """Returns all that the planner may know about one cluster, as of now."""
     store = stack.store
     return World(
         RULES,
@@ -103,7 +109,10 @@ def world_of(
 
 
 def _with_withdrawn(scope: Scope, records: Records, applied: AppliedFiles) -> Scope:
-    """Only now, under the lease, is it certain that no earlier pass is adding to these."""
+    """Returns the scope with the resources that revocations take access from.
+
+    Only now, under the lease, is it certain that no earlier pass is adding to them.
+    """
     keys = tuple(
         key
         for key, record in records.items()
@@ -113,12 +122,15 @@ def _with_withdrawn(scope: Scope, records: Records, applied: AppliedFiles) -> Sc
 
 
 def stored_principals(context: Context, scope: Scope) -> PrincipalSource:
-    """From the table. One that has a mapping or a grant, and no item, is read from IAM first."""
+    """Returns a source that reads principals from the table.
+
+    A principal that has a mapping or a grant, and no item, is read from IAM first.
+    """
     stack = context.stack
 
     def source(applied: AppliedFiles, keys: Set[str] | None, records: Records) -> Principals:
         items, skipped = stack.store.principals(applied.account).read(keys and filter(None, keys))
-        found = {key: each.principal for key, each in items.items() if each.principal}
+        found = {key: known.principal for key, known in items.items() if known.principal}
         unreadable = {item.sk: item.reason for item in skipped}
         named = applied.mappings if keys is None else keys
         unread = {key for key in named if is_unread(key, found.get(key), applied)}
@@ -136,7 +148,7 @@ def stored_principals(context: Context, scope: Scope) -> PrincipalSource:
             return None
 
         refreshed = stack.pool.map(refresh, sorted((unread | lost) - unreadable.keys()))
-        found |= {each.key: each for each in refreshed if each}
+        found |= {principal.key: principal for principal in refreshed if principal}
         unreadable |= dict.fromkeys(lost & {*failed}, _ITEM_LOST)
         return Principals(found, unreadable, complete=not failed)
 
@@ -150,7 +162,10 @@ def read_cluster(
     depth: CheckDepth,
     applied: AppliedFiles | None = None,
 ) -> Cluster | None:
-    """From EKS, or for a self-managed cluster from `applied`, by default the applied ones."""
+    """Returns the cluster as it is now, or None if it does not exist.
+
+    It asks EKS. A self-managed cluster comes from `applied`, by default the applied files.
+    """
     if id.self_managed:
         applied = applied or stack.store.files.applied(id.account)
         live = declared_cluster(id, applied, stack.settings, known)

@@ -1,4 +1,4 @@
-"""The stages of a pass that write records and history."""
+"""Runs the stages of a pass that write records and history."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -22,11 +22,13 @@ def record_plan(context: Context, plan: Plan) -> Records:
     """Claims what is about to be made, and stores every grant's state. Returns all the records."""
     updates = [
         (
-            each.record_before(plan.inputs.world),
-            outcome.abandoned(each.change, plan.inputs.records.get(each.change.key))
-            or (outcome.interrupted(each.change, plan.inputs.world) if each.described else []),
+            planned.record_before(plan.inputs.world),
+            outcome.abandoned(planned.change, plan.inputs.records.get(planned.change.key))
+            or (
+                outcome.interrupted(planned.change, plan.inputs.world) if planned.described else []
+            ),
         )
-        for each in plan.changes
+        for planned in plan.changes
     ]
     return _save(context, plan.inputs, plan.inputs.records, updates)
 
@@ -34,7 +36,8 @@ def record_plan(context: Context, plan: Plan) -> Records:
 def record_results(
     context: Context, plan: Plan, claimed: Records, results: Mapping[ResourceKey, Result]
 ) -> Records:
-    changes = [each.change for each in plan.changes if each.applies]
+    """Stores what the steps did, with its history. Returns all the records."""
+    changes = [planned.change for planned in plan.changes if planned.applies]
     updates = [
         (
             outcome.after_steps(
@@ -55,7 +58,10 @@ def _save(
     before: Records,
     updates: Iterable[tuple[Record, Sequence[str]]],
 ) -> Records:
-    """Each update is a record, and the writes to AWS that led to it."""
+    """Stores the changed records with their history, and returns all the records.
+
+    Each update is a record, and the writes to AWS that led to it.
+    """
     cluster, now = inputs.world.cluster.id, datetime.now(UTC)
     changed: list[tuple[Record | None, Record]] = []
     history: list[HistoryEntry] = []
@@ -77,7 +83,10 @@ def _save(
 
 
 def _refresh_edited_principals(stack: Stack, inputs: Inputs, changes: list[Change]) -> None:
-    """Our own events are dropped, so nothing else would tell the table of these edits."""
+    """Queues a read of each principal that the pass has edited.
+
+    eksid drops its own events, so nothing else would tell the table of these edits.
+    """
     causes = {
         grant.principal: inputs.scope.cause(change.key)
         for change in changes

@@ -74,7 +74,7 @@ def sweep(
 
 
 def scan(stack: Stack, job: SweepAccount, has_time: HasTime) -> str:
-    """One part of a member account's sweep. Returns what failed, if anything did."""
+    """Sweeps a member account's IAM, or one of its regions. Returns what failed, if anything."""
     account, failure, unfinished = job.account, "", False
     known = set(stack.store.cluster_ids(account))
     try:
@@ -84,7 +84,7 @@ def scan(stack: Stack, job: SweepAccount, has_time: HasTime) -> str:
                 regions = sorted({*stack.settings.regions, *(cluster.region for cluster in known)})
                 principals = stack.store.known_principals(account)
                 part = replace(job, principals=fingerprint(principals))
-                stack.queue.send([replace(part, region=each) for each in regions], routine=True)
+                stack.queue.send([replace(part, region=region) for region in regions], routine=True)
                 _, unfinished = _refresh_changed_principals(
                     stack, account, principals, job.cause, has_time
                 )
@@ -114,7 +114,7 @@ def _wake(stack: Stack, job: SweepAccount, ids: list[ClusterId]) -> None:
     )
     deep = set(ids if job.deep else ())
     if ids and job.in_turns and not job.deep:
-        since = next((each.given_until for _, each in turns.items((place, place))), None)
+        since = next((turn.given_until for _, turn in turns.items((place, place))), None)
         deep = {id for id in ids if turn_has_come(id, since, now)}
     # One that cannot be read still has its earlier notes, and more would only pile up.
     known = stack.store.clusters(job.account).values() if {*ids} - deep else ()
@@ -133,7 +133,10 @@ def _wake(stack: Stack, job: SweepAccount, ids: list[ClusterId]) -> None:
 def _refresh_changed_principals(
     stack: Stack, account: str, known: Mapping[str, Principal], cause: Cause, has_time: HasTime
 ) -> tuple[int, bool]:
-    """Returns how many need a look, and whether the next sweep must carry the listing on."""
+    """Queues a read of each principal that differs between IAM and the table.
+
+    Returns how many did, and whether the next sweep must carry the listing on.
+    """
     cursors = stack.store.cursors(account)
     if cursor := dict(cursors.items()).get("iam"):
         cursors.delete("iam")  # first, so that a marker which IAM refuses is tried only once
@@ -153,7 +156,7 @@ def _refresh_changed_principals(
 
 
 def _update_members(stack: Stack) -> str:
-    """Returns what failed, if anything did."""
+    """Stores the organization's accounts. Returns what failed, if anything."""
     members, failure = stack.store.members, ""
     try:
         now, before = stack.members.in_organization(), members.sort_keys()
@@ -176,7 +179,10 @@ def _listed(stack: Stack, account: str, region: str) -> set[ClusterId]:
 def clusters_of(
     stack: Stack, account: str, failures: list[str], applied: AppliedFiles | None = None
 ) -> list[ClusterId]:
-    """Those that EKS lists, and those that were known: only its own look says that one is gone."""
+    """Returns the account's clusters: those that EKS lists, and those that eksid knew of.
+
+    A known cluster stays, because only its own pass may decide that it is gone.
+    """
     clusters = set(stack.store.cluster_ids(account))
     with suppress(UnreadableItem):
         clusters |= declared_ids(applied or stack.store.files.applied(account), stack.settings)
@@ -192,6 +198,7 @@ def clusters_of(
 
 
 def read_principals(stack: Stack, applied: AppliedFiles) -> Iterator[Compared]:
+    """Yields each principal's key, with what the table and IAM say of it."""
     known = stack.store.known_principals(applied.account)
     readings = stack.iam(applied.account).read_all()
     return _compared(stack, applied, known, readings, {*known, *readings, *applied.mappings})

@@ -1,4 +1,4 @@
-"""A routine sweep's short way through a cluster: it compares a digest, and writes nothing."""
+"""Lets a routine sweep skip a settled cluster, by comparing its digest."""
 
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -16,7 +16,10 @@ from eksid_core.stack import Stack
 
 
 def is_unchanged(stack: Stack, cluster: Cluster, scope: Scope, digest: Digest) -> bool:
-    """Whether a pass would find nothing to do. If anything fails, the pass deals with it."""
+    """Returns whether a pass would find nothing to do.
+
+    If a read fails it returns False, and the pass deals with the failure.
+    """
     if all(note.swept_principals == digest.principals for note in scope.notes):
         with suppress(AwsFailure):
             applied = stack.store.files.applied(cluster.id.account)
@@ -43,7 +46,10 @@ def _same_in_aws(stack: Stack, world: World, digest: Digest) -> bool:
 
 
 def _must_list_node_groups(world: World) -> bool:
-    """Otherwise only their roles matter, and a listing shows the entry that EKS gives a new one."""
+    """Returns whether the sweep must list node groups to notice a new one.
+
+    Otherwise only their roles matter, and a listing shows the entry that EKS gives a new one.
+    """
     return not world.cluster.has_access_entries or any(
         setting.node_policies and setting.selector.matches(world.cluster)
         for _, setting in world.applied.cluster_settings

@@ -29,6 +29,7 @@ _STUCK = Reason(
 
 
 def account_left(account: str) -> Reason:
+    """Returns the reason for grants in an account that the stack no longer manages."""
     return Reason(
         "account-left",
         f"The stack no longer manages the account {account}, so nothing there changes.",
@@ -49,7 +50,7 @@ def current_records(
         return records
     applied, no_files = readable_files(stack, account)
     known, skipped = store.principals(account).read()
-    principals = {key: each.principal for key, each in known.items() if each.principal}
+    principals = {key: stored.principal for key, stored in known.items() if stored.principal}
     unreadable = Unreadable(no_files, {item.sk: item.reason for item in skipped})
     world = world_of(stack, cluster, applied, principals, unreadable)
     # With no note to go by, the last sweep that got in is the earliest that it can be.
@@ -76,7 +77,7 @@ def _is_shut(stack: Stack, account: str) -> bool:
 
 
 def _stuck_notes(stack: Stack, cluster: Cluster) -> list[tuple[datetime, Work]]:
-    """All the cluster's notes, if any has waited for too long."""
+    """Returns all the cluster's notes, if any has waited for too long."""
     notes, limit = stack.store.noted(cluster.id), datetime.now(UTC) - _STUCK_AFTER
     return notes if any(time < limit for time, _ in notes) else []
 
@@ -95,7 +96,7 @@ def alarming_where_unworked(stack: Stack) -> list[dict[str, int]]:
     accounts = stack.pool.map(
         lambda id: stack.store.clusters(id).values(), stack.accounts() + former
     )
-    counts = list(filter(None, stack.pool.map(count, [c for each in accounts for c in each])))
+    counts = list(filter(None, stack.pool.map(count, [c for listed in accounts for c in listed])))
     with suppress(UnreadableItem):  # which has its own alarm
         counts += [{"Held": 1}] if stack.store.identity.hold() else []
     return counts

@@ -1,4 +1,4 @@
-"""An association gives a pod nothing unless the Pod Identity agent runs on its node."""
+"""Checks for the Pod Identity agent, without which an association gives a pod nothing."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,10 @@ from eksid_core.store.partitions import cluster_sort_key
 
 
 def agent_warnings(stack: Stack, rows: Iterable[Row]) -> list[str]:
-    """Only warnings, since EKS does not know of an agent that Helm installed."""
+    """Returns a warning for each cluster whose ready associations may lack the agent.
+
+    They are only warnings, since EKS does not know of an agent that Helm installed.
+    """
     clusters = {row.cluster_id for row in rows if row.kind == "pod-identity" and row.ready}
     found = stack.pool.map(lambda id: _warning(stack, id), sorted(filter(None, clusters)))
     return [warning for warning in found if warning]
@@ -30,6 +33,7 @@ def _warning(stack: Stack, id: ClusterId) -> str | None:
 
 
 def agent_fault(stack: Stack, id: ClusterId, label: str) -> Reason | None:
+    """Returns what is wrong with the cluster's agent add-on, or None if it is healthy."""
     status = stack.eks(id.account, id.region).addon_status(id.name, AGENT)
     addon = f"--region {id.region} --cluster-name {id.name} --addon-name {AGENT}"
     if status is None:

@@ -16,7 +16,7 @@ STALE = "What `eksid status` shows of this account is stale."
 
 @dataclass(frozen=True)
 class Freshness:
-    """The defaults describe an account that has just been read."""
+    """How well the last sweep read an account. The defaults mean that it read everything."""
 
     listed: bool = True  # a sweep has listed its clusters, so a cluster that is unknown is absent
     unreachable: bool = False  # its role is missing, or refuses the stack
@@ -25,10 +25,12 @@ class Freshness:
 
     @property
     def stale(self) -> str:
+        """Why the account's rows may no longer be true, or an empty string."""
         return self.failure or self.overdue
 
 
 def freshness_of(stack: Stack, account: str) -> Freshness:
+    """Returns how well the last sweeps read the account."""
     settings, store = stack.settings, stack.store
     last = max(store.sweeps.values(), key=lambda report: report.finished, default=None)
     reports, now = dict(store.account_reports(account).items()), datetime.now(UTC)
@@ -52,7 +54,10 @@ def freshness_of(stack: Stack, account: str) -> Freshness:
 def judge(
     reports: Mapping[str, AccountReport], places: tuple[str, ...], now: datetime
 ) -> Freshness:
-    """`places` are the parts that a sweep reads today. Reports on any others are left over."""
+    """Sums up the sweeps' reports on one account.
+
+    `places` are the parts that a sweep reads today. Reports on any others are ignored.
+    """
     current = {place: reports[place] for place in places if place in reports}
     failures = [
         report.failure if place == WHOLE_ACCOUNT else f"{place}: {report.failure}"

@@ -1,4 +1,4 @@
-"""What is sent to the `ready` function, and what it answers."""
+"""Defines the requests and answers of the `ready` function."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ _Name = Annotated[str, Field(min_length=1, max_length=2048)]
 
 
 class Request(BaseModel):
-    """The properties of a Custom::EksidReady. Other callers send the same."""
+    """A request to wait: the properties of a Custom::EksidReady. Other callers send the same."""
 
     model_config = ConfigDict(alias_generator=to_pascal, extra="forbid")
 
@@ -32,6 +32,8 @@ class Request(BaseModel):
 
 
 class Answer(BaseModel):
+    """The outcome of one call of the `ready` function."""
+
     outcome: Literal["ready", "not-ready", "waiting", "timed-out", "invalid", "failed"]
     reason: str
     readiness: Readiness | None = None

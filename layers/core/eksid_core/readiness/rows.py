@@ -1,4 +1,4 @@
-"""Grants as the commands report them: one row for each ask on each cluster."""
+"""Turns records into the rows that commands report: one for each ask on each cluster."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -35,6 +35,8 @@ _FOREIGN_STATES = {"reported": "conflict", "held": "held", "due": "pending"}
 
 @dataclass(frozen=True)
 class Row:
+    """One line of `eksid status`: a grant, or a problem that belongs to no single grant."""
+
     account: str
     region: str | None
     cluster: str | None
@@ -56,16 +58,18 @@ class Row:
 
     @property
     def ready(self) -> bool:
+        """Whether the access is in place, and not about to go."""
         return self.state in _IN_PLACE and not self.ending_since
 
     @property
     def ended(self) -> bool:
-        """It expired as intended, and is gone. Only the request is left."""
+        """Whether the grant expired and is gone, so that only its request is left."""
         expired = self.expires is not None and self.expires <= datetime.now(UTC)
         return self.state == "invalid" and expired and not self.ending_since
 
     @property
     def needs_attention(self) -> bool:
+        """Whether a person should look at the row."""
         unrevoked = self.overdue or (self.state == "active" and self.ending_since is not None)
         return self.state in NEEDS_ATTENTION or unrevoked or self.stale is not None
 
@@ -77,6 +81,7 @@ class Row:
 
 
 def row_of(grant: Grant, account: str, cluster: ClusterId | None) -> Row:
+    """Returns the row for a grant. `cluster` is None if the grant reaches none."""
     now = datetime.now(UTC)
     return Row(
         account,
@@ -108,18 +113,19 @@ def problem_row(
     state: str,
     reason: Reason,
 ) -> Row:
-    """A row that stands for no single grant."""
+    """Returns a row that stands for no single grant."""
     region, name = (cluster.region, cluster.name) if cluster else (None, None)
     return Row(account, region, name, kind, None, subject, source, state, str(reason), reason.code)
 
 
 def item_row(account: str, item: UnreadableItem) -> Row:
+    """Returns the row for an item in the table that cannot be read."""
     subject = f"{item.pk} {item.sk}"
     return problem_row(account, None, "item", subject, "stack", "blocked", item.reason)
 
 
 def _unasked(record: Record, cluster: ClusterId) -> Row | None:
-    """For an orphan that no grant speaks for, until it is gone."""
+    """Returns a row for a resource of eksid's that no grant explains, until it is gone."""
     if record.seen is None or any(grant.wanted or grant.placed for grant in record.grants):
         return None
     kind, name = RULES.of(record.key), record.key.name
@@ -143,7 +149,7 @@ def _as_usable(grants: Sequence[Grant], applied: AppliedFiles) -> Iterator[Grant
     for grant in grants:
         works = missing and grant.state in _IN_PLACE
         needs = RULES.serving(grant.ask).rests_on(grant, applied) if works else ()
-        if base := next((missing[each.id] for each in needs if each.id in missing), None):
+        if base := next((missing[need.id] for need in needs if need.id in missing), None):
             text = f"It needs the {RULES.serving(base.ask).title}. {base.reason.text}".strip()
             yield replace(grant.marked(base.state, replace(base.reason, text=text)), hold=base.hold)
         else:
@@ -166,6 +172,7 @@ class Account:
     left: bool = False  # the stack no longer manages it
 
     def rows(self, partition: str) -> Iterator[Row]:
+        """Yields the account's grants and failed reads, marking those that are stale."""
         id, failure = self.applied.account, self.freshness.failure
         if self.left:
             for cluster, records in self.clusters:
@@ -198,7 +205,7 @@ class Account:
                 yield replace(row, stale=stale)
 
     def foreign_rows(self) -> Iterator[Row]:
-        """Access that eksid did not make, where a setting says to report or remove it.
+        """Yields the foreign access that a setting says to report or remove.
 
         `rows` leaves these out: they are no grants, so no deployment waits for them.
         """
@@ -215,7 +222,7 @@ class Account:
                     yield _ending_with(record, replace(row, principal=found.principal, hold=hold))
 
     def awaiting_members(self, written: str) -> Iterator[Row]:
-        """What empty groups and unprovisioned permission sets would get on the named clusters.
+        """Yields what empty groups and missing permission sets would get on the named clusters.
 
         `rows` has each of these once, with no cluster, so filtering that by cluster misses them.
         """
@@ -227,7 +234,7 @@ class Account:
                     yield replace(row, stale=self.freshness.stale or None)
 
     def _grants(self, partition: str) -> Iterator[Row]:
-        """The recorded grants, and those that no cluster has taken up."""
+        """Yields the recorded grants, and those that no cluster has taken up."""
         id = self.applied.account
         recorded: set[tuple[ClusterId, tuple[str, ...]]] = set()
         for cluster, records in self.clusters:
@@ -280,7 +287,9 @@ class Account:
                 (ask.kind, "", "cluster") for ask in setting.asks if ask not in asks
             ]
             attached = {ask.policy for ask in asks if isinstance(ask, Attachment)}
-            policies = {each.policy.replace("{account}", id) for each in setting.node_policies}
+            policies = {
+                attachment.policy.replace("{account}", id) for attachment in setting.node_policies
+            }
             unmet += [
                 ("node-policy", arn, "such node group") for arn in sorted(policies - attached)
             ]
@@ -333,11 +342,14 @@ class Account:
 def recorded_account(
     stack: Stack, account: str, *, grants_only: bool = False, left: bool = False
 ) -> Account:
-    """`grants_only` leaves out what is asked for, and so needs no file."""
+    """Returns one account as the table has it.
+
+    `grants_only` leaves out what is asked for, and so needs no file.
+    """
     store, grants_only = stack.store, grants_only or left
     applied = store.files.applied(account, {} if grants_only else None)
     clusters = store.clusters(account).values()
-    records = stack.pool.map(lambda each: current_records(stack, each, left=left), clusters)
+    records = stack.pool.map(lambda known: current_records(stack, known, left=left), clusters)
     return Account(
         applied,
         {} if grants_only else store.known_principals(account),
@@ -363,15 +375,19 @@ def table_rows(stack: Stack, account: str) -> list[Row]:
 def rows_of(stack: Stack, accounts: Sequence[Account]) -> list[Row]:
     """Returns all the accounts' rows, after one for any hold on the table."""
     partition = stack.settings.partition
-    rows = (row for each in accounts for row in (*each.rows(partition), *each.foreign_rows()))
+    rows = (
+        row for account in accounts for row in (*account.rows(partition), *account.foreign_rows())
+    )
     return [*table_rows(stack, stack.settings.account), *rows]
 
 
 def recorded_rows(stack: Stack, *, grants_only: bool = False) -> list[Row]:
+    """Returns every row of every account, from the table."""
     return rows_of(stack, recorded_accounts(stack, grants_only=grants_only))
 
 
 def overdue_rows(stack: Stack) -> list[Row]:
+    """Returns the rows of all overdue access."""
     return [row for row in recorded_rows(stack, grants_only=True) if row.overdue]
 
 

@@ -22,7 +22,7 @@ class NoSlot(Exception):
 
 
 class Slots:
-    """Items in the table, one for each execution that may work: 30% of the account's quota."""
+    """The right to work as a gate, as items in the table: 30% of Lambda's quota in all."""
 
     def __init__(self, stack: Stack) -> None:
         self._stack, self._table = stack, stack.store.table

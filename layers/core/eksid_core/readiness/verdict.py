@@ -1,4 +1,4 @@
-"""Which grants a wait is about, and whether they let a deployment go ahead."""
+"""Decides which grants a wait is about, and whether they let a deployment go ahead."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from eksid_core.readiness.rows import Row
 
 @dataclass(frozen=True)
 class Selection:
+    """The cluster, principal and namespace that a wait names."""
+
     cluster: str | None = None
     principal: str | None = None
     namespace: str | None = None
@@ -25,9 +27,11 @@ class Selection:
 
     @property
     def is_whole_cluster(self) -> bool:
+        """Whether the wait is for every grant on the cluster."""
         return self.principal is None and self.namespace is None
 
     def select(self, every: Sequence[Row]) -> list[Row]:
+        """Returns the rows that the wait must judge."""
         rows = [row for row in every if self._names(row)]
         if self.is_whole_cluster:
             return rows
@@ -58,6 +62,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Readiness:
+    """The result of a wait, with the grants that it judged."""
+
     ready: bool
     grants: list[Row]
     warnings: list[str]
@@ -69,6 +75,7 @@ class Readiness:
 
     @property
     def summary(self) -> str:
+        """One sentence that says whether the grants are ready."""
         current = [row for row in self.grants if not row.ended]
         if self.ready:
             return f"Ready: {count(len(current), 'grant')}."
@@ -95,7 +102,10 @@ def _label(row: Row) -> str:
 
 
 def is_ready(rows: list[Row], *, for_principal: bool) -> bool:
-    """Grants that ended as intended hold up no others, but are nothing to go ahead on."""
+    """Returns whether these grants let a deployment go ahead.
+
+    Grants that ended as intended hold up no others, but are not enough by themselves.
+    """
     current = [row for row in rows if not row.ended]
     if not current:
         # A cluster may need nothing. A role or namespace with no grant is not worth waiting for.
