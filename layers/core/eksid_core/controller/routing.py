@@ -43,7 +43,7 @@ class Router:
         self._to_search: dict[ClusterId, Cause] = {}
 
     def principal_changed(self, old: Principal | None, new: Principal | None, cause: Cause) -> None:
-        """The old image says where the principal's mappings used to apply."""
+        """Collects work for the clusters that the principal's mappings reach, or used to."""
         principal = new or old
         if principal is None or new == old:
             return
@@ -64,13 +64,18 @@ class Router:
             self._work += [(c.id, Work(cause, whole=True)) for c in clusters if c.admin_held]
         # An IRSA grant that is ending lasts for as long as someone else's statement admits it.
         if old and old.trust != (new.trust if new else "") and not signed_by_eksid(old.trust):
-            trusted = (each for each in clusters if each.issuer and each.provider_arn in old.trust)
+            trusted = (
+                cluster
+                for cluster in clusters
+                if cluster.issuer and cluster.provider_arn in old.trust
+            )
             self._work += [(cluster.id, Work(cause, whole=True)) for cluster in trusted]
         # It may hold an orphan, and the sweep's own search may have come before this news.
         if old is None and cause.kind == "deep-sweep" and signed_by_eksid(principal.trust):
             self._to_search |= {cluster.id: cause for cluster in clusters}
 
     def finish(self) -> None:
+        """Notes the collected work, and wakes its clusters."""
         for id, cause in self._to_search.items():
             self._work.append((id, Work(cause, whole=True, depth="search")))
         # Cluster by cluster, so that a worker that is already there finds its notes all at once.
@@ -89,7 +94,7 @@ def files_changed(stack: Stack, job: RouteApply) -> None:
 
 
 def _sides(stack: Stack, job: RouteApply | RouteFile) -> list[dict[str, MappingsFile | None]]:
-    """The files that changed, by name: as they were, and as they are."""
+    """Returns the changed files by name, first as they were and then as they are."""
     files = stack.store.files
     if isinstance(job, RouteFile):
         revisions = {job.file: (job.old_revision, job.new_revision)}
@@ -106,6 +111,7 @@ def _sides(stack: Stack, job: RouteApply | RouteFile) -> list[dict[str, Mappings
 
 
 def route(stack: Stack, job: RouteApply | RouteFile) -> None:
+    """Notes work for the clusters of one account that a change of files touches."""
     files, account = stack.store.files, job.account
     current = files.current()
     try:
@@ -123,7 +129,9 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
     known = stack.store.known_principals(account, None if collections or reread else changed)
     # One that has not been read is taken as absent, which is enough to say where it matters.
     principals = {key: known.get(key, Principal(account, key)) for key in changed}
-    principals |= {k: each for k, each in known.items() if {*each.member_of} & {*collections}}
+    principals |= {
+        k: principal for k, principal in known.items() if {*principal.member_of} & {*collections}
+    }
     before, after = InputSnapshot(RULES, was, principals), InputSnapshot(RULES, now, principals)
     clusters, unreadable = stack.store.known_clusters(account)
     stack.request((id, Work(job.cause, whole=True)) for id in unreadable)
@@ -142,8 +150,8 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
     stale += [key for key in collections if key not in was.collections]
     stale += [
         key
-        for key, each in known.items()
-        if reread and now.tag_sets(each.tags, each.tag_sets) != each.tag_sets
+        for key, principal in known.items()
+        if reread and now.tag_sets(principal.tags, principal.tag_sets) != principal.tag_sets
     ]
     stack.queue.send(
         RefreshPrincipal(account, key, job.cause, number=LAST_ROUTINE) for key in stale
@@ -151,18 +159,19 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
 
 
 def approved(stack: Stack, approval: Approval) -> None:
+    """Notes a whole pass for each cluster that the approved hold covers."""
     stack.request((cluster, Work(approval.cause, whole=True)) for cluster in approval.clusters)
 
 
 def overridden(stack: Stack, override: Override) -> None:
-    """A revocation has come or gone, or a temporary grant has begun or been ended."""
+    """Notes work after a revocation or a temporary grant has begun or ended."""
     cause, grant = override.cause, override.grant
     accounts = [id for id in stack.accounts() if grant is None or id in grant.accounts]
     if override.revocation or (grant and grant.ended_by):
         ids = [id for account in accounts for id in stack.store.cluster_ids(account)]
         foreign = bool(override.revocation and override.revocation.foreign)
         work = work_for_revocation(cause, foreign=foreign)
-        stack.request((id, each) for id in ids for each in work)
+        stack.request((id, piece) for id in ids for piece in work)
         return
     for account in accounts:
         clusters, unreadable = stack.store.known_clusters(account)

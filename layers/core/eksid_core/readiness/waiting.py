@@ -1,4 +1,4 @@
-"""Makes the stack look afresh at some clusters or principals, and sees it through."""
+"""Makes the stack read some clusters or principals afresh, and waits until it has finished."""
 
 import re
 import time
@@ -45,21 +45,27 @@ class Unanswered(Exception):
 
 
 class OutOfTime(Unanswered):
+    """The stack did not finish before the deadline."""
+
     result: Readiness | None = None  # the grants as they stood
     asked = False  # the work is noted, so a later wait can resume this one
 
 
 @dataclass(frozen=True)
 class Deadline:
+    """How long a wait may go on."""
+
     seconds: float
     started: float = field(default_factory=time.monotonic)
     one_look: bool = False  # give up instead of pausing
 
     @property
     def left(self) -> float:
+        """The seconds that remain."""
         return self.started + self.seconds - time.monotonic()
 
     def polls(self, what: str) -> Iterator[None]:
+        """Yields once for each look, with pauses between. Raises `OutOfTime` at the end."""
         late = OutOfTime(f"Gave up after {self.seconds:g} s of waiting for {what}.")
         if self.one_look:
             return attempts(late, tries=1)
@@ -68,7 +74,7 @@ class Deadline:
 
 @dataclass(frozen=True)
 class Waiter:
-    """It reads and reports nothing outside `accounts`."""
+    """Waits for the selected grants. It reads and reports nothing outside `accounts`."""
 
     stack: Stack
     cause: Cause
@@ -80,6 +86,7 @@ class Waiter:
     resuming: bool = False  # an earlier wait has noted the work, under the cause's id
 
     def readiness(self) -> Readiness:
+        """Waits until the stack can do no more about the grants, and judges them."""
         with self.stack.store.table.watching() as unreadable:
             try:
                 clusters = self._clusters()
@@ -97,7 +104,9 @@ class Waiter:
             for id in clusters
         )
         # Nor may a grant that the stack has just failed to look at.
-        unread = {cluster.id: cluster.unread for each in accounts for cluster, _ in each.clusters}
+        unread = {
+            cluster.id: cluster.unread for account in accounts for cluster, _ in account.clusters
+        }
         ready &= not any(
             row.cluster_id and RULES.kind_serving(row.kind) in unread.get(row.cluster_id, ())
             for row in rows
@@ -105,7 +114,7 @@ class Waiter:
         hints = []
         if principal and not rows:
             every = {(row.principal, row.via) for row in self._every(accounts)}
-            if not any(names_principal(principal, *each) for each in every):
+            if not any(names_principal(principal, *pair) for pair in every):
                 hints.append(no_such_principal(principal, every))
         warnings = agent_warnings(self.stack, (r for r in rows if r.account not in self.closed))
         warnings += stale_notes(rows) + [
@@ -118,7 +127,7 @@ class Waiter:
     def _settled(
         self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
     ) -> list[Account]:
-        """The accounts, once the stack can do no more about the grants."""
+        """Returns the accounts, once the stack can do no more about the grants."""
         asked = self._asked_before(clusters) if self.resuming else self._ask(clusters)
         try:
             for _ in self.deadline.polls("the stack to finish"):
@@ -160,7 +169,10 @@ class Waiter:
         return rows
 
     def _rows(self, accounts: list[Account]) -> list[Row]:
-        """With those that wait for a group's members, which polling would not help."""
+        """Returns the selected rows, with those that wait for a group's members.
+
+        Polling leaves the latter out, since it would not help them.
+        """
         rows = self._every(accounts)
         if cluster := self.selection.cluster:
             rows += (row for account in accounts for row in account.awaiting_members(cluster))
@@ -221,7 +233,7 @@ class Waiter:
                     yield id, Work(self.cause, whole=True, depth="list")
 
     def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
-        """A cluster may be new, or retagged, with its event still on the way."""
+        """Returns the cluster from EKS, since its latest event may still be on the way."""
         if id.account in self.closed:
             return known
         try:
@@ -233,7 +245,10 @@ class Waiter:
         return replace(live, retagged=False) if live else None
 
     def _is_unfinished(self, cluster: ClusterId, work: Work) -> bool:
-        """Neither others' waits nor work for other principals or namespaces is waited for."""
+        """Returns whether the cluster still has a note that this wait depends on.
+
+        Other waits do not count, and nor does work for other principals or namespaces.
+        """
         notes = [
             note
             for note in self.stack.store.work(cluster).values()
@@ -247,7 +262,9 @@ class Waiter:
         if self.selection.principal or not ours or any(note.whole for note in ours):
             return bool(ours)
         left = {key for note in ours for key in note.keys}
-        records = (each for each in self.stack.store.records(cluster).values() if each.key in left)
+        records = (
+            record for record in self.stack.store.records(cluster).values() if record.key in left
+        )
         grants = (grant for record in records for grant in record.grants)
         return bool(self.selection.select([row_of(g, cluster.account, cluster) for g in grants]))
 
@@ -255,7 +272,10 @@ class Waiter:
 def refresh_principals(
     stack: Stack, account: str, written: str | None, cause: Cause, deadline: Deadline
 ) -> None:
-    """A tag's event may still be on its way, so the table is first brought up to date."""
+    """Has the stack read the named principals from IAM, and waits until it has.
+
+    A tag's event may still be on its way, so the table could be behind.
+    """
     applied = stack.store.files.applied(account)
     if (one := _one_principal(written or "", account)) is not None:
         stale = _still_stale(stack, applied, [one] if is_local(one) else [])
@@ -272,7 +292,7 @@ def refresh_principals(
 
 
 def _one_principal(written: str, account: str) -> str | None:
-    """Its key, if the text can mean only one. That saves listing the whole account."""
+    """Returns the principal's key, if the text can mean only one. That saves a listing."""
     if "*" in written:
         return None
     if written.startswith("arn:"):
@@ -301,4 +321,5 @@ def _is_named(written: str | None, key: str, principal: Principal | None) -> boo
 
 
 def differs(live: Cluster | None, known: Cluster | None) -> bool:
+    """Returns whether the cluster has changed since it was recorded, or either is missing."""
     return live is None or known is None or replace(live, retagged=known.retagged) != known
