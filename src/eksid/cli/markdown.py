@@ -10,7 +10,7 @@ from eksid.api.escaping import printable
 from eksid.api.plan.effects import PlannedRow
 from eksid.api.plan.plans import Plan
 from eksid.cli.grants import paragraphs
-from eksid.cli.output import for_this_stack
+from eksid.cli.output import for_this_stack, say_document
 from eksid.cli.plan_lines import Group, admin_lines, edit_groups, step_groups, summary
 from eksid_core.model.names import count
 
@@ -19,6 +19,10 @@ _OURS = 3_000  # kept for the summary, the headings and the notes on what was le
 _LONGEST_LINE = 1_000
 
 Sections = dict[str, list[str]]  # lines, by title
+
+
+def say_markdown(plan: Plan) -> None:
+    say_document(markdown(plan))
 
 
 def markdown(plan: Plan) -> str:

@@ -1,7 +1,6 @@
 """Printing. What users wrote stays text: no markup is read, and no control character passes."""
 
 import errno
-import json
 import os
 import re
 import shlex
@@ -12,17 +11,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, TextIO
 
 import typer
-from pydantic import TypeAdapter
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
 from eksid.api.errors import Failed
 from eksid.api.escaping import printable
 from eksid_core.adapters.progress import reporting_to
-from eksid_core.model.text import Invalid, show_time
 
 COLOURS = {
     "active": "green",
@@ -113,9 +110,9 @@ def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -
         say(f"{'':<9}{line}")
 
 
-def say_hints(hints: Iterable[str]) -> None:
-    for hint in hints:
-        say(hint, err=True)
+def say_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say_labelled("warning", warning, colour="yellow")
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -125,16 +122,6 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for index, row in enumerate(table):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         say(line.rstrip(), bold=index == 0)
-
-
-def say_json(result: object) -> None:
-    """Prints a result's fields, in ASCII, with times in UTC to the second."""
-    text = json.dumps(TypeAdapter(type(result)).dump_python(result), default=show_time)
-    _write(json.dumps(json.loads(text, object_hook=_with_stack), indent=2))
-
-
-def _with_stack(shown: dict[str, Any]) -> dict[str, Any]:
-    return shown | ({"fix": for_this_stack(shown["fix"])} if shown.get("fix") else {})
 
 
 def say_document(text: str) -> None:
@@ -169,30 +156,14 @@ def showing_progress() -> Iterator[None]:
                 bars.stop()
 
 
-def check_one_format(*, json: bool, csv: bool, html: bool) -> None:
-    if json + csv + html > 1:
-        raise Invalid("Choose one of --json, --csv and --html.")
-
-
-def check_json_can_go_ahead(*, json: bool, yes: bool, dry_run: bool | None = None) -> None:
-    """`dry_run` is None for a command that has no such option."""
-    if json and not (yes or dry_run):
-        options = "--yes" if dry_run is None else "--dry-run or --yes"
-        raise Invalid(f"--json shows nothing to confirm. Add {options}.")
-
-
-def confirm(question: str, *, yes: bool) -> None:
-    """Asks on standard error, so that `--json` output stays JSON."""
+def confirm(question: str | None) -> None:
+    """Returns if there is no question or the user agrees, and otherwise fails the command."""
     printed = printout.get(Printout())
     try:
         # Nobody is asked to agree to a preview that they could not see.
-        if yes or (not printed.lost and typer.confirm(printable(question), err=True)):
+        if not question or (not printed.lost and typer.confirm(printable(question), err=True)):
             printed.changing = True
             return
     except (typer.Abort, OSError):
         say(err=True)
     raise Failed("Nothing was changed. To go ahead without being asked, pass --yes.")
-
-
-def finish(*, attention: bool) -> NoReturn:
-    raise typer.Exit(Exit.ATTENTION if attention else Exit.FINE)

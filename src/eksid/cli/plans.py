@@ -2,7 +2,7 @@
 
 from eksid.api.plan.plans import Plan
 from eksid.cli.grants import say_rows
-from eksid.cli.output import say, say_labelled
+from eksid.cli.output import say, say_labelled, say_warnings
 from eksid.cli.plan_lines import admin_lines, edit_groups, step_groups, summary
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
@@ -20,12 +20,9 @@ def say_plan(plan: Plan) -> None:
         say("As before this change:", bold=True)
         say_rows(older)
     warnings = [*admin_lines(plan), *plan.warnings]
-    for warning in warnings:
-        say_labelled("warning", warning, colour="yellow")
+    say_warnings(warnings)
     for line in plan.unknown:
         say_labelled("unknown", line, colour="yellow")
-    for failure in plan.failures:
-        say_labelled("unread", failure, colour="red")
-    if unusual or warnings or plan.unknown or plan.failures:
+    if unusual or warnings or plan.unknown:
         say()
     say(summary(plan), bold=True)

@@ -8,12 +8,13 @@ from typer import Option
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.errors import Failed
+from eksid.api.mappings.files import Applied
 from eksid.api.plan.plans import FailOn, Plan
 from eksid.cli import plan_options
-from eksid.cli.markdown import markdown as as_markdown
+from eksid.cli.ending import Confirmation, check_one_format, exit_with, show
+from eksid.cli.markdown import say_markdown
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import check_json_can_go_ahead, confirm, finish, say, say_document, say_json
+from eksid.cli.output import say
 from eksid.cli.plans import say_plan
 from eksid_core.model.names import some
 from eksid_core.model.text import Invalid
@@ -54,8 +55,7 @@ def plan(
     json: Json = False,
 ) -> None:
     """Show what would change, cluster by cluster. Without a path, for the applied files."""
-    if markdown and json:
-        raise Invalid("--markdown and --json are two forms of the plan. Choose one.")
+    check_one_format(markdown=markdown, json=json)
     installation = Installation(stack)
     result = installation.plan(
         paths or None,
@@ -69,19 +69,10 @@ def plan(
         terraform=terraform,
         account=account,
     )
-    if markdown:
-        say_document(as_markdown(result))
-    else:
-        (say_json if json else say_plan)(result)
+    show(result, say_markdown if markdown else say_plan, json)
     if out:
         installation.save_plan(result, out)
-    finish_plan(result, fail_on)
-
-
-def finish_plan(result: Plan, fail_on: list[FailOn] | None = None) -> None:
-    if result.failures:
-        raise Failed("The plan is incomplete, since not everything could be read.")
-    finish(attention=any(map(result.has, fail_on)) if fail_on else result.needs_attention)
+    exit_with(result, any(map(result.has, fail_on)) if fail_on else None)
 
 
 def apply(
@@ -100,13 +91,13 @@ def apply(
     """Show the plan for files, confirm, and store them in one step. The stack does the rest."""
     if saved and (paths or set or prune or move or repair):
         raise Invalid("--plan has its files and options in it. Leave the others out.")
-    check_json_can_go_ahead(json=json, yes=yes)
+    confirmation = Confirmation(yes=yes, json=json)
     installation = Installation(stack)
     if saved:
         planned = installation.load_plan(saved)
     else:
         planned = installation.plan(paths or [], set=set, prune=prune, move=move, repair=repair)
-    _confirm_and_apply(installation, planned, yes=yes, json=json)
+    _confirm_and_apply(installation, planned, confirmation)
 
 
 def rollback(
@@ -120,29 +111,27 @@ def rollback(
     json: Json = False,
 ) -> None:
     """Put back the files that an apply changed, as a new apply."""
-    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     planned = installation.plan_rollback(id)
-    if dry_run:
-        (say_json if json else say_plan)(planned)
-        finish_plan(planned)
-    _confirm_and_apply(installation, planned, yes=yes, json=json)
+    _confirm_and_apply(installation, planned, confirmation)
 
 
-def _confirm_and_apply(installation: Installation, planned: Plan, *, yes: bool, json: bool) -> None:
-    changed = [each.name for each in planned.files if each.action != "keep"]
-    if not json:
-        say_plan(planned)
-    confirm(f"Apply {some(changed, 'file')}?", yes=yes or planned.already_applied)
-    result = installation.apply(planned)
-    if json:
-        say_json(result)
-    elif result.applied:
+def _confirm_and_apply(installation: Installation, plan: Plan, confirmation: Confirmation) -> None:
+    confirmation.ask(plan, say_plan, None if plan.already_applied else f"Apply {_changed(plan)}?")
+    show(installation.apply(plan), _say_applied, confirmation.json)
+
+
+def _changed(plan: Plan) -> str:
+    return some([file.name for file in plan.files if file.action != "keep"], "file")
+
+
+def _say_applied(result: Applied) -> None:
+    started = " Its outstanding changes are queued." if result.changes else ""
+    if result.applied:
         how = f"revision {result.revision}" if result.revision else str(result.id)
-        say(f"Applied {some(changed, 'file')} as {how}. `eksid status` shows the result.")
+        say(f"Applied {_changed(result)} as {how}. `eksid status` shows the result.")
+    elif result.file:
+        say(f"{result.file.name} is already applied, as revision {result.revision}.{started}")
     else:
-        started = " Its outstanding changes are queued." if result.changes else ""
-        if result.file:
-            say(f"{result.file.name} is already applied, as revision {result.revision}.{started}")
-        else:
-            say(f"Every file is already applied.{started}")
+        say(f"Every file is already applied.{started}")

@@ -8,8 +8,9 @@ import typer
 from eksid.api import Installation
 from eksid.api.access.diff import Access, Comparison, Side
 from eksid.api.connection import DEFAULT_STACK
+from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import Exit, finish, say, say_json, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.names import count, short
 
 Cluster = Annotated[
@@ -21,20 +22,15 @@ def diff(
     first: Cluster, second: Cluster, stack: StackName = DEFAULT_STACK, json: Json = False
 ) -> None:
     """Show the access that one cluster has and the other lacks, through eksid or not."""
-    result = Installation(stack).diff(first, second)
-    if json:
-        say_json(result)
-    else:
-        _say_side(result.first, result.second)
-        _say_side(result.second, result.first)
-        say(_summary(result), bold=True)
-        for gap in result.not_compared:
-            say(f"Not compared: {gap}", err=True)
-    for failure in result.failures:
-        say(f"Could not read {failure}", "red", err=True)
-    if result.failures:
-        raise typer.Exit(Exit.FAILED)
-    finish(attention=result.needs_attention)
+    end(Installation(stack).diff(first, second), _say_comparison, json)
+
+
+def _say_comparison(result: Comparison) -> None:
+    _say_side(result.first, result.second)
+    _say_side(result.second, result.first)
+    say(_summary(result), bold=True)
+    for gap in result.not_compared:
+        say(f"Not compared: {gap}", err=True)
 
 
 def _say_side(side: Side, other: Side) -> None:

@@ -4,8 +4,10 @@ from collections import Counter
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
+from eksid.api.operate.doctor import Diagnosis
+from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import finish, say, say_json, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.names import count
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "unknown": "magenta"}
@@ -16,18 +18,18 @@ def doctor(stack: StackName = DEFAULT_STACK, json: Json = False) -> None:
 
     Exits with 3 if there is a problem, or a check could not be made. Warnings alone exit with 0.
     """
-    result = Installation(stack).doctor()
-    if json:
-        say_json(result)
-    else:
-        several = len({each.account for each in result.findings} - {None}) > 1
-        for each in sorted(result.findings, key=lambda each: list(_COLOURS).index(each.status)):
-            message = (
-                f"{each.account}: {each.message}" if each.account and several else each.message
-            )
-            say_labelled(each.status, message, *each.fix.split("\n"), colour=_COLOURS[each.status])
-        totals = Counter(each.status for each in result.findings)
-        unmade = f", {count(totals['unknown'], 'check')} not made" if totals["unknown"] else ""
-        summary = f"{count(totals['problem'], 'problem')}, {count(totals['warning'], 'warning')}"
-        say(f"{summary}{unmade}.", bold=True)
-    finish(attention=result.needs_attention)
+    end(Installation(stack).doctor(), _say_diagnosis, json)
+
+
+def _say_diagnosis(result: Diagnosis) -> None:
+    several = len({finding.account for finding in result.findings} - {None}) > 1
+    for finding in sorted(result.findings, key=lambda f: list(_COLOURS).index(f.status)):
+        account = f"{finding.account}: " if finding.account and several else ""
+        fix = finding.fix.split("\n")
+        say_labelled(
+            finding.status, account + finding.message, *fix, colour=_COLOURS[finding.status]
+        )
+    totals = Counter(finding.status for finding in result.findings)
+    unmade = f", {count(totals['unknown'], 'check')} not made" if totals["unknown"] else ""
+    summary = f"{count(totals['problem'], 'problem')}, {count(totals['warning'], 'warning')}"
+    say(f"{summary}{unmade}.", bold=True)

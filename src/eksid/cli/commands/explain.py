@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Failed, Installation
+from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.explain.answers import GrantExplanation
+from eksid.api.explain.answers import Explanation, GrantExplanation
+from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import finish, for_this_stack, say, say_json, say_labelled
+from eksid.cli.output import for_this_stack, say, say_labelled
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import cluster_labels, short, some
 from eksid_core.model.text import show_time
@@ -35,18 +36,16 @@ def explain(
     result = Installation(stack).explain(role, cluster=cluster, service_account=service_account)
     if json:
         answers = [replace(a, notes=tuple(map(for_this_stack, a.notes))) for a in result.answers]
-        say_json(replace(result, answers=answers))
-    else:
-        labels = cluster_labels(each.id for answer in result.answers for each in answer.clusters)
-        for index, answer in enumerate(result.answers):
-            if index:
-                say()
-            _say_answer(answer, labels)
-        for failure in result.failures:
-            say_labelled("unread", failure, colour="red")
-    if result.failures:
-        raise Failed("The explanation is incomplete, since not everything could be read.")
-    finish(attention=result.needs_attention)
+        result = replace(result, answers=answers)
+    end(result, _say_explanation, json)
+
+
+def _say_explanation(result: Explanation) -> None:
+    labels = cluster_labels(cluster.id for answer in result.answers for cluster in answer.clusters)
+    for index, answer in enumerate(result.answers):
+        if index:
+            say()
+        _say_answer(answer, labels)
 
 
 def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:

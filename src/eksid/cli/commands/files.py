@@ -8,16 +8,9 @@ import typer
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.mappings.files import FileHistory, FileList
-from eksid.cli.commands.apply import finish_plan
+from eksid.cli.ending import Confirmation, end, show
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import (
-    check_json_can_go_ahead,
-    confirm,
-    say,
-    say_document,
-    say_json,
-    say_table,
-)
+from eksid.cli.output import say, say_document, say_table
 from eksid.cli.plans import say_plan
 from eksid_core.model.text import show_time
 
@@ -40,19 +33,15 @@ def files(
     """List the applied files or their history, print one, or delete one and what it granted."""
     installation = Installation(stack)
     if verb is Verb.LIST:
-        (say_json if json else _say_list)(installation.files())
-    elif verb is Verb.HISTORY:
-        (say_json if json else _say_history)(installation.file_history(name))
-    elif verb is Verb.DELETE and dry_run:
-        planned = installation.plan_delete(name or "")
-        (say_json if json else say_plan)(planned)
-        finish_plan(planned)
-    elif verb is Verb.DELETE:
-        _delete(installation, name or "", yes=yes, json=json)
-    elif json:
-        say_json(installation.file(name or ""))
-    else:
-        say_document(installation.file(name or "").text)
+        end(installation.files(), _say_list, json)
+    if verb is Verb.HISTORY:
+        end(installation.file_history(name), _say_history, json)
+    if verb is Verb.SHOW:
+        end(installation.file(name or ""), lambda file: say_document(file.text), json)
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
+    plan = installation.plan_delete(name or "")
+    confirmation.ask(plan, say_plan, f"Delete {name}?")
+    show(installation.delete(plan), lambda _: say(f"Deleted {name}."), json)
 
 
 def _say_list(found: FileList) -> None:
@@ -74,16 +63,3 @@ def _say_history(history: FileHistory) -> None:
             say(f"  {file.action:<7}{file.name}")
     if not history.applies:
         say("No apply is on record. `eksid history` has those of an earlier release.")
-
-
-def _delete(installation: Installation, name: str, *, yes: bool, json: bool) -> None:
-    check_json_can_go_ahead(json=json, yes=yes)
-    planned = installation.plan_delete(name)
-    if not json:
-        say_plan(planned)
-    confirm(f"Delete {name}?", yes=yes)
-    result = installation.delete(planned)
-    if json:
-        say_json(result)
-    else:
-        say(f"Deleted {name}.")

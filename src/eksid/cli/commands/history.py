@@ -7,9 +7,10 @@ from pydantic import TypeAdapter
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.operate.history import HistoryLine, cluster_of
+from eksid.api.operate.history import History, HistoryLine, cluster_of
+from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
-from eksid.cli.output import say, say_hints, say_json, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid.cli.spreadsheet import say_csv
 from eksid_core.model.names import cluster_labels, short
 from eksid_core.model.text import show_time
@@ -39,17 +40,16 @@ def history(
     result = Installation(stack).history(
         cluster=cluster, principal=principal, since=since, until=until, limit=limit
     )
-    if json:
-        say_json(result)
-    elif csv:
-        columns = list(TypeAdapter(HistoryLine).json_schema(mode="serialization")["properties"])
-        say_csv(columns, [[getattr(line, name) for name in columns] for line in result.history])
-    else:
-        _say_lines(result.history)
-    say_hints(result.hints)
+    end(result, _say_csv if csv else _say_lines, json)
 
 
-def _say_lines(lines: list[HistoryLine]) -> None:
+def _say_csv(history: History) -> None:
+    columns = list(TypeAdapter(HistoryLine).json_schema(mode="serialization")["properties"])
+    say_csv(columns, [[getattr(line, name) for name in columns] for line in history.history])
+
+
+def _say_lines(history: History) -> None:
+    lines = history.history
     labels = cluster_labels(map(cluster_of, lines))
     heading = None
     for line in lines:

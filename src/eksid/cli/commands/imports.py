@@ -1,16 +1,18 @@
 """`import`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.importing import import_file, import_live
+from eksid.api.importing import Imported, import_file, import_live
 from eksid.api.migrate.coverage import Coverage
+from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import Exit, finish, say, say_document, say_json
+from eksid.cli.output import say, say_document
 from eksid_core.model.names import count
 from eksid_core.model.text import Invalid
 
@@ -51,7 +53,7 @@ def import_(
             raise Invalid("--check takes only FILE and --cluster. Leave out the other options.")
         if not (file and cluster):
             raise Invalid("--check needs the aws-auth ConfigMap as FILE, and --cluster.")
-        _report(Installation(stack).check_aws_auth(file, cluster=cluster), json=json)
+        end(Installation(stack).check_aws_auth(file, cluster=cluster), _say_coverage, json)
     if live == (file is not None):
         raise Invalid("Say what to import: either a FILE or --live.")
     if live and offline:
@@ -66,31 +68,23 @@ def import_(
         raise Invalid("--removed goes with the output of `terraform show -json`, not with --live.")
     else:
         result = import_live(regions or (), cluster=cluster, name=name)
-    if json:
-        say_json(result)
-    else:
-        say_document((result.removed or "") if removed else result.file)
-        for note in result.notes:
-            say(str(note), _COLOURS.get(note.level), err=True)
-        rows, mappings = count(result.imported, "row"), count(result.mappings, "mapping")
-        say(f"Imported {rows} as {mappings}.", err=True)
-    finish(attention=result.needs_attention)
+    end(result, partial(_say_imported, only_removed=removed), json)
 
 
-def _report(coverage: Coverage, *, json: bool) -> NoReturn:
-    if json:
-        say_json(coverage)
-    else:
-        for row in coverage.rows:
-            say(f"{row.state:<10}{row.principal or row.place}", _ROW_COLOURS.get(row.state))
-            for line in filter(None, (row.principal and row.place, row.reason, row.fix)):
-                say(f"{'':<10}{line}")
-        say(_conclusion(coverage), bold=True)
-    for failure in coverage.failures:
-        say(f"Could not read {failure}", "red", err=True)
-    if coverage.failures:
-        raise typer.Exit(Exit.FAILED)
-    finish(attention=coverage.needs_attention)
+def _say_imported(result: Imported, only_removed: bool) -> None:
+    say_document((result.removed or "") if only_removed else result.file)
+    for note in result.notes:
+        say(str(note), _COLOURS.get(note.level), err=True)
+    rows, mappings = count(result.imported, "row"), count(result.mappings, "mapping")
+    say(f"Imported {rows} as {mappings}.", err=True)
+
+
+def _say_coverage(coverage: Coverage) -> None:
+    for row in coverage.rows:
+        say(f"{row.state:<10}{row.principal or row.place}", _ROW_COLOURS.get(row.state))
+        for line in filter(None, (row.principal and row.place, row.reason, row.fix)):
+            say(f"{'':<10}{line}")
+    say(_conclusion(coverage), bold=True)
 
 
 def _conclusion(coverage: Coverage) -> str:

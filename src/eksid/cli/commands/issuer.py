@@ -7,9 +7,11 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
+from eksid.api.generate.issuer import IssuerSetup
 from eksid.api.yaml_text import to_yaml
+from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import say, say_json
+from eksid.cli.output import say
 
 
 def issuer(
@@ -25,9 +27,10 @@ def issuer(
 ) -> None:
     """Print a self-managed cluster's API server flags, kubeadm settings and a trust policy."""
     setup = Installation(stack).issuer(name, service_accounts=service_account or ())
-    if json:
-        say_json(setup)
-        return
+    end(setup, _say_setup, json)
+
+
+def _say_setup(setup: IssuerSetup) -> None:
     _section(
         "kube-apiserver flags. On a running cluster, repeat the first with the old issuer.",
         "\n".join(setup.flags) + "\n",

@@ -1,5 +1,6 @@
 """`init` and `validate`, which need no AWS."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,9 @@ import typer
 from eksid.api import offline
 from eksid.api.mappings import FileErrors
 from eksid.api.plan.denials import Denial
+from eksid.cli.ending import exit_with, show
 from eksid.cli.options import Json
-from eksid.cli.output import Exit, finish, say, say_json, say_labelled
+from eksid.cli.output import Exit, say, say_labelled
 from eksid_core.model.names import count
 
 
@@ -37,15 +39,10 @@ def validate(
 ) -> None:
     """Check mappings files, or one role's tags, without calling AWS."""
     result = offline.validate(files or (), tag or (), role)
-    if json:
-        say_json(result)
-    else:
-        _say_validation(result, with_tags=bool(tag))
-        if role and result.valid:
-            _say_denials(result.denied)
+    show(result, partial(_say_validation, with_tags=bool(tag), with_role=bool(role)), json)
     if not result.valid:
         raise typer.Exit(Exit.WRONG_INPUT)
-    finish(attention=bool(result.denied))
+    exit_with(result, attention=bool(result.denied))
 
 
 def _say_denials(denials: list[Denial]) -> None:
@@ -56,7 +53,7 @@ def _say_denials(denials: list[Denial]) -> None:
         say("The guardrails allow them on every cluster that they could select.")
 
 
-def _say_validation(result: offline.Validation, *, with_tags: bool) -> None:
+def _say_validation(result: offline.Validation, *, with_tags: bool, with_role: bool) -> None:
     for path, file in result.files.items():
         if isinstance(file, FileErrors):
             for line in str(file).split("\n"):
@@ -69,3 +66,5 @@ def _say_validation(result: offline.Validation, *, with_tags: bool) -> None:
         say(message, err=True)
     if with_tags and not messages:
         say("The tags are valid.")
+    if with_role and result.valid:
+        _say_denials(result.denied)

@@ -7,18 +7,10 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.errors import Failed
 from eksid.api.migrate.ownership import OwnershipPlan
+from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import ClusterFilter, DryRun, Json, PrincipalFilter, StackName, Yes
-from eksid.cli.output import (
-    check_json_can_go_ahead,
-    confirm,
-    finish,
-    say,
-    say_hints,
-    say_json,
-    say_labelled,
-)
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.names import count
 
 Everything = Annotated[bool, typer.Option("--all", help="On every cluster, for every principal.")]
@@ -52,6 +44,7 @@ def adopt(
 
     Without --cluster or --principal it takes them all, as with --all.
     """
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     plan = installation.plan_adoption(
         cluster=cluster,
@@ -61,7 +54,7 @@ def adopt(
         owner=owner,
         dry_run=dry_run,
     )
-    _confirm_and_run(plan, installation.adopt, dry_run, yes, json)
+    _confirm_and_run(plan, installation.adopt, confirmation)
 
 
 def release(
@@ -77,48 +70,38 @@ def release(
     json: Json = False,
 ) -> None:
     """Give resources up. They stay as they are, and eksid no longer changes or revokes them."""
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     plan = installation.plan_release(
         cluster=cluster, principal=principal, everything=everything, ending=ending, dry_run=dry_run
     )
-    _confirm_and_run(plan, installation.release, dry_run, yes, json)
+    _confirm_and_run(plan, installation.release, confirmation)
 
 
 def _confirm_and_run(
-    plan: OwnershipPlan,
-    run: Callable[[OwnershipPlan], OwnershipPlan],
-    dry_run: bool,
-    yes: bool,
-    json: bool,
+    plan: OwnershipPlan, run: Callable[[OwnershipPlan], OwnershipPlan], confirmation: Confirmation
 ) -> None:
-    say_hints(plan.hints)
-    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
-    if not json:
-        _say_plan(plan)
-    if plan.possible and not dry_run:
-        confirm(f"{plan.verb.title()} {count(plan.possible, 'resource')}?", yes=yes)
-        plan = run(plan)
-    if json:
-        say_json(plan)
-    else:
-        for failure in plan.failures:
-            say_labelled("failed", failure, colour="red")
-        if plan.done and not plan.failures:
-            say("Done.")
-    if plan.failures:
-        raise Failed(f"Could not {plan.verb} everything. The rest is unaffected.")
-    finish(attention=plan.needs_attention)
+    if not plan.possible:
+        end(plan, _say_plan, confirmation.json)
+    confirmation.ask(plan, _say_plan, f"{plan.verb.title()} {count(plan.possible, 'resource')}?")
+    failed = f"Could not {plan.verb} everything. The rest is unaffected."
+    end(run(plan), _say_done, confirmation.json, failed=failed)
+
+
+def _say_done(result: OwnershipPlan) -> None:
+    if result.done and not result.failures:
+        say("Done.")
 
 
 def _say_plan(plan: OwnershipPlan) -> None:
-    for each in plan.resources:
+    for resource in plan.resources:
         say_labelled(
-            "leave" if each.obstacle else plan.verb,
-            each.title,
-            each.obstacle or "",
-            *(f"{'would' if each.obstacle else 'then'} {step}" for step in each.steps),
-            *(f"Warning: {warning}" for warning in each.warnings),
-            colour="yellow" if each.obstacle or each.warnings else "green",
+            "leave" if resource.obstacle else plan.verb,
+            resource.title,
+            resource.obstacle or "",
+            *(f"{'would' if resource.obstacle else 'then'} {step}" for step in resource.steps),
+            *(f"Warning: {warning}" for warning in resource.warnings),
+            colour="yellow" if resource.obstacle or resource.warnings else "green",
         )
     left = len(plan.resources) - plan.possible
     say(f"{count(plan.possible, 'resource')} to {plan.verb}, {left} left alone.", bold=True)

@@ -7,10 +7,11 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.generate.rbac import rbac_of_file
+from eksid.api.generate.rbac import Manifests, rbac_of_file
 from eksid.api.yaml_text import to_yaml
+from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import say, say_document, say_json
+from eksid.cli.output import say, say_document
 from eksid_core.model.text import Invalid
 
 
@@ -29,9 +30,11 @@ def rbac(
             "Leave out --cluster, or apply the file and leave out its name."
         )
     result = rbac_of_file(file) if file else Installation(stack).rbac(cluster=cluster)
-    if json:
-        say_json(result)
-    elif result.items:
-        say_document("".join(f"---\n{to_yaml(each)}" for each in result.items))
+    end(result, _say_manifests, json)
+
+
+def _say_manifests(result: Manifests) -> None:
+    if result.items:
+        say_document("".join(f"---\n{to_yaml(manifest)}" for manifest in result.items))
     else:
         say("No custom access policy is in use, so there are no manifests.", err=True)

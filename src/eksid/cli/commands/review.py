@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from eksid.api import Installation
-from eksid.api.access.review.findings import UNUSED_DAYS, Severity
+from eksid.api.access.review.findings import UNUSED_DAYS, Review, Severity
 from eksid.api.connection import DEFAULT_STACK
+from eksid.cli.ending import check_one_format, end
 from eksid.cli.options import ClusterFilter, Csv, Html, Json, PrincipalFilter, StackName
-from eksid.cli.output import Exit, check_one_format, finish, say, say_document, say_json
+from eksid.cli.output import say_document
 from eksid.cli.review import report
 from eksid.cli.review.page import page
 
@@ -31,16 +32,9 @@ def review(
     """Review access: administrators, indirect paths, and foreign, dead or unused access."""
     check_one_format(json=json, csv=csv, html=html)
     done = Installation(stack).review(cluster=cluster, principal=principal, unused_days=unused_days)
-    if json:
-        say_json(done)
-    elif csv:
-        report.say_as_csv(done)
-    elif html:
-        say_document(page(done))
-    else:
-        report.say_findings(done)
-    for failure in done.failures:
-        say(f"Could not read {failure}", "red", err=True)
-    if done.failures:
-        raise typer.Exit(Exit.FAILED)
-    finish(attention=fail_on is not None and done.reaches(fail_on))
+    printer = report.say_as_csv if csv else _say_page if html else report.say_findings
+    end(done, printer, json, attention=fail_on is not None and done.reaches(fail_on))
+
+
+def _say_page(review: Review) -> None:
+    say_document(page(review))

@@ -6,19 +6,11 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.errors import Failed
 from eksid.api.revoke.remaining import Leftover
 from eksid.api.revoke.revocations import DEFAULT_WAIT, InForce, RevocationPlan, Revoked
+from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import (
-    check_json_can_go_ahead,
-    confirm,
-    finish,
-    say,
-    say_json,
-    say_labelled,
-    say_table,
-)
+from eksid.cli.output import say, say_labelled, say_table, say_warnings
 from eksid_core.model.names import count, short, some
 from eksid_core.model.text import Invalid, show_time
 
@@ -45,23 +37,12 @@ def revoke(
     if listing == (principal is not None):
         raise Invalid("Name a principal to revoke, or pass --list alone.")
     if principal is None:
-        found = installation.revocations()
-        say_json(found) if json else _say_revocations(found.revocations)
-        return
-    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
+        end(installation.revocations(), lambda found: _say_revocations(found.revocations), json)
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     plan = installation.plan_revocation(principal, reason=reason or "", foreign=foreign)
-    if not json:
-        _say_plan(plan)
-    if dry_run:
-        if json:
-            say_json(plan)
-        finish(attention=True)
-    confirm(f"Revoke {plan.principal}?", yes=yes)
-    result = installation.revoke(plan, timeout=timeout)
-    (say_json if json else _say_result)(result)
-    if result.failures:
-        raise Failed("The revocation is in force, but some of the access may remain.")
-    finish(attention=result.needs_attention)
+    confirmation.ask(plan, _say_plan, f"Revoke {plan.principal}?", attention=True)
+    failed = "The revocation is in force, but some of the access may remain."
+    end(installation.revoke(plan, timeout=timeout), _say_result, json, failed=failed)
 
 
 def reinstate(
@@ -71,17 +52,13 @@ def reinstate(
     json: Json = False,
 ) -> None:
     """Lift a revocation. The principal gets again whatever files and tags ask for."""
-    check_json_can_go_ahead(json=json, yes=yes)
+    confirmation = Confirmation(yes=yes, json=json)
     installation = Installation(stack)
     plan = installation.plan_reinstatement(principal)
-    if not json:
-        _say_revocations(plan.reinstated)
-    confirm("Lift this, and give back whatever files and tags ask for?", yes=yes)
-    result = installation.reinstate(plan)
-    if json:
-        say_json(result)
-    else:
-        say(f"Reinstated {', '.join(each.principal for each in result.reinstated)}.", bold=True)
+    question = "Lift this, and give back whatever files and tags ask for?"
+    confirmation.ask(plan, lambda plan: _say_revocations(plan.reinstated), question)
+    names = ", ".join(revocation.principal for revocation in plan.reinstated)
+    end(installation.reinstate(plan), lambda _: say(f"Reinstated {names}.", bold=True), json)
 
 
 def _say_revocations(revocations: list[InForce]) -> None:
@@ -99,8 +76,7 @@ def _say_plan(plan: RevocationPlan) -> None:
     for match in plan.matches:
         where = some([id.name for id in match.clusters]) or "no cluster"
         say_labelled("revoke", f"{match.principal}, on {where}", colour="red")
-    for warning in plan.warnings:
-        say_labelled("warning", warning, colour="yellow")
+    say_warnings(plan.warnings)
 
 
 def _say_result(result: Revoked) -> None:
@@ -113,8 +89,6 @@ def _say_result(result: Revoked) -> None:
     if result.sessions:
         say("Everywhere", bold=True)
         _say_leftovers(result.sessions)
-    for failure in result.failures:
-        say_labelled("failed", failure, colour="red")
     gone_in_all = count(sum(len(each.gone) for each in result.clusters), "grant")
     say(f"Revoked {result.principal}: {gone_in_all} gone.", bold=True)
 

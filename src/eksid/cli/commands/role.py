@@ -7,11 +7,12 @@ import typer
 from typer import Option
 
 from eksid.api import presets
-from eksid.api.generate.roles.reference import list_presets
+from eksid.api.generate.roles.reference import PresetList, list_presets
 from eksid.api.generate.roles.role import Choices, Trust
 from eksid.api.presets import Format
+from eksid.cli.ending import end
 from eksid.cli.options import Json
-from eksid.cli.output import say, say_document, say_json, say_table
+from eksid.cli.output import say, say_document, say_table
 from eksid_core.model.text import Invalid
 
 One = str | None
@@ -54,8 +55,7 @@ def role(
     Repeat an option to name several issuers, resources, policies or files.
     """
     if listing:
-        _list(json)
-        return
+        end(list_presets(), _say_presets, json)
     if json:
         raise Invalid("--json goes with --list. Choose a role's form with --format.")
     if preset is None:
@@ -91,9 +91,6 @@ def role(
         say(warning, "yellow", err=True)
 
 
-def _list(json: bool) -> None:
-    if json:
-        say_json(list_presets())
-    else:
-        rows = [(each.name, each.serviceAccount, each.usage) for each in list_presets().presets]
-        say_table(("PRESET", "SERVICE ACCOUNT", "OPTIONS"), rows)
+def _say_presets(found: PresetList) -> None:
+    rows = [(preset.name, preset.serviceAccount, preset.usage) for preset in found.presets]
+    say_table(("PRESET", "SERVICE ACCOUNT", "OPTIONS"), rows)

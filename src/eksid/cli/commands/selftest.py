@@ -9,8 +9,9 @@ from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan
 from eksid.api.operate.selftest.report import Report
+from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import check_json_can_go_ahead, confirm, finish, say, say_json, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.reasons import Reason
 
 _BROUGHT_BY = {"event": "an event", "sweep": "a sweep", "other": "other work"}
@@ -48,7 +49,7 @@ def selftest(
 
     Exits with 3 if a step fails, or if no event came. --json masks account ids and callers' names.
     """
-    check_json_can_go_ahead(json=json, yes=yes, dry_run=dry_run)
+    confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     plan = installation.plan_selftest(
         cluster,
@@ -57,19 +58,9 @@ def selftest(
         member_session=boto3.Session(profile_name=member_profile) if member_profile else None,
         timeout=timeout,
     )
-    if not json:
-        _say_plan(plan)
-    elif dry_run:
-        say_json(plan)
-    if dry_run:
-        return
-    confirm("Run the selftest?", yes=yes)
+    confirmation.ask(plan, _say_plan, "Run the selftest?")
     report = installation.selftest(plan)
-    if json:
-        say_json(report.masked())
-    else:
-        _say_report(report)
-    finish(attention=report.needs_attention)
+    end(report.masked() if json else report, _say_report, json)
 
 
 def _say_plan(plan: SelftestPlan) -> None:

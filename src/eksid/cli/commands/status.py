@@ -7,9 +7,11 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
+from eksid.api.operate.status import Status
+from eksid.cli.ending import end
 from eksid.cli.grants import say_rows
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
-from eksid.cli.output import finish, say, say_hints, say_json, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.clusters import FREEZE_TAG
 from eksid_core.model.names import count
 from eksid_core.readiness.rows import stale_notes
@@ -26,17 +28,16 @@ def status(
 ) -> None:
     """Show every grant, with its state and the reason."""
     result = Installation(stack).status(cluster=cluster, principal=principal, attention=attention)
-    if json:
-        say_json(result)
-    else:
-        rows = result.grants
-        say_rows(rows)
-        for each in result.frozen:
-            say_labelled("frozen", f"{each} is tagged {FREEZE_TAG}=true.", colour="blue")
-        for note in stale_notes(rows):
-            say_labelled("stale", note, colour="yellow")
-        states = Counter(row.state for row in rows).most_common()
-        totals = ", ".join(f"{number} {state}" for state, number in states)
-        say(count(len(rows), "grant") + (f": {totals}." if rows else "."), bold=True)
-    say_hints(result.hints)
-    finish(attention=result.needs_attention)
+    end(result, _say_status, json)
+
+
+def _say_status(result: Status) -> None:
+    rows = result.grants
+    say_rows(rows)
+    for cluster in result.frozen:
+        say_labelled("frozen", f"{cluster} is tagged {FREEZE_TAG}=true.", colour="blue")
+    for note in stale_notes(rows):
+        say_labelled("stale", note, colour="yellow")
+    states = Counter(row.state for row in rows).most_common()
+    totals = ", ".join(f"{number} {state}" for state, number in states)
+    say(count(len(rows), "grant") + (f": {totals}." if rows else "."), bold=True)

@@ -7,10 +7,11 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.errors import Failed
+from eksid.api.operate.sync import Approved, Sweep
+from eksid.cli.ending import end
 from eksid.cli.grants import say_rows
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import say, say_json, say_labelled
+from eksid.cli.output import say, say_warnings
 from eksid_core.model.names import count
 
 
@@ -22,24 +23,19 @@ def sync(
     json: Json = False,
 ) -> None:
     """Start a sweep now."""
-    sweep = Installation(stack).sync(deep=deep)
-    if json:
-        say_json(sweep)
-    else:
-        for failure in sweep.failures:
-            say_labelled("unread", failure, colour="red")
-        if sweep.unfinished:
-            text = "Time ran out while listing IAM. Run this again to list the rest."
-            say_labelled("warning", text, colour="yellow")
-        others = sweep.other_accounts
-        say(
-            f"Queued {count(len(sweep.clusters), 'cluster')} and "
-            f"{count(sweep.principals_to_read, 'changed principal')}. "
-            + (f"So are {count(others, 'other account')}. " if others else "")
-            + "`eksid status` shows the result."
-        )
-    if sweep.failures:
-        raise Failed("The sweep is incomplete, since not everything could be read.")
+    end(Installation(stack).sync(deep=deep), _say_sweep, json)
+
+
+def _say_sweep(sweep: Sweep) -> None:
+    if sweep.unfinished:
+        say_warnings(["Time ran out while listing IAM. Run this again to list the rest."])
+    others = sweep.other_accounts
+    say(
+        f"Queued {count(len(sweep.clusters), 'cluster')} and "
+        f"{count(sweep.principals_to_read, 'changed principal')}. "
+        + (f"So are {count(others, 'other account')}. " if others else "")
+        + "`eksid status` shows the result."
+    )
 
 
 def approve(
@@ -48,9 +44,9 @@ def approve(
     json: Json = False,
 ) -> None:
     """Let the changes that are held under an id go ahead, and no others."""
-    result = Installation(stack).approve(hold)
-    if json:
-        say_json(result)
-    else:
+
+    def say_approved(result: Approved) -> None:
         say_rows([replace(row, hold=None) for row in result.grants])
         say(f"Approved {hold}: {count(len(result.grants), 'grant')}.", bold=True)
+
+    end(Installation(stack).approve(hold), say_approved, json)

@@ -7,9 +7,10 @@ import typer
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.operate.wait import TimedOut
+from eksid.cli.ending import end, show
 from eksid.cli.grants import say_rows
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
-from eksid.cli.output import finish, say, say_hints, say_json, say_labelled
+from eksid.cli.output import say, say_warnings
 from eksid_core.readiness.verdict import Readiness
 
 
@@ -24,24 +25,20 @@ def wait(
     json: Json = False,
 ) -> None:
     """Force a fresh pass, and succeed only when every grant is active or external."""
-    show = say_json if json else _say
     try:
         result = Installation(stack).wait(
             cluster=cluster, principal=principal, namespace=namespace, timeout=timeout
         )
     except TimedOut as error:
         if error.result:
-            show(error.result)
+            show(error.result, _say_readiness, json)
         raise
-    show(result)
-    say_hints(result.hints)
-    finish(attention=result.needs_attention)
+    end(result, _say_readiness, json)
 
 
-def _say(result: Readiness) -> None:
+def _say_readiness(result: Readiness) -> None:
     rows = result.grants
     # A ready grant has a reason only if there is more to know, such as trust that is too wide.
     say_rows([row for row in rows if row.reason or not row.ready])
-    for warning in result.warnings:
-        say_labelled("warning", warning, colour="yellow")
+    say_warnings(result.warnings)
     say(result.summary, bold=True)

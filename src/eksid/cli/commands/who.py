@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from eksid.api import Installation
+from eksid.api.access.inventory import Inventory
 from eksid.api.connection import DEFAULT_STACK
+from eksid.cli.ending import check_one_format, exit_with, show
 from eksid.cli.inventory import report
 from eksid.cli.inventory.page import page
 from eksid.cli.options import ClusterFilter, Csv, Html, Json, PrincipalFilter, StackName
-from eksid.cli.output import Exit, check_one_format, finish, say_document, say_json
+from eksid.cli.output import say_document
 
 
 def who(
@@ -35,15 +37,10 @@ def who(
     installation = Installation(stack)
     filters = {"cluster": cluster, "principal": principal, "namespace": namespace}
     inventory = installation.who(**filters) if at is None else installation.who_at(at, **filters)
-    if json:
-        say_json(inventory)
-    elif csv:
-        report.say_as_csv(inventory)
-    elif html:
-        say_document(page(inventory))
-    else:
-        report.say_ways(inventory)
+    show(inventory, report.say_as_csv if csv else _say_page if html else report.say_ways, json)
     report.say_gaps(inventory)
-    if inventory.failures:
-        raise typer.Exit(Exit.FAILED)
-    finish(attention=inventory.needs_attention)
+    exit_with(inventory)
+
+
+def _say_page(inventory: Inventory) -> None:
+    say_document(page(inventory))

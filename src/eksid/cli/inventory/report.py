@@ -82,8 +82,6 @@ def say_gaps(inventory: Inventory) -> None:
             "yellow",
             err=True,
         )
-    for failure in inventory.failures:
-        say(f"Could not read {failure}", "red", err=True)
 
 
 def _headline(way: Way, namespace: str | None) -> str:
