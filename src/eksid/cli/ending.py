@@ -1,0 +1,104 @@
+"""How a command ends: it prints its result and what is missing from it, and picks an exit code.
+
+A result may have `hints`, `failures` and `needs_attention`. Each means the same in every command.
+"""
+
+import json as jsonlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
+
+import typer
+from pydantic import TypeAdapter
+
+from eksid.api.errors import Failed
+from eksid.cli.output import Exit, confirm, for_this_stack, say, say_document
+from eksid_core.model.text import Invalid, show_time
+
+R = TypeVar("R")
+
+_INCOMPLETE = "The result is incomplete, since not everything could be read."
+
+
+def check_one_format(**chosen: bool) -> None:
+    """Refuses more than one of these options."""
+    if sum(chosen.values()) > 1:
+        *others, last = (f"--{name}" for name in chosen)
+        raise Invalid(f"Choose one of {', '.join(others)} and {last}.")
+
+
+def _with_stack(shown: dict[str, str]) -> dict[str, str]:
+    return shown | ({"fix": for_this_stack(shown["fix"])} if shown.get("fix") else {})
+
+
+def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read") -> None:
+    """Prints a result, as JSON or with `printer`, and then its hints and failures.
+
+    Those go to standard error, so that no redirection hides them. `gap` is the verb that failed.
+    """
+    if json:
+        fields = TypeAdapter(type(result)).dump_python(result)
+        fields = jsonlib.loads(jsonlib.dumps(fields, default=show_time), object_hook=_with_stack)
+        say_document(jsonlib.dumps(fields, indent=2, default=show_time) + "\n")
+    else:
+        printer(result)
+    for hint in getattr(result, "hints", ()):
+        say(hint, err=True)
+    for failure in getattr(result, "failures", ()):
+        say(f"Could not {gap} {failure}", "red", err=True)
+
+
+def exit_with(result: object, attention: bool | None = None, failed: str = "") -> NoReturn:
+    """Exits with 1 if the result has failures, with 3 if it needs attention, and otherwise 0."""
+    if getattr(result, "failures", ()):
+        raise Failed(failed or _INCOMPLETE)
+    if attention is None:
+        attention = getattr(result, "needs_attention", False)
+    raise typer.Exit(Exit.ATTENTION if attention else Exit.FINE)
+
+
+def end(
+    result: R,
+    printer: Callable[[R], None],
+    json: bool,
+    *,
+    attention: bool | None = None,
+    failed: str = "",
+) -> NoReturn:
+    """Prints a result and exits.
+
+    `attention` overrides the result's own. `failed` is for a change: what its failures mean.
+    """
+    show(result, printer, json, "finish" if failed else "read")
+    exit_with(result, attention, failed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """The options of a command that changes something. Make it before planning, to check them."""
+
+    yes: bool
+    json: bool
+    dry_run: bool | None = None  # None if the command has no such option
+
+    def __post_init__(self) -> None:
+        if self.json and not (self.yes or self.dry_run):
+            options = "--yes" if self.dry_run is None else "--dry-run or --yes"
+            raise Invalid(f"--json shows nothing to confirm. Add {options}.")
+
+    def ask(
+        self,
+        plan: R,
+        printer: Callable[[R], None],
+        question: str | None,
+        attention: bool | None = None,
+    ) -> None:
+        """Shows the plan, and returns only if it may be carried out. A dry run ends here.
+
+        Without a question, nobody needs to agree. `attention` is as for `end`, in a dry run.
+        """
+        if self.dry_run:
+            end(plan, printer, self.json, attention=attention)
+        if not self.json:
+            show(plan, printer, json=False)
+        confirm(None if self.yes else question)
