@@ -1,4 +1,4 @@
-"""One installation of eksid: its settings, its table and queue, and its way into AWS."""
+"""Holds one installation's settings, table, queue and AWS clients."""
 
 import json
 from collections.abc import Iterable
@@ -19,6 +19,8 @@ from eksid_core.store.table import Table
 
 
 class Stack:
+    """One installation of eksid, as its functions and the CLI use it."""
+
     def __init__(
         self, aws: Aws, settings: Settings, table: str, queue_url: str, purpose: str
     ) -> None:
@@ -33,18 +35,22 @@ class Stack:
         self.lease_locks: dict[str, Lock] = {}
 
     def accounts(self) -> list[str]:
-        """The stack's own first. An organization's are as the last sweep found them."""
+        """Returns the managed accounts, the stack's own first.
+
+        An organization's accounts are as the last sweep found them.
+        """
         home, others = self.settings.account, set(self.settings.listed_accounts)
         if self.settings.organization:
             others |= self.store.members.sort_keys()
         return [home, *sorted(others - {home, *self.settings.excluded_accounts})]
 
     def former_accounts(self) -> list[str]:
-        """Those that have left or been excluded. What eksid gave there is still in place."""
+        """Returns the accounts that have left or been excluded. Their access remains."""
         ever = self.store.ever_managed.sort_keys() | {*self.settings.excluded_accounts}
         return sorted(ever - {*self.accounts()}) if ever else []
 
     def admits(self, account: str) -> bool:
+        """Returns whether the stack manages the account."""
         if account == self.settings.account:
             return True
         if account in self.settings.excluded_accounts:
@@ -54,12 +60,15 @@ class Stack:
         )
 
     def aws(self, account: str) -> Aws:
+        """Returns the clients for an account, assuming its role if it is a member."""
         return self.home if account == self.settings.account else self.members.aws(account)
 
     def iam(self, account: str) -> Iam:
+        """Returns the reader of an account's IAM."""
         return Iam(self.aws(account).client("iam"))
 
     def eks(self, account: str, region: str) -> Eks:
+        """Returns the reader of an account's clusters in a region."""
         return Eks(self.aws(account).client("eks", region))
 
     def invoke(self, function: str, payload: dict[str, Any]) -> dict[str, Any]:

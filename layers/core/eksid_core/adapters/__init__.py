@@ -1,1 +1,1 @@
-"""The only code that does I/O. SDK errors are translated here, once."""
+"""Calls AWS and Kubernetes, and turns their replies and errors into eksid's own types."""

@@ -1,4 +1,4 @@
-"""AWS clients, and what their errors mean for a job."""
+"""Makes AWS clients, and sorts their errors into "try later" and "refused"."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -37,11 +37,11 @@ _MAY_BE_LAG = ("does not exist", "Trust policy of the role", "invalid principal"
 
 
 class AwsFailure(Exception):
-    pass
+    """The base of every error that an adapter raises."""
 
 
 class Later(AwsFailure):
-    """The call may work later, and may even have worked now."""
+    """A call failed, but may work later. It may even have taken effect."""
 
 
 class Refused(AwsFailure):
@@ -53,15 +53,16 @@ class Refused(AwsFailure):
 
 
 class Missing(Refused):
-    """The thing is not there, or not visible yet."""
+    """The resource does not exist, or is not visible yet."""
 
 
 class Unreachable(Refused):
-    """A member account's role is missing, or does not let us in."""
+    """A member account's role is missing, or does not trust the stack."""
 
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Turns botocore's errors into `Later`, `Refused` or `Missing`."""
     try:
         yield
     except ClientError as error:
@@ -85,7 +86,7 @@ def translated() -> Iterator[None]:
 
 
 class Aws:
-    """Clients for one set of credentials, made when first needed and shared between threads."""
+    """The clients for one set of credentials. Each is made on first use, and thread-safe."""
 
     def __init__(
         self,
@@ -101,10 +102,11 @@ class Aws:
         self._lock = lock or Lock()  # a session is not thread-safe
 
     def using(self, credentials: Mapping[str, str]) -> "Aws":
-        """Other credentials on the same session, which has the service models loaded already."""
+        """Returns clients for other credentials. They share the session's loaded service models."""
         return Aws(self._session, self._endpoint, credentials, self._lock)
 
     def client(self, service: str, region: str | None = None) -> Any:
+        """Returns the client for a service. Those for EKS and IAM slow down when throttled."""
         with self._lock:
             if (service, region) not in self._clients:
                 timeout = Config(read_timeout=_READ_TIMEOUTS.get(service, 10))

@@ -1,4 +1,4 @@
-"""The events that eksid publishes. `docs/runbook.md` describes them, and consumers rely on that."""
+"""Publishes eksid's events on EventBridge. Consumers rely on their shape in docs/runbook.md."""
 
 import json
 from collections.abc import Sequence
@@ -19,11 +19,14 @@ _LONGEST_REASON = 4000  # characters; a call's ten events share one size limit
 
 @dataclass(frozen=True)
 class Event:
+    """An event to publish."""
+
     type: str
     detail: dict[str, Any]
 
 
 def grant_changed(entry: HistoryEntry) -> Event:
+    """Returns the `Grant Changed` event for a line of history."""
     cluster = ClusterId(entry.account, entry.region, entry.cluster)
     grant = {
         "action": entry.action,
@@ -40,10 +43,12 @@ def grant_changed(entry: HistoryEntry) -> Event:
 
 
 def foreign_access(entry: HistoryEntry) -> Event:
+    """Returns the `Foreign Access` event for a line of history."""
     return replace(grant_changed(entry), type="Foreign Access")
 
 
 def cluster_settled(cluster: ClusterId, cause: Cause, time: datetime) -> Event:
+    """Returns the event which says that a cluster has no work left."""
     return Event("Cluster Settled", _about(cluster, cause, time))
 
 
@@ -66,7 +71,7 @@ class Bus:
         self._pool = pool
 
     def publish(self, events: Sequence[Event]) -> list[str]:
-        """Returns a reason for each event that was not taken. That is never worth failing for."""
+        """Publishes events. Instead of raising, it returns the reason for each that was lost."""
         return [why for lost in self._pool.map(self._put, chunked(events, 10)) for why in lost]
 
     def _put(self, events: Sequence[Event]) -> list[str]:

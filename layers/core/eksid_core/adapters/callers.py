@@ -23,7 +23,7 @@ _REQUEST = {
 
 
 def signer(aws: Aws, proof: object, function_arn: str) -> str:
-    """The ARN of the session that signed."""
+    """Returns the ARN of the session that signed the proof. Raises `Refused` if STS rejects it."""
     if not isinstance(proof, Mapping) or not all(isinstance(proof.get(k), str) for k in _SIGNATURE):
         raise Refused("The request has no proof of its account. Call the spoke's ready function.")
     try:

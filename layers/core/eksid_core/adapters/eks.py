@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def every(client: Any, operation: str, field: str, **parameters: Any) -> Iterator[Any]:
-    """The items of every page of an EKS listing."""
+    """Yields the items of every page of an EKS listing."""
     pages = client.get_paginator(operation)
     with translated():
         for page in pages.paginate(**parameters, PaginationConfig={"PageSize": 100}):
@@ -20,13 +20,17 @@ def every(client: Any, operation: str, field: str, **parameters: Any) -> Iterato
 
 
 class Eks:
+    """Reads the clusters of one account and region."""
+
     def __init__(self, client: "EKSClient") -> None:
         self.client = client
 
     def cluster_names(self) -> list[str]:
+        """Returns the name of every cluster."""
         return list(every(self.client, "list_clusters", "clusters"))
 
     def cluster(self, id: ClusterId) -> Cluster | None:
+        """Returns the cluster as EKS describes it, or None if it does not exist."""
         with suppress(Missing), translated():
             found = self.client.describe_cluster(name=id.name)["cluster"]
             compute = found.get("computeConfig", {})
@@ -44,13 +48,17 @@ class Eks:
         return None
 
     def addon_status(self, cluster: str, addon: str) -> str | None:
+        """Returns the add-on's status, or None if it is not installed."""
         with suppress(Missing), translated():
             found = self.client.describe_addon(clusterName=cluster, addonName=addon)
             return found["addon"]["status"]
         return None
 
     def node_roles(self, cluster: str) -> dict[str, str]:
-        """By node group. Each is described every time, since a new group can take an old name."""
+        """Returns the role ARN of each managed node group.
+
+        Each group is described every time, since a new one can take an old name.
+        """
         roles = {}
         for name in every(self.client, "list_nodegroups", "nodegroups", clusterName=cluster):
             with suppress(Missing), translated():
@@ -59,7 +67,7 @@ class Eks:
         return roles
 
     def fargate_roles(self, cluster: str) -> dict[str, str]:
-        """Pod execution roles, by Fargate profile."""
+        """Returns the pod execution role of each Fargate profile."""
         roles = {}
         on: Any = {"clusterName": cluster}
         for name in every(self.client, "list_fargate_profiles", "fargateProfileNames", **on):

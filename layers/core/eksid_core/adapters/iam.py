@@ -24,10 +24,13 @@ _LIST_FROM = 5  # principals for each page of a listing, which checks up to a th
 
 
 class Iam:
+    """Reads the roles and users of one account."""
+
     def __init__(self, client: "IAMClient") -> None:
         self.client = client
 
     def read(self, key: str) -> Reading | None:
+        """Returns a role or user, or None if it does not exist."""
         with suppress(Missing), translated():
             found = self._get(key)
             attached: list[Any] = []
@@ -43,13 +46,13 @@ class Iam:
         return None
 
     def role(self, key: str) -> Reading | None:
-        """Like `read`, in one call, and so without `has_node_policy`."""
+        """Returns a role in one call. Unlike `read`, it does not fill in `has_node_policy`."""
         with suppress(Missing), translated():
             return _reading(self._get(key), ())
         return None
 
     def members(self, collection: str) -> set[str]:
-        """The keys of a group's users, or of a permission set's roles."""
+        """Returns the keys of a group's users, or of a permission set's roles."""
         kind, _, name = collection.partition("/")
         size: Any = {"PageSize": 1000}
         with suppress(Missing), translated():
@@ -63,12 +66,13 @@ class Iam:
         return set()
 
     def read_all(self) -> dict[str, Reading]:
+        """Returns every role and user, by key."""
         return self.read_from(None, has_time=lambda: True)[0]
 
     def read_from(
         self, marker: str | None, has_time: Callable[[], bool]
     ) -> tuple[dict[str, Reading], str | None]:
-        """Roles and users until time runs out, and the marker of the rest, if there are more."""
+        """Lists roles and users until time runs out. Returns them, and any marker of the rest."""
         readings = {}
         pages = self.client.get_paginator("get_account_authorization_details")
         # Not as a StartingToken, with which botocore drops the first page's roles.
@@ -86,12 +90,15 @@ class Iam:
         return readings, None
 
     def identities(self, keys: Collection[str]) -> dict[str, Identity]:
-        """Who has these names right now. One that does not exist is left out."""
+        """Returns the current identity of each of these principals that exists."""
         listed = self.listing(keys)
         return self.each({*keys} - listed.keys()) | {k: listed[k] for k in keys if k in listed}
 
     def listing(self, keys: Collection[str]) -> dict[str, Identity]:
-        """As many pages of roles and of users as are worth reading to find these, often none."""
+        """Returns the identities on the first pages of roles and users, to save single reads.
+
+        It reads only as many pages as these keys are worth, which is often none.
+        """
         found: dict[str, Identity] = {}
         for kind in ("role", "user"):
             wanted = {key for key in keys if key.startswith(f"{kind}/")}
@@ -102,6 +109,7 @@ class Iam:
         return found
 
     def each(self, keys: Iterable[str]) -> dict[str, Identity]:
+        """Returns the identity of each of these principals that exists, with one call for each."""
         found = {}
         for key in sorted(keys):
             with suppress(Missing), translated():
@@ -122,6 +130,7 @@ class Iam:
 
 
 def tags_of(found: Mapping[str, Any]) -> dict[str, str]:
+    """Returns the tags in one of IAM's replies as a dictionary."""
     return {tag["Key"]: tag["Value"] for tag in found.get("Tags", ())}
 
 

@@ -1,4 +1,4 @@
-"""An EKS cluster's Kubernetes API: the way in, and the few requests that RBAC objects need."""
+"""Connects to an EKS cluster's Kubernetes API, and reads and writes RBAC objects."""
 
 import base64
 import json
@@ -22,7 +22,10 @@ _CLUSTER_HEADER = "x-k8s-aws-id"
 
 
 def eks_token(aws: Aws, cluster: ClusterId) -> str:
-    """A signed GetCallerIdentity request, which the cluster sends to STS to learn who we are."""
+    """Returns a bearer token for the cluster.
+
+    It is a signed GetCallerIdentity request, which the cluster sends to STS to learn who we are.
+    """
     sts = aws.client("sts", cluster.region)
     for event, hook in (("provide-client-params", _take_header), ("before-sign", _add_header)):
         sts.meta.events.register(f"{event}.sts.GetCallerIdentity", hook, f"eksid-{event}")
@@ -46,7 +49,10 @@ def _add_header(request: Any, **_: object) -> None:
 
 @contextmanager
 def connect(aws: Aws, cluster: ClusterId) -> Iterator["Kubernetes"]:
-    """Describes the cluster every time, since its certificate authority can be rotated."""
+    """Opens a connection to the cluster's Kubernetes API.
+
+    It describes the cluster every time, since its certificate authority can be rotated.
+    """
     with translated():
         found = aws.client("eks", cluster.region).describe_cluster(name=cluster.name)["cluster"]
     endpoint, authority = found.get("endpoint"), found.get("certificateAuthority", {}).get("data")
@@ -73,18 +79,21 @@ def _trusting(authority: str) -> ssl.SSLContext:
 
 
 def title(found: Manifest) -> str:
+    """Returns an object's kind, name and namespace, for messages."""
     where = f" in {scope_of(found)}" if scope_of(found) else ""
     return f"{found['kind']} {found['metadata']['name']}{where}"
 
 
 class Kubernetes:
+    """A client for one cluster's RBAC objects."""
+
     def __init__(self, pool: urllib3.PoolManager, endpoint: str, token: str) -> None:
         self._pool = pool
         self._endpoint = endpoint
         self._token = token
 
     def labelled(self, kind: str, labels: Mapping[str, str]) -> Iterator[Manifest]:
-        """From every page and every namespace."""
+        """Yields the objects of a kind that have these labels, from every namespace."""
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
         query = {"labelSelector": selector, "limit": str(PAGE_SIZE)}
         while True:
@@ -95,19 +104,23 @@ class Kubernetes:
             query["continue"] = page["metadata"]["continue"]
 
     def get(self, kind: str, name: str, namespace: str = "") -> Manifest | None:
+        """Returns an object, or None if it does not exist."""
         with suppress(Missing):
             return self._request("GET", _path(kind, name, namespace))
         return None
 
     def apply(self, wanted: Manifest, *, over: Manifest | None) -> None:
-        """Server-side apply. Fields are taken by force only from the very version that was read."""
+        """Writes an object by server-side apply.
+
+        It takes fields by force only from `over`, the version that was read.
+        """
         query = {"fieldManager": "eksid", "force": "true" if over else "false"}
         if over:
             wanted = wanted | {"metadata": wanted["metadata"] | _version_of(over)}
         self._request("PATCH", _path_of(wanted), query, wanted, "application/apply-patch+yaml")
 
     def delete(self, found: Manifest) -> None:
-        """Only the very version that was read, so never one that has since changed hands."""
+        """Deletes an object, unless it has changed since it was read."""
         options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": _version_of(found)}
         with suppress(Missing):
             self._request("DELETE", _path_of(found), body=options)

@@ -1,4 +1,4 @@
-"""The other accounts of an installation, and the way into each."""
+"""Lists an installation's member accounts, and assumes their roles."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ _MOST_KEPT = 32  # accounts; each holds a few clients
 
 
 class Members:
+    """Assumes one of the spoke's roles in each member account, and keeps the sessions."""
+
     def __init__(self, home: Aws, settings: Settings, purpose: str) -> None:
         self._home = home
         self._settings = settings
@@ -25,6 +27,7 @@ class Members:
         self._lock = Lock()
 
     def aws(self, account: str) -> Aws:
+        """Returns clients for a member account. Raises `Unreachable` if its role refuses."""
         role = self._settings.spoke_role(account, self.purpose)
         with self._lock:
             known = self._assumed.get(role)
@@ -38,7 +41,7 @@ class Members:
         return known[0]
 
     def _enter(self, role: str) -> tuple[Aws, datetime]:
-        """Threads that need a role at the same time share one call, and its failure."""
+        """Assumes a role. Threads that need it together share one call, and its failure."""
         mine: Future[tuple[Aws, datetime]] = Future()
         with self._lock:
             shared = self._entering.setdefault(role, mine)
@@ -60,7 +63,7 @@ class Members:
 
     @contextmanager
     def rechecking(self, account: str) -> Iterator[None]:
-        """Turns a refusal into `Unreachable`, if that is its cause."""
+        """Turns a refusal into `Unreachable` if the account's role has gone."""
         try:
             yield
         except Refused as refusal:
@@ -69,7 +72,10 @@ class Members:
             raise
 
     def in_organization(self) -> set[str]:
-        """Every active account, or an error: a partial list would look like accounts leaving."""
+        """Returns the ids of the organization's active accounts.
+
+        It raises if any page fails, since a partial list would look like accounts leaving.
+        """
         pages = self._home.client("organizations").get_paginator("list_accounts")
         with translated():
             listed = list(pages.paginate().search("Accounts"))

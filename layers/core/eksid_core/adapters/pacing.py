@@ -14,16 +14,20 @@ _NARROWEST, _WIDEST = 0.02, 0.2  # seconds between calls
 
 
 class Pacer:
+    """Keeps a gap between one client's calls, which widens while they are throttled."""
+
     def __init__(self) -> None:
         self.gap = 0.0
         self._next = 0.0
         self._lock = Lock()
 
     def attach(self, client: Any) -> None:
+        """Makes the client wait before each call, and report each reply."""
         client.meta.events.register("before-send", self.wait)
         client.meta.events.register("response-received", self.heard)
 
     def wait(self, **_: Any) -> None:
+        """Sleeps until it is this call's turn."""
         with self._lock:
             now = time.monotonic()
             turn = max(self._next, now) if self.gap else now
@@ -32,7 +36,10 @@ class Pacer:
             time.sleep(turn - now)
 
     def heard(self, parsed_response: dict[str, Any] | None = None, **_: Any) -> None:
-        """Backs off fast and recovers slowly, which settles at about one throttle in twelve."""
+        """Widens the gap after a throttled reply, and narrows it after any other.
+
+        It widens fast and narrows slowly, which settles at about one throttle in twelve.
+        """
         reply = parsed_response or {}
         status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
         throttled = status == 429 or reply.get("Error", {}).get("Code") in THROTTLING

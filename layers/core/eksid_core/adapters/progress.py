@@ -1,4 +1,4 @@
-"""Tells whoever is listening how far a slow step has got."""
+"""Reports the progress of slow steps to a listener, such as the CLI's progress bar."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ _listener: ContextVar[Progress] = ContextVar("listener", default=lambda *_: None
 
 @contextmanager
 def reporting_to(listener: Progress | None) -> Iterator[None]:
+    """Sends progress to this listener while the block runs."""
     token = _listener.set(listener or _listener.get())
     try:
         yield
@@ -23,6 +24,7 @@ def reporting_to(listener: Progress | None) -> Iterator[None]:
 
 @contextmanager
 def busy(what: str, total: int = 1) -> Iterator[None]:
+    """Reports a step as under way while the block runs."""
     report = _listener.get()
     report(what, 0, total)
     try:
@@ -32,6 +34,7 @@ def busy(what: str, total: int = 1) -> Iterator[None]:
 
 
 def progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
+    """Yields the items, and reports how many are done."""
     with busy(what, total):
         for done, item in enumerate(items):
             _listener.get()(what, done, total)

@@ -1,4 +1,4 @@
-"""The one retry policy, for what the SDK does not retry: partial batches, races and polling."""
+"""Retries what the SDK does not: partial batches, races and polling."""
 
 from collections.abc import Iterator
 from time import sleep  # tests replace this
@@ -22,7 +22,9 @@ def attempts(
     first_pause: float = 0.05,
     longest_pause: float = 5,
 ) -> Iterator[None]:
-    """Loop over this, and leave the loop on success. Each pause doubles, and half of it is random.
+    """Yields once for each attempt, with a pause between them. Leave the loop on success.
+
+    Each pause doubles, and half of it is random.
 
     Raises `failure` after `tries` attempts, or after `seconds` if those are given.
     """

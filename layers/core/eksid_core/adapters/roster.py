@@ -21,11 +21,16 @@ class _Listed:
 
 
 class Roster:
+    """A short-lived cache of principals' ids, by account."""
+
     def __init__(self) -> None:
         self._accounts: dict[str, _Listed] = {}
 
     def changed(self, iam: Iam, account: str, expected: Mapping[str, str]) -> set[str]:
-        """The principals that no longer have the expected ids. Only a direct read can say so."""
+        """Returns the principals that no longer have the expected ids.
+
+        A listing can confirm an id, but only a direct read can show that one has changed.
+        """
         listed = self._accounts.setdefault(account, _Listed())
         with listed.lock:
             if not listed.ids or datetime.now(UTC) - listed.time > _STAYS_FRESH:

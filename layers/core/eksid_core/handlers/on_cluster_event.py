@@ -1,4 +1,4 @@
-"""A cluster, or a resource on it, has changed: note what to look at, and wake the cluster."""
+"""The function for EKS's events. It notes what has changed on a cluster, and wakes the cluster."""
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -12,6 +12,7 @@ logger, stack = runtime.logger, runtime.stack
 
 @logger.inject_lambda_context
 def handler(raw: object, context: LambdaContext) -> None:
+    """Notes the work that one event calls for."""
     try:
         event = Envelope.read(raw)
         work = [] if runtime.ignores(event) else work_for(event, stack)

@@ -1,4 +1,4 @@
-"""A role, user or group has changed: read it, and record what it asks for."""
+"""The function for IAM's events. It reads the principal that changed, and stores what it asks."""
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -19,7 +19,10 @@ _GROUP_NAMES = {"groupName": "group", "newGroupName": "group"}
 
 
 def principals_in(event: Envelope) -> list[str]:
-    """One member's joining or leaving costs a look at that user, however large the group."""
+    """Returns the keys of the principals that an event is about.
+
+    When a user joins or leaves a group, that is the user alone, however large the group.
+    """
     # AcquireRole takes the name from a template, so only its response has it.
     if is_local(made := principal_key("role", event.text("responseElements", "role", "roleName"))):
         return [made]
@@ -32,6 +35,7 @@ def principals_in(event: Envelope) -> list[str]:
 
 @logger.inject_lambda_context
 def handler(raw: object, context: LambdaContext) -> None:
+    """Reads each principal that one event names, or queues a job to read it."""
     try:
         event = Envelope.read(raw)
         if runtime.ignores(event):

@@ -1,4 +1,4 @@
-"""An input in the table has changed: note work for the clusters that it touches."""
+"""The function for the table's stream. It notes work for the clusters that an input touches."""
 
 from base64 import b64decode
 from functools import partial
@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 
 def image(change: dict[str, Any], which: str, shape: type[T]) -> T | None:
+    """Returns the old or the new value in a stream record, or None if there is none."""
     if not (item := change.get(which)):
         return None
     with stack.store.table.reading(item):
@@ -35,7 +36,10 @@ def image(change: dict[str, Any], which: str, shape: type[T]) -> T | None:
 
 
 def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
-    """Deleted items are only those that have outlived their use, so they need no work."""
+    """Turns one changed input into work, and returns its cause.
+
+    A deletion needs no work, since an item is deleted only once it has outlived its use.
+    """
     match change["Keys"]["pk"]["S"].split("#")[1]:
         case "principals":
             if now := image(change, "NewImage", KnownPrincipal):

@@ -21,6 +21,7 @@ logger = runtime.logger
 
 @logger.inject_lambda_context
 def handler(event: object, context: LambdaContext) -> dict[str, Any]:
+    """Carries out one `RbacCommand`, and returns an `RbacReply`."""
     return _answer(event).model_dump(mode="json")
 
 
@@ -50,7 +51,10 @@ def _answer(event: object) -> RbacReply:
 
 
 def _reason(error: Refused, command: RbacCommand) -> str:
-    """A spoke's role keeps its name when it is made again, and its old entry stops working."""
+    """Returns why the command was refused, with a further fix for a member account.
+
+    A spoke's role keeps its name when it is made again, and its old entry stops working.
+    """
     settings, cluster = runtime.stack.settings, command.cluster
     if not error.for_now or cluster.account == settings.account:
         return str(error)

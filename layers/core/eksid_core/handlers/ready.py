@@ -23,6 +23,7 @@ from pydantic import ValidationError
 from eksid_core.adapters.aws import AwsFailure, Refused, Unreachable, translated
 from eksid_core.adapters.callers import signer
 from eksid_core.handlers.runtime import Runtime
+from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.text import Invalid
 from eksid_core.readiness.messages import Answer, Request
@@ -41,11 +42,12 @@ _LONGEST_LOOK = 240  # seconds. NAT gateways drop a connection that is silent fo
 
 
 class NotReady(Exception):
-    """Terraform keeps an invocation in its state unless the function fails."""
+    """Fails the invocation. Terraform would otherwise keep it in its state as done."""
 
 
 @logger.inject_lambda_context
 def handler(event: object, context: LambdaContext) -> dict[str, Any] | None:
+    """Answers one gate, from the CLI, Terraform, CloudFormation, a spoke or the gates' queue."""
     fields = event if isinstance(event, dict) else {}
     if context.invoked_function_arn.endswith(_MEMBERS):
         event = fields.get("Request")
@@ -119,7 +121,7 @@ def _respond(event: dict[str, Any], answer: Answer | None) -> None:
 
 
 def _answer(properties: object, proof: object, context: LambdaContext) -> Answer:
-    """Always in time: the waiting runs on a thread that can be left behind."""
+    """Returns the answer in time, by waiting on a thread that can be left behind."""
     thread = ThreadPoolExecutor(1)
     try:
         answer = _in_a_slot(Request.model_validate(properties), proof, context, thread)
@@ -200,7 +202,7 @@ def _caller_and_accounts(proof: object, invoked: str) -> tuple[str, list[str]]:
     if not invoked.endswith(_MEMBERS):
         return invoked, stack.accounts()
     caller = signer(stack.home, proof, invoked.removesuffix(_MEMBERS))
-    account = caller.split(":")[4]
+    account = Arn.parse(caller).account
     if account == stack.settings.account or not stack.admits(account):
         raise Refused(f"The account {account} is not a member. A new one joins at the next sweep.")
     return caller, [account]

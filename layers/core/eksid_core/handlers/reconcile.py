@@ -1,4 +1,4 @@
-"""Runs the queue's jobs."""
+"""The function for the queue. It runs jobs, and is the only one that writes to EKS and IAM."""
 
 import re
 from collections.abc import Iterator
@@ -45,6 +45,7 @@ class ComeBack(Exception):
 
 
 def read_job(body: str) -> Job:
+    """Returns the job in a message. Raises `ValueError` if it is malformed."""
     job: Job = adapter(Job).validate_json(body)
     if isinstance(job, RefreshPrincipal) and not (
         is_local(job.principal) or is_collection(job.principal)
@@ -58,6 +59,7 @@ def read_job(body: str) -> Job:
 
 
 def run(job: Job, delivery: Delivery) -> int | None:
+    """Runs a job. Returns the seconds after which it must run again, or None if it is done."""
     if isinstance(job, ExpireGrants):
         sweep.expire(stack, look_ahead=False)
     elif not stack.admits(job.account):
@@ -78,6 +80,7 @@ def run(job: Job, delivery: Delivery) -> int | None:
 
 
 def run_in_account(job: Job, delivery: Delivery) -> int | None:
+    """Runs a job for an account that the stack admits. Returns what `run` does."""
     match job:
         case WakeCluster():
             delay = reconcile(stack, job.cluster, delivery, reporter)
@@ -101,7 +104,10 @@ def run_in_account(job: Job, delivery: Delivery) -> int | None:
 
 @contextmanager
 def reporting_failure(job: RefreshPrincipal, delivery: Delivery) -> Iterator[None]:
-    """A principal that cannot be read may have lost its access, so the account's rows are stale."""
+    """Records a principal that keeps failing to be read, and clears that on success.
+
+    It may have lost its access, so the account's rows are stale meanwhile.
+    """
     reports = stack.store.account_reports(job.account)
     try:
         yield
@@ -116,7 +122,10 @@ def reporting_failure(job: RefreshPrincipal, delivery: Delivery) -> Iterator[Non
 
 
 def count_if_unread(id: ClusterId) -> None:
-    """Every sweep wakes a cluster that EKS lists and will not describe, so each one counts it."""
+    """Counts a sweep failure if EKS lists the cluster and will not describe it.
+
+    Every sweep wakes such a cluster, so every sweep counts it.
+    """
     cluster = stack.store.clusters(id.account).get(cluster_sort_key(id))
     if cluster and cluster.read_failure:
         logger.error("Cannot read a cluster", cluster=str(id), reason=cluster.read_failure)
@@ -124,6 +133,7 @@ def count_if_unread(id: ClusterId) -> None:
 
 
 def handle_record(record: dict[str, Any], context: LambdaContext, roster: Roster) -> None:
+    """Runs the job in one message. If this raises, the queue delivers it again."""
     try:
         job = read_job(record["body"])
     except ValueError as error:
@@ -151,6 +161,7 @@ def handle_record(record: dict[str, Any], context: LambdaContext, roster: Roster
 
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    """Runs a batch of jobs side by side, and returns the messages that must come back."""
     records = event["Records"]
     # Wake-ups are dropped while a lease is held. If this worker dies, its own messages must take
     # that work up when the lease ends, and not after the queue's much longer timeout.

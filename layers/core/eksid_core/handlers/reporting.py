@@ -1,4 +1,4 @@
-"""Tells the world what reconciling did: in logs, in metrics and on the bus."""
+"""Reports what reconciling did: in logs, in metrics and as events."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -14,11 +14,14 @@ from eksid_core.planning.revocations import REVOKED
 
 
 class Reporter:
+    """Logs, counts and publishes the results of passes."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._bus = Bus(runtime.stack.home, runtime.environment["EKSID_STACK"], runtime.stack.pool)
 
     def happened(self, entries: Sequence[HistoryEntry]) -> None:
+        """Reports new lines of history."""
         for each in entries:
             self._runtime.logger.info(each.action, happening=asdict(each))
         counts = {
@@ -39,7 +42,10 @@ class Reporter:
         self._publish([*grants, *map(foreign_access, foreign)])
 
     def _is_guardrails_refusal(self, entry: HistoryEntry) -> bool:
-        """The other refusals need no alarm: IAM's lag passes, and a revocation is known."""
+        """Returns whether a guardrail denied the grant.
+
+        The other refusals need no alarm: IAM's lag passes, and a revocation is known.
+        """
         if (entry.action, entry.state) != ("refused", "denied") or entry.code == REVOKED:
             return False
         if entry.code != NOT_REVOKED:
@@ -50,9 +56,11 @@ class Reporter:
         return not (by_revoke or overrides.current().revocation_of(entry.principal))
 
     def found(self, counts: Mapping[str, int]) -> None:
+        """Emits each count that is not zero as a metric."""
         self._runtime.count({name: count for name, count in counts.items() if count})
 
     def settled(self, cluster: ClusterId, cause: Cause) -> None:
+        """Publishes that a cluster has no work left."""
         self._publish([cluster_settled(cluster, cause, datetime.now(UTC))])
 
     def _publish(self, events: Sequence[Event]) -> None:

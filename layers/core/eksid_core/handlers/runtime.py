@@ -1,4 +1,4 @@
-"""What every function sets up once, when it starts."""
+"""Sets up what every function needs: the stack, a logger and metrics."""
 
 import json
 import logging
@@ -39,11 +39,12 @@ ALARM_METRICS = frozenset(
 
 
 def has_time(context: LambdaContext) -> bool:
+    """Returns whether the invocation has time to start more work."""
     return context.get_remaining_time_in_millis() > _RESERVE_MS
 
 
 def _parameters(environment: Mapping[str, str]) -> dict[str, str]:
-    """The template passes PassableRoles as EKSID_PASSABLE_ROLES, and so on."""
+    """Returns the stack's parameters: PassableRoles from EKSID_PASSABLE_ROLES, and so on."""
     return {
         name.removeprefix("EKSID_").title().replace("_", ""): value
         for name, value in environment.items()
@@ -52,6 +53,8 @@ def _parameters(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 class Runtime:
+    """One function's stack, logger and metrics, made from its environment when it starts."""
+
     def __init__(self, function: str, spoke_role: str = "writer") -> None:
         env = self.environment = dict(os.environ)
         settings = Settings.from_parameters(
@@ -69,7 +72,7 @@ class Runtime:
 
     @contextmanager
     def correlated(self, cause: Cause) -> Iterator[None]:
-        """One id follows a change through every function: its CloudTrail event's, or the like."""
+        """Adds the cause's id to this thread's log lines, to follow it across functions."""
         self.logger.thread_safe_append_keys(correlation_id=cause.event_id or cause.what)
         try:
             yield
@@ -77,7 +80,7 @@ class Runtime:
             self.logger.thread_safe_clear_keys()
 
     def ignores(self, event: Envelope) -> bool:
-        """A failed call, one of our own, or one from an account that is not ours."""
+        """Returns whether an event is a failed call, eksid's own, or from a foreign account."""
         ours = (
             self.environment["EKSID_WRITER_ROLE"],
             self.stack.settings.spoke_role(event.account, "writer"),
@@ -90,13 +93,15 @@ class Runtime:
         return not admitted
 
     def count(self, counts: Mapping[str, int]) -> None:
+        """Emits counts as metrics."""
         self._emit(MetricUnit.Count, list(counts.items()))
 
     def seconds(self, name: str, samples: Sequence[float]) -> None:
+        """Emits durations as samples of one metric."""
         self._emit(MetricUnit.Seconds, [(name, sample) for sample in samples])
 
     def _emit(self, unit: MetricUnit, values: Sequence[tuple[str, float]]) -> None:
-        """CloudWatch bills each name and dimension value, so the stack is the only dimension."""
+        """Writes metrics to the log. The stack is the only dimension, since each is billed."""
         if self.environment.get("EKSID_MONITORING") == "alarms":
             # A metric is billed for each hour in which it has data, and no alarm needs a zero.
             values = [(name, value) for name, value in values if value and name in ALARM_METRICS]
@@ -120,7 +125,10 @@ class Runtime:
         self.count({"UnreadableItems": 1})
 
     def malformed(self, what: str, error: ValueError) -> None:
-        """Trying again would not help, and the next sweep covers whatever it was about."""
+        """Logs and counts an event or job that is dropped as malformed.
+
+        Trying again would not help, and the next sweep covers whatever it was about.
+        """
         problems = [str(error)]
         if isinstance(error, ValidationError):
             problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]

@@ -1,4 +1,4 @@
-"""The schedules, and `eksid sync`."""
+"""The function for the schedules and `eksid sync`. It runs sweeps and expiries."""
 
 from datetime import UTC, datetime
 from functools import partial
@@ -18,19 +18,22 @@ runtime = Runtime("sweep")
 logger = runtime.logger
 
 
-class Order(BaseModel):
+class SweepRequest(BaseModel):
+    """The function's event, which says which sweep to run."""
+
     sweep: Literal["routine", "deep", "expiry"]
     spread: bool = False  # the schedule lets a large fleet take the day, and `sync --deep` does not
 
 
 @logger.inject_lambda_context
 def handler(event: object, context: LambdaContext) -> Any:
+    """Runs one sweep, and returns its report. An expiry sweep has none."""
     try:
-        order = Order.model_validate(event)
+        request = SweepRequest.model_validate(event)
     except ValueError as error:
         runtime.malformed("event", error)
         return None
-    if (depth := order.sweep) == "expiry":
+    if (depth := request.sweep) == "expiry":
         sweep.expire(runtime.stack, look_ahead=True)
         return None
     kind: CauseKind = "deep-sweep" if depth == "deep" else "sweep"
@@ -44,7 +47,7 @@ def handler(event: object, context: LambdaContext) -> Any:
             cause,
             partial(has_time, context),
             deep=depth == "deep",
-            may_spread=order.spread,
+            may_spread=request.spread,
         )
         log = logger.error if report.failures else logger.info
         log("Swept", depth=depth, clusters=len(report.clusters), failures=report.failures)

@@ -1,4 +1,4 @@
-"""The applied files. An apply writes immutable revisions, and then changes one item: the head."""
+"""Stores the applied files. An apply writes immutable revisions, and then changes the head."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ _MOST_ACCOUNTS_KEPT = 32
 
 @dataclass(frozen=True)
 class Pointer:
-    """A file's revision. Until its first apply, a format 1 table has an item for each of these."""
+    """Names a file's revision. Until its first apply, a table of 0.1.0 has an item for each."""
 
     name: str
     revision: str | None  # None: the file was deleted, and this says by whom
@@ -44,6 +44,8 @@ class Content:
 
 @dataclass(frozen=True)
 class Apply:
+    """One apply, with the files in force after it and those that it replaced."""
+
     id: str
     cause: Cause
     files: tuple[Pointer, ...]  # all that are in force after it
@@ -51,20 +53,22 @@ class Apply:
     replaced: tuple[Pointer, ...]  # what those were before, if they existed
 
     def changes(self) -> dict[str, tuple[Pointer | None, Pointer | None]]:
-        """Each changed file, before and after."""
+        """Returns each changed file's pointers, before and after."""
         old, new = ({each.name: each for each in side} for side in (self.replaced, self.files))
         return {name: (old.get(name), new.get(name)) for name in self.changed}
 
 
 @dataclass(frozen=True)
 class Head:
+    """The one item that says which apply is in force."""
+
     applies: Annotated[tuple[str, ...], Field(min_length=1)]  # their ids, newest first
     cause: Cause
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """Which files are in force."""
+    """The files in force, and the applies that can be rolled back."""
 
     pointers: Mapping[str, Pointer] = field(default_factory=dict)
     applies: tuple[str, ...] = ()
@@ -74,6 +78,8 @@ class Catalog:
 
 
 class Files:
+    """Reads and writes the applied files."""
+
     def __init__(self, table: Table, settings: Settings) -> None:
         self._table = table
         self._home = settings.account
@@ -89,7 +95,10 @@ class Files:
     # ---- Reading ----
 
     def catalog(self) -> Catalog:
-        """Reports what is unreadable, and raises nothing, so that an apply can repair it."""
+        """Returns the files in force.
+
+        It lists what is unreadable instead of raising, so that an apply can repair it.
+        """
         items = self._items()
         if HEAD not in items:
             # A query is no snapshot: the first apply may have deleted some pointers meanwhile.
@@ -121,7 +130,10 @@ class Files:
         return Catalog({each.name: each for each in last.files}, applies, version)
 
     def current(self) -> dict[str, MappingsFile]:
-        """By name. Raises `UnreadableItem` if any is unreadable: a gap would remove access."""
+        """Returns the files in force, by name.
+
+        Raises `UnreadableItem` if any is unreadable, since a gap would remove access.
+        """
         return self.named(self._pointers())
 
     def _pointers(self) -> Mapping[str, Pointer]:
@@ -131,6 +143,7 @@ class Files:
         return catalog.pointers
 
     def named(self, pointers: Mapping[str, Pointer]) -> dict[str, MappingsFile]:
+        """Returns the files that the pointers name, and caches them."""
         live = {name: str(pointer.revision) for name, pointer in pointers.items()}
         with self._lock:
             try:
@@ -144,7 +157,7 @@ class Files:
     def applied(
         self, account: str, files: Mapping[str, MappingsFile] | None = None
     ) -> AppliedFiles:
-        """What the applied files, or these instead, say about an account."""
+        """Returns what the applied files, or `files` instead, say about an account."""
         pointers = self._pointers() if files is None else {}
         files, overrides = (
             self.named(pointers) if files is None else files,
@@ -164,6 +177,7 @@ class Files:
         return known
 
     def models(self, revisions: Iterable[str]) -> dict[str, MappingsFile]:
+        """Returns the file in each revision."""
         cached, wanted = self._models, set(revisions)
         read = self.revisions.read(
             wanted - cached.keys(), "model", adapter(MappingsFile).validate_json
@@ -171,10 +185,11 @@ class Files:
         return read | {revision: cached[revision] for revision in wanted & cached.keys()}
 
     def texts(self, revisions: Collection[str]) -> dict[str, str]:
-        """The files as their authors wrote them."""
+        """Returns each revision's text, as its author wrote it."""
         return self.revisions.read(revisions, "text", bytes.decode)
 
     def applies(self, ids: Collection[str]) -> dict[str, Apply]:
+        """Returns the applies with these ids."""
         return self.revisions.read(ids, "apply", adapter(Apply).validate_json)
 
     # ---- Writing ----
@@ -188,7 +203,9 @@ class Files:
         *,
         again: bool = False,
     ) -> bool:
-        """Stores or deletes the files in one step, with their history. False if the head has moved.
+        """Stores or deletes files in one step, with their history.
+
+        Returns False, and changes no file, if the head has moved since `over` was read.
 
         The cause's `event_id` becomes the apply's id, and the revision of a lone file. With
         `again`, an attempt with this cause has already written the files' revisions.
@@ -215,7 +232,7 @@ class Files:
         return self._table.replace(head, over.version, together_with=history)
 
     def clean_up(self) -> None:
-        """Deletes format 1's pointers, and the revisions that no kept apply reaches."""
+        """Deletes 0.1.0's pointers, and the revisions that no kept apply reaches."""
         catalog = self.catalog()
         if not catalog.applies:
             return

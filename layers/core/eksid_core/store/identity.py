@@ -1,4 +1,4 @@
-"""Which installation the table belongs to, and whether it is the table that it has always had."""
+"""Keeps the installation's id, and detects a table that was restored or emptied."""
 
 import uuid
 from contextlib import suppress
@@ -15,7 +15,7 @@ _DESCRIBE_EVERY = timedelta(minutes=1)  # no restore is that quick
 
 
 class TableIdentity:
-    """The table holds the owner tag's value, and DynamoDB's id of the table that it was put in.
+    """Reads and writes the owner tag's value, and DynamoDB's id of the table that holds it.
 
     A copy has another id. An emptied table has neither, so a tag on the queue remembers both.
     """

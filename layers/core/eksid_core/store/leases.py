@@ -1,4 +1,4 @@
-"""One worker at a time on each cluster, and on each role that clusters share."""
+"""Lets one worker at a time change a cluster, or a role that clusters share."""
 
 import uuid
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,8 @@ LEASE = timedelta(seconds=135)
 
 @dataclass
 class Lease:
+    """A lock with a time limit, kept in the table."""
+
     table: Table
     on: ClusterId | str  # a cluster, or ACCOUNT/global/ROLE
     # The message that last stayed behind to wait. It alone need come back.
@@ -31,7 +33,10 @@ class Lease:
     _holder: str = ""
 
     def take(self) -> bool:
-        """False if another worker has it. That one is then told to look for work again."""
+        """Takes the lease, or returns False if another worker has it.
+
+        That worker is then told to look for work again.
+        """
         self._holder = uuid.uuid4().hex
         for _ in attempts(Later(f"The lease on {self.on} keeps changing hands.")):
             now = datetime.now(UTC)
@@ -60,7 +65,7 @@ class Lease:
 
     @contextmanager
     def held(self, tries: Iterable[None]) -> Iterator[None]:
-        """Waits for the lease, for as long as these `attempts` allow."""
+        """Holds the lease while the block runs. It waits for as long as these `attempts` allow."""
         for _ in tries:
             if self.take():
                 break
@@ -70,7 +75,7 @@ class Lease:
             self.release(self.waiter)
 
     def release(self, waiter: str, digest: Digest | None = None) -> bool:
-        """True if a wake-up came, and was dropped, while the lease was held."""
+        """Gives the lease up. Returns whether a wake-up was dropped while it was held."""
         released = self._update(
             "SET ends = :never, waiter = :waiter, changed = :changed, "
             "digest = :digest, digest_by = :me",

@@ -1,4 +1,4 @@
-"""Revocations and temporary grants. They need no file, so they work when the files are broken."""
+"""Stores revocations and temporary grants. They work even when the files are broken."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _KEPT = timedelta(days=30)  # after it is over, for `grant --list` and to say wh
 
 @dataclass(frozen=True)
 class Override:
-    """One item: a revocation, a temporary grant, or neither after `eksid reinstate`."""
+    """An item that holds a revocation, a temporary grant, or neither after `eksid reinstate`."""
 
     cause: Cause
     revocation: Revocation | None = None
@@ -23,10 +23,13 @@ class Override:
 
 
 class OverrideStore:
+    """Reads and writes revocations and temporary grants."""
+
     def __init__(self, table: Table, account: str) -> None:
         self.items = Partition(table, f"input#overrides#{account}#global", Override)
 
     def current(self) -> Overrides:
+        """Returns the revocations and temporary grants as they stand now."""
         items, skipped = self.items.read()
         now = datetime.now(UTC)
         grants = [each.grant for each in items.values() if each.grant]
@@ -40,28 +43,31 @@ class OverrideStore:
         )
 
     def revoke(self, revocation: Revocation, history: Sequence[Item]) -> None:
+        """Stores a revocation, with its history."""
         self._put(
             f"revocation/{revocation.target}", Override(revocation.cause, revocation), history
         )
 
     def reinstate(self, revocation: Revocation, cause: Cause, history: Sequence[Item]) -> None:
+        """Ends a revocation, with its history."""
         self._put(f"revocation/{revocation.target}", Override(cause), history, datetime.now(UTC))
 
     def put_grant(self, grant: TemporaryGrant, history: Sequence[Item]) -> None:
+        """Stores a new or ended temporary grant, with its history."""
         override = Override(grant.ended_by or grant.cause, grant=grant)
         self._put(grant.source, override, history, grant.mapping.expires)
 
     def _put(
         self, sk: str, value: Override, history: Sequence[Item], over: datetime | None = None
     ) -> None:
-        """The item and its history are one step."""
+        """Writes the item and its history in one transaction."""
         self.items.table.write_together(
             [self.items.item(sk, value, over and over + _KEPT), *history]
         )
 
 
 def _from_key(item: UnreadableItem) -> Revocation:
-    """A revocation stays in force when its item is unreadable."""
+    """Returns the revocation that an unreadable item's key names, so that it stays in force."""
     parts: list[Any] = [None if part == "*" else part for part in item.sk.split("/")]
     account, kind, name = (*parts, None, None)[1:4]
     return Revocation(name or "", kind, account, str(item.reason))

@@ -1,4 +1,4 @@
-"""The queue, and the jobs that travel on it."""
+"""Sends jobs to the queue, and defines them."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -25,7 +25,7 @@ _TAG = "eksid/installation"
 
 @dataclass(frozen=True)
 class WakeCluster:
-    """Do the work that has been noted for a cluster."""
+    """A job to do the work that has been noted for a cluster."""
 
     cluster: ClusterId
     cause: Cause
@@ -33,12 +33,13 @@ class WakeCluster:
 
     @property
     def account(self) -> str:
+        """The cluster's account."""
         return self.cluster.account
 
 
 @dataclass(frozen=True)
 class RefreshPrincipal:
-    """Read one principal from IAM."""
+    """A job to read one principal from IAM."""
 
     account: str
     principal: str
@@ -52,7 +53,7 @@ class RefreshPrincipal:
 
 @dataclass(frozen=True)
 class ExpireGrants:
-    """Some grants end right now."""
+    """A job to end the grants that have expired."""
 
     cause: Cause
     job: Literal["expire"] = "expire"
@@ -60,7 +61,7 @@ class ExpireGrants:
 
 @dataclass(frozen=True)
 class SweepAccount:
-    """Sweep a member account's IAM, and then each of its regions."""
+    """A job to sweep a member account's IAM, and then each of its regions."""
 
     account: str
     cause: Cause
@@ -73,7 +74,7 @@ class SweepAccount:
 
 @dataclass(frozen=True)
 class RouteApply:
-    """Work out what an apply means for one account."""
+    """A job to note the work that an apply causes in one account."""
 
     account: str
     cause: Cause
@@ -100,6 +101,8 @@ Job = Annotated[
 
 
 class Queue:
+    """The stack's queue of jobs."""
+
     def __init__(self, aws: Aws, url: str) -> None:
         self._aws = aws
         self._url = url
@@ -110,7 +113,10 @@ class Queue:
         return client
 
     def send(self, jobs: Iterable[Job], delay: int = 0, *, routine: bool = False) -> None:
-        """Each account is a group of its own. All `routine` jobs share one, so others go first."""
+        """Queues jobs.
+
+        Each account is a group of its own. All `routine` jobs share one, so others go first.
+        """
         for batch in chunked(list(jobs), 10):
             left = {str(index): job for index, job in enumerate(batch)}
             failure = Later()
@@ -128,17 +134,24 @@ class Queue:
             return self._client.list_queue_tags(QueueUrl=self._url).get("Tags", {}).get(_TAG, "")
 
     def remember(self, ids: str) -> None:
+        """Tags the queue with the ids of the installation and the table."""
         with translated():
             self._client.tag_queue(QueueUrl=self._url, Tags={_TAG: ids})
 
     def postpone(self, receipt: str, seconds: int) -> None:
-        """Waiting this way, unlike sending a new message, is not a loop in Lambda's eyes."""
+        """Makes the queue deliver a message again after some seconds.
+
+        Unlike sending a new message, this does not count towards Lambda's detection of loops.
+        """
         self._client.change_message_visibility(
             QueueUrl=self._url, ReceiptHandle=receipt, VisibilityTimeout=seconds
         )
 
     def return_within(self, receipts: Iterable[str], seconds: int) -> None:
-        """Brings forward the return of messages whose worker dies. Failing to costs only time."""
+        """Makes messages come back within some seconds if their worker dies.
+
+        A failure is ignored, since it costs only time.
+        """
         for batch in chunked(list(receipts), 10):
             entries: Any = [
                 {"Id": str(index), "ReceiptHandle": receipt, "VisibilityTimeout": seconds}

@@ -1,4 +1,4 @@
-"""Immutable documents of any size: a file's model and text, and an apply's list of files."""
+"""Stores immutable documents of any size: a file's model and text, and an apply's list."""
 
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
@@ -15,6 +15,8 @@ _GRACE = timedelta(days=1)
 
 
 class Revisions:
+    """Reads and writes revisions. Each has named parts, which are compressed and chunked."""
+
     def __init__(self, table: Table, account: str) -> None:
         self._table = table
         self._prefix = f"revisions#{account}#global#"
@@ -22,7 +24,7 @@ class Revisions:
         self._index = Partition(table, f"{self._prefix}index", str)
 
     def write(self, revisions: Mapping[str, Mapping[str, bytes]], also: Iterable[str] = ()) -> None:
-        """Takes each revision's parts, by name. `also` are revisions that the index lacks."""
+        """Stores each revision's parts. `also` are earlier revisions to add to the index."""
         now = datetime.now(UTC).isoformat()
         self._table.write(self._index.item(id, now) for id in {*revisions, *also})
         self._table.write(
@@ -33,7 +35,7 @@ class Revisions:
         )
 
     def read(self, ids: Collection[str], part: str, parse: Callable[[bytes], T]) -> dict[str, T]:
-        """One part of each revision. Most are one chunk, so a call reads a hundred."""
+        """Returns one part of each revision, parsed. Raises `UnreadableItem` if one is lost."""
         keys = {id: key(self._prefix + id, f"{part}#00000") for id in ids}
         firsts = {item["pk"]["S"]: item for item in self._table.read(list(keys.values()))}
         found = {}
@@ -51,10 +53,12 @@ class Revisions:
         return found
 
     def old_enough_to_go(self) -> set[str]:
+        """Returns the ids of the revisions that are over a day old."""
         limit = (datetime.now(UTC) - _GRACE).isoformat()
         return {id for id, written in self._index.items() if written < limit}
 
     def delete(self, ids: Set[str]) -> None:
+        """Deletes revisions, with all their parts."""
         for id in sorted(ids):
             chunks = self._table.query(self._prefix + id)
             self._table.write(deletes=[key(self._prefix + id, each["sk"]["S"]) for each in chunks])

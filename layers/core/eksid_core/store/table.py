@@ -46,6 +46,7 @@ class UnreadableItem(Refused):
         self.reason = Reason(UNREADABLE_ITEM, text, fix)
 
     def add_context(self, sentence: str) -> None:
+        """Adds a sentence to the reason."""
         self.reason = replace(self.reason, text=f"{self.reason.text} {sentence}")
 
     def __str__(self) -> str:
@@ -53,7 +54,7 @@ class UnreadableItem(Refused):
 
     @property
     def gap(self) -> str:
-        """For a list of what could not be read, whose lines have the form "what: why"."""
+        """The error as a line for a result's `failures`, in the form "what: why"."""
         return f"part of the table: {self}"
 
 
@@ -72,22 +73,26 @@ def _repair(table: str, pk: str, sk: str) -> str:
 
 
 def decode(item: Item, shape: type[T]) -> T:
+    """Returns the value in an item's body."""
     body = item["body"]
-    value: T = adapter(shape).validate_json(
-        body["S"] if "S" in body else zlib.decompress(body["B"])
-    )
+    text = body["S"] if "S" in body else zlib.decompress(body["B"])
+    value: T = adapter(shape).validate_json(text)
     return value
 
 
 def key(pk: str, sk: str) -> Item:
+    """Returns an item's key in DynamoDB's form."""
     return {"pk": {"S": pk}, "sk": {"S": sk}}
 
 
 def raw_item(pk: str, sk: str, body: Item) -> Item:
+    """Returns an item with this body, in format 1."""
     return key(pk, sk) | {"format": {"N": "1"}, "body": body}
 
 
 class Table:
+    """Reads and writes items, and reports those that are unreadable."""
+
     def __init__(self, client: "DynamoDBClient", name: str) -> None:
         self.client = client
         self.name = name
@@ -95,7 +100,7 @@ class Table:
 
     @contextmanager
     def reading(self, item: Item) -> Iterator[None]:
-        """Turns any failure to make sense of the item into `UnreadableItem`, and tells watchers."""
+        """Turns any failure to parse the item into `UnreadableItem`, and tells watchers."""
         format = 0
         try:
             if (format := int(item["format"]["N"])) > FORMAT:
@@ -131,6 +136,7 @@ class Table:
             raise found[0]
 
     def write(self, puts: Iterable[Item] = (), deletes: Iterable[Item] = ()) -> None:
+        """Puts and deletes items in batches, which are not atomic."""
         requests: list[Any] = [{"PutRequest": {"Item": item}} for item in puts]
         requests += [{"DeleteRequest": {"Key": item}} for item in deletes]
         for batch in chunked(requests, 25):
@@ -141,11 +147,15 @@ class Table:
                     break
 
     def write_together(self, items: Sequence[Item]) -> None:
+        """Puts items in one transaction."""
         puts: Any = [{"Put": {"TableName": self.name, "Item": item}} for item in items]
         self.client.transact_write_items(TransactItems=puts)
 
     def replace(self, item: Item, version: str | None, together_with: Sequence[Item] = ()) -> bool:
-        """Writes only over the version that was read, or only if there was none."""
+        """Puts an item only if it is still at `version`, or absent if that is None.
+
+        Returns whether it did. `together_with` are put in the same transaction.
+        """
         # The SDK repeats a write whose reply was lost, and the repeat must not look like a rival.
         condition, values = "attribute_not_exists(etag) OR etag = :new", {":new": item["etag"]}
         if version:
@@ -169,6 +179,7 @@ class Table:
         return True
 
     def read(self, keys: Sequence[Item]) -> Iterator[Item]:
+        """Yields the items with these keys that exist, in any order."""
         for batch in chunked(keys, 100):
             left: Any = {self.name: {"Keys": batch, "ConsistentRead": True}}
             for _ in attempts(Later(_UNPROCESSED)):
@@ -185,6 +196,7 @@ class Table:
         page: int = 1000,
         backwards: bool = False,
     ) -> Iterator[Item]:
+        """Yields a partition's items, or those `between` two sort keys, in their order."""
         condition, values = "pk = :pk", {":pk": {"S": pk}}
         if between:
             condition += " AND sk BETWEEN :low AND :high"
@@ -201,7 +213,7 @@ class Table:
 
 
 class Partition(Generic[T]):
-    """Values of one shape under one partition key. Every read is consistent.
+    """The values of one type under one partition key. Every read is consistent.
 
     Reads skip an unreadable item. `strict` makes them raise, where a gap would remove access.
     """
@@ -213,9 +225,11 @@ class Partition(Generic[T]):
         self.shape = shape
 
     def key(self, sk: str) -> Item:
+        """Returns the key of the item with this sort key."""
         return key(self.pk, sk)
 
     def item(self, sk: str, value: T, keep_until: datetime | None = None) -> Item:
+        """Returns the item that stores a value. DynamoDB deletes it after `keep_until`."""
         text = adapter(self.shape).dump_json(value)
         body = {"S": text.decode()} if len(text) <= _COMPRESS_OVER else {"B": zlib.compress(text)}
         item = raw_item(self.pk, sk, body) | {"etag": {"S": hashlib.sha256(text).hexdigest()[:16]}}
@@ -224,17 +238,21 @@ class Partition(Generic[T]):
         return item
 
     def get(self, sk: str) -> T | None:
+        """Returns a value, or None if it is absent or was skipped."""
         return dict(self._readable(self._fetch(sk), [])).get(sk)
 
     def get_versioned(self, sk: str) -> tuple[T | None, str | None]:
-        """Always strict, since the caller is about to write over the item."""
+        """Returns a value and its version, for `replace`.
+
+        It always raises if the item is unreadable, since the caller is about to write over it.
+        """
         for item in self._fetch(sk):
             with self.table.reading(item):
                 return decode(item, self.shape), item["etag"]["S"]
         return None, None
 
     def read(self, sks: Iterable[str] | None = None) -> tuple[dict[str, T], list[UnreadableItem]]:
-        """All the values, or those with these sort keys, and the items that were skipped."""
+        """Returns all values, or those with these sort keys, and the items that were skipped."""
         keys = [self.key(sk) for sk in sorted(set(sks or ()))]
         skipped: list[UnreadableItem] = []
         found = self.table.query(self.pk) if sks is None else self.table.read(keys)
@@ -243,12 +261,13 @@ class Partition(Generic[T]):
     def items(
         self, between: tuple[str, str] | None = None, *, page: int = 1000, backwards: bool = False
     ) -> Iterator[tuple[str, T]]:
+        """Yields each sort key and its value, in order."""
         return self._readable(
             self.table.query(self.pk, between, page=page, backwards=backwards), []
         )
 
     def sort_keys(self, between: tuple[str, str] | None = None) -> set[str]:
-        """Of every item, readable or not."""
+        """Returns the sort key of every item, readable or not."""
         return {item["sk"]["S"] for item in self.table.query(self.pk, between)}
 
     def _fetch(self, sk: str) -> list[Item]:
@@ -272,15 +291,19 @@ class Partition(Generic[T]):
                 yield item["sk"]["S"], value
 
     def values(self) -> list[T]:
+        """Returns every readable value."""
         return [value for _, value in self.items()]
 
     def put(self, sk: str, value: T, keep_until: datetime | None = None) -> None:
+        """Stores a value."""
         self.table.write([self.item(sk, value, keep_until)])
 
     def delete(self, *sks: str) -> None:
+        """Deletes the items with these sort keys."""
         self.table.write(deletes=map(self.key, sks))
 
     def replace(
         self, sk: str, value: T, version: str | None, keep_until: datetime | None = None
     ) -> bool:
+        """Stores a value only if its item is still at `version`. Returns whether it did."""
         return self.table.replace(self.item(sk, value, keep_until), version)
