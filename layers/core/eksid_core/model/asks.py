@@ -1,4 +1,4 @@
-"""The single things that a mapping can ask for. One ask on one cluster is a grant."""
+"""Defines the single things that a mapping can ask for. One ask on one cluster is a grant."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ Ask = Annotated[_Ask, ASKS]
 @ASKS.member
 @dataclass(frozen=True)
 class PodIdentity:
+    """Asks for a Pod Identity association."""
+
     namespace: str
     service_account: str
     target_role_arn: str | None = None
@@ -49,6 +51,8 @@ class PodIdentity:
 @ASKS.member
 @dataclass(frozen=True)
 class Irsa:
+    """Asks that a service account may assume the role through IRSA."""
+
     subject: str  # namespace/serviceaccount
     kind: Literal["irsa"] = "irsa"
 
@@ -60,6 +64,8 @@ class Irsa:
 @ASKS.member
 @dataclass(frozen=True)
 class Access:
+    """Asks for an access policy, on one namespace or the whole cluster."""
+
     policy: str
     namespace: str | None = None
     custom: bool = False  # a file declares the policy; otherwise it is AWS's
@@ -85,6 +91,8 @@ class Access:
 @ASKS.member
 @dataclass(frozen=True)
 class Group:
+    """Asks for a Kubernetes group on the access entry."""
+
     subject: str
     kind: Literal["group"] = "group"
 
@@ -92,6 +100,8 @@ class Group:
 @ASKS.member
 @dataclass(frozen=True)
 class Username:
+    """Asks for the access entry's Kubernetes username."""
+
     subject: str
     kind: Literal["username"] = "username"
 
@@ -99,6 +109,8 @@ class Username:
 @ASKS.member
 @dataclass(frozen=True)
 class NodeEntry:
+    """Asks for an access entry for nodes."""
+
     subject: str  # the entry's type, such as EC2_LINUX
     kind: Literal["node"] = "node"
 
@@ -106,7 +118,7 @@ class NodeEntry:
 @ASKS.member
 @dataclass(frozen=True)
 class Setting:
-    """Something that a cluster needs, whoever uses it."""
+    """Asks for something that a cluster needs, whoever uses it."""
 
     kind: Literal["oidc-provider", "pod-identity-agent", "access-entries"]
 
@@ -119,6 +131,7 @@ ADMIN = Access(CLUSTER_ADMIN)
 
 
 def parse_pod_identity(word: str, presets: OwnPresets = NO_PRESETS) -> PodIdentity:
+    """Parses namespace/serviceaccount, or a preset's name."""
     namespace, _, name = expand(word, presets).partition("/")
     return PodIdentity(text.namespace(namespace), text.service_account(name))
 
@@ -130,6 +143,7 @@ def parse_irsa(word: str, presets: OwnPresets = NO_PRESETS) -> Irsa:
 
 
 def parse_access(word: str, custom: Collection[str] = (), *, wildcards: bool = False) -> Access:
+    """Parses POLICY or POLICY@NAMESPACE. `custom` holds the names of the custom policies."""
     written, at, namespace = word.partition("@")
     if "*" in namespace and not wildcards:
         raise Invalid(f"{word!r}: only a mappings file may use * in a namespace.")

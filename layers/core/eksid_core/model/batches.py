@@ -1,4 +1,4 @@
-"""AWS takes most things a few at a time."""
+"""Splits a list into the batches that an AWS call takes."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar

@@ -19,6 +19,8 @@ _NEW_FOR = timedelta(hours=1)  # whoever creates a cluster may tag it a little l
 
 @dataclass(frozen=True, order=True)
 class ClusterId:
+    """A cluster's account, region and name."""
+
     account: str
     region: str
     name: str
@@ -34,6 +36,8 @@ class ClusterId:
 @with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Cluster:
+    """A cluster as eksid last read it, with what later passes must know of it."""
+
     id: ClusterId
     arn: str
     # A recreated cluster has the same ARN; only this tells the two apart.
@@ -88,7 +92,7 @@ class Cluster:
 
     @property
     def in_transition(self) -> bool:
-        """It will be usable, failed or gone if one only waits."""
+        """Whether the cluster is on its way to being usable, failed or gone."""
         return self.status not in ("ACTIVE", "UPDATING", "FAILED", "GONE")
 
     @property
@@ -101,6 +105,6 @@ class Cluster:
 
 
 def unread_cluster(id: ClusterId, partition: str) -> Cluster:
-    """Stands in for one that EKS lists and has never let us describe."""
+    """Returns a stand-in for a cluster that EKS lists, but has never let eksid describe."""
     arn = f"arn:{partition}:eks:{id.region}:{id.account}:cluster/{id.name}"
     return Cluster(id, arn, datetime(2000, 1, 1, tzinfo=UTC), UNREADABLE)

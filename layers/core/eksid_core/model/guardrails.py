@@ -1,4 +1,4 @@
-"""Guardrails say what tags may ask for."""
+"""Defines guardrails, which say what tags may ask for."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,6 +12,8 @@ from eksid_core.model.text import matches_any, show_duration
 
 @dataclass(frozen=True)
 class Guardrail:
+    """What the tags on some roles may ask for, and on which clusters."""
+
     name: str
     roles: tuple[str, ...]  # patterns over path and name, such as apps/payments/*
     selector: Selector
@@ -28,14 +30,14 @@ class Guardrail:
         return matches_any(self.roles, path_and_name)
 
     def objection_to_length(self, lasts: timedelta | None) -> tuple[str, str] | None:
-        """Like `objection`, for a request that lasts this long, or for ever."""
+        """Returns the same as `objection`, for a request that lasts this long, or for ever."""
         if self.max_duration is None or (lasts is not None and lasts <= self.max_duration):
             return None
         what = "tags with no eksid/expires" if lasts is None else "so late an eksid/expires"
         return what, f"at most {show_duration(self.max_duration)} from when eksid first sees it"
 
     def objection(self, ask: Ask, cluster: Cluster) -> tuple[str, str] | None:
-        """None if `ask` is allowed; otherwise what is not, and what would be."""
+        """Returns None if `ask` is allowed; otherwise what is not allowed, and what would be."""
         if not self.selector.matches(cluster):
             return f"cluster {cluster.id.name}", str(self.selector)
         match ask:

@@ -25,6 +25,8 @@ TEMPORARY = "grant/"  # starts the source of a temporary grant; no file can have
 
 @dataclass(frozen=True)
 class Mapping:
+    """What one principal asks for, and on which clusters."""
+
     name: str
     principal: PrincipalRef
     selector: Selector
@@ -34,6 +36,8 @@ class Mapping:
 
 @dataclass(frozen=True)
 class NodePolicy:
+    """A managed policy to attach to the roles of some nodes."""
+
     policy: str  # an ARN, perhaps with {account}
     node_groups: tuple[str, ...] = ()  # patterns over managed node groups' names
     node_roles: tuple[PrincipalRef, ...] = ()
@@ -41,6 +45,8 @@ class NodePolicy:
 
 @dataclass(frozen=True)
 class ClusterSetting:
+    """What the selected clusters need, whoever uses them."""
+
     selector: Selector
     asks: tuple[Setting, ...]
     node_policies: tuple[NodePolicy, ...] = ()
@@ -50,6 +56,8 @@ class ClusterSetting:
 
 @dataclass(frozen=True)
 class SelfManagedCluster:
+    """A cluster outside EKS, with its public keys."""
+
     name: str
     tags: tuple[tuple[str, str], ...]
     jwks: str  # canonical JSON
@@ -57,6 +65,8 @@ class SelfManagedCluster:
 
 @dataclass(frozen=True)
 class MappingsFile:
+    """A checked mappings file, as the table stores it."""
+
     name: str
     # ("all",), account ids, or nothing for the stack's own account.
     accounts: tuple[str, ...] = ()
@@ -73,7 +83,7 @@ class MappingsFile:
 
 @dataclass(frozen=True)
 class TemporaryGrant:
-    """From `eksid grant`. Until it is over, it counts as a file with one mapping."""
+    """Access given by `eksid grant`. Until it is over, it counts as a file with one mapping."""
 
     id: str
     mapping: Mapping  # it always expires
@@ -96,7 +106,7 @@ class TemporaryGrant:
 
 @dataclass(frozen=True)
 class Overrides:
-    """What administrators have ordered by command, beside the files."""
+    """The revocations and temporary grants that administrators have ordered by command."""
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[TemporaryGrant, ...] = ()
@@ -104,7 +114,7 @@ class Overrides:
     unreadable: tuple[tuple[str, Reason], ...] = ()  # by source
 
     def revocation_of(self, arn: str) -> Revocation | None:
-        """One with --foreign comes first."""
+        """Returns the revocation that covers the principal, preferring one with --foreign."""
         covering = [each for each in self.revocations if each.covers(arn)]
         return max(covering, key=lambda each: each.foreign, default=None)
 
@@ -128,12 +138,12 @@ class AppliedFiles:
 
     @cached_property
     def mappings(self) -> dict[str, list[tuple[str, Mapping]]]:
-        """By a role's or user's key: each mapping that names it, with its file's name."""
+        """The mappings that name each role or user, with their files' names, by its key."""
         return {key: found for key, found in self._by_key.items() if not is_collection(key)}
 
     @cached_property
     def collections(self) -> dict[str, list[tuple[str, Mapping]]]:
-        """The same for IAM groups and permission sets."""
+        """The mappings that name each IAM group or permission set, in the same form."""
         return {key: found for key, found in self._by_key.items() if is_collection(key)}
 
     def through(self, member_of: Iterable[str]) -> list[tuple[str, Mapping]]:
@@ -153,7 +163,10 @@ class AppliedFiles:
 
     @cached_property
     def self_managed(self) -> dict[str, tuple[str, SelfManagedCluster]]:
-        """By name, with the file's name. They count only in the stack's own account."""
+        """The self-managed clusters by name, each with its file's name.
+
+        They count only in the stack's own account.
+        """
         return {
             cluster.name: (file.name, cluster)
             for file in self.files[::-1]
@@ -162,7 +175,7 @@ class AppliedFiles:
 
     @cached_property
     def custom_policy_selectors(self) -> set[Selector]:
-        """Where a mapping asks for a custom policy, or a guardrail allows one."""
+        """The selectors of the mappings and guardrails that name a custom policy."""
         custom = self.access_policies.keys()
         return {
             mapping.selector
@@ -186,7 +199,10 @@ class AppliedFiles:
         return [(file.name, guardrail) for file in self.files for guardrail in file.guardrails]
 
     def guardrails_covering(self, role: str) -> list[tuple[str, Guardrail]]:
-        """By the role's path and name. Every cluster asks the same, so the answer is kept."""
+        """Returns the guardrails for a role's path and name.
+
+        Every cluster asks the same, so the answer is kept.
+        """
         if role not in self._covering:
             self._covering[role] = [each for each in self.guardrails if each[1].covers(role)]
         return self._covering[role]
@@ -213,7 +229,7 @@ class AppliedFiles:
         return {file for file, _ in self.mappings.get(principal, ())}
 
     def sources_by_bare_name(self, principal: str) -> dict[str, str]:
-        """The files, by their grants' source, whose mappings name the principal with no ARN."""
+        """Returns the files that name the principal without an ARN, by their grants' source."""
         return {
             f"file/{file}/{mapping.name}": file
             for file, mapping in self.mappings.get(principal, ())
@@ -224,7 +240,7 @@ class AppliedFiles:
 def clashes(
     files: Iterable[MappingsFile], applied: Iterable[MappingsFile] = ()
 ) -> Iterator[tuple[str, str, str]]:
-    """What one of `files` declares differently from another file: its name, field and problem."""
+    """Yields the file, field and message for each name that two files declare differently."""
     first: dict[tuple[str, str], tuple[str, object]] = {}
     for file, is_new in [*((each, False) for each in applied), *((each, True) for each in files)]:
         for field, declared in (

@@ -1,4 +1,4 @@
-"""How users name a cluster or a principal, and how commands name and count them back."""
+"""Matches the names that users give clusters and principals, and words them in messages."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,10 @@ from eksid_core.model.text import did_you_mean, matches
 
 
 def names_cluster(written: str | None, cluster: ClusterId | None) -> bool:
-    """By NAME, REGION/NAME, ACCOUNT/REGION/NAME or ARN, with `*` for any text."""
+    """Whether a filter names the cluster.
+
+    It may be NAME, REGION/NAME, ACCOUNT/REGION/NAME or an ARN, with `*` for any text.
+    """
     if written is None or cluster is None:
         return written is None
     if written.startswith("arn:"):
@@ -20,14 +23,17 @@ def names_cluster(written: str | None, cluster: ClusterId | None) -> bool:
 
 
 def may_name_account(written: str | None, account: str) -> bool:
-    """False if a cluster's name, as `names_cluster` takes it, rules out this account."""
+    """Whether a filter for `names_cluster` could name a cluster in this account."""
     if written and written.startswith("arn:"):
         return f":{account}:" in written
     return not written or written.count("/") < 2 or matches(written.partition("/")[0], account)
 
 
 def names_principal(written: str | None, arn: str | None, *via: str | None) -> bool:
-    """By name, path and name, either after role/ or user/, or ARN, with `*` for any text.
+    """Whether a filter names the principal.
+
+    It may be the name, or path and name, either after role/ or user/, or the ARN, with `*` for any
+    text.
 
     A permission set's role also goes by the set's name. `via` adds the keys of groups and
     permission sets through which the principal has something.
@@ -38,13 +44,8 @@ def names_principal(written: str | None, arn: str | None, *via: str | None) -> b
     forms = [form for key in collections for form in (key, key.partition("/")[2])]
     if arn:
         parts = Arn.parse(arn)
-        forms += (
-            arn,
-            parts.resource,
-            parts.path_and_name,
-            f"{parts.type}/{parts.name}",
-            parts.name,
-        )
+        forms += (arn, parts.resource, parts.path_and_name)
+        forms += (f"{parts.type}/{parts.name}", parts.name)
     return any(matches(written.lower(), form.lower()) for form in forms)
 
 
@@ -59,7 +60,10 @@ def no_such_cluster(
 
 
 def no_such_principal(written: str, principals: Iterable[tuple[str | None, str | None]]) -> str:
-    """`principals` are the ARN and the group or permission set of each thing that was searched."""
+    """Returns the message for a `--principal` that matches nothing.
+
+    `principals` are the ARN and the group or permission set of each thing that was searched.
+    """
     names = {
         each.rpartition("/")[2]
         for arn, via in set(principals)
@@ -75,7 +79,7 @@ def near_names(written: str, names: Iterable[str]) -> str:
 
 
 def cluster_labels(clusters: Iterable[ClusterId | None]) -> dict[ClusterId, str]:
-    """The shortest name that tells each cluster from the others."""
+    """Returns the shortest name that tells each cluster from the others."""
     by_name: dict[str, set[ClusterId]] = defaultdict(set)
     for cluster in filter(None, clusters):
         by_name[cluster.name].add(cluster)
@@ -89,6 +93,7 @@ def cluster_labels(clusters: Iterable[ClusterId | None]) -> dict[ClusterId, str]
 
 
 def short(arn: str | None, *, with_account: bool = False) -> str:
+    """Returns the end of an ARN, such as role/api."""
     if not arn:
         return ""
     parts = Arn.parse(arn)
@@ -96,10 +101,12 @@ def short(arn: str | None, *, with_account: bool = False) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Returns the number with its noun, such as "2 clusters"."""
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some(names: Sequence[str], noun: str = "cluster", most: int = 4) -> str:
+    """Returns the names as text, or their number and the first few if there are many."""
     if len(names) <= most:
         return ", ".join(names)
     return f"{count(len(names), noun)} ({', '.join(names[: most - 1])}, ...)"

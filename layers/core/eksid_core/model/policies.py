@@ -1,4 +1,4 @@
-"""The names of EKS access policies."""
+"""Parses and spells the names of EKS access policies."""
 
 import re
 from collections.abc import Collection
@@ -40,17 +40,19 @@ class AccessPolicy:
 
 
 class PolicyRef(NamedTuple):
+    """The name of one of AWS's policies, or of a custom one."""
+
     name: str  # in full
     custom: bool = False
 
     def __str__(self) -> str:
-        """Text that stands for one policy only: an ARN, where the name could be a custom one."""
+        """Returns the name, or the ARN if the name could also be a custom policy's."""
         ambiguous = not self.custom and CUSTOM_NAME.fullmatch(self.name)
         return policy_arn(self.name, "aws") if ambiguous else self.name
 
 
 def parse_policy(text: str, custom: Collection[str] = ()) -> PolicyRef:
-    """One of AWS's policies, or one of the `custom` ones. An ARN is always AWS's."""
+    """Parses the name of one of AWS's policies, or of a `custom` one. An ARN is always AWS's."""
     by_arn = _ARN.fullmatch(text)
     name = by_arn[1] if by_arn else text
     if name.lower() in _SPELLINGS:
@@ -72,12 +74,12 @@ def is_reserved(name: str) -> bool:
 
 
 def policy_group(policy: str, namespace: str | None) -> str:
-    """The Kubernetes group through which an entry gets a custom policy."""
+    """Returns the Kubernetes group through which an entry gets a custom policy."""
     return f"{OUR_GROUPS}{policy}" + (f":{namespace}" if namespace else "")
 
 
 def policy_of_group(group: str) -> tuple[str, str]:
-    """The reverse of `policy_group`. Both are empty for a group that is not eksid's."""
+    """Returns the policy and namespace in one of eksid's groups, or empty texts for any other."""
     name, _, namespace = group.removeprefix(OUR_GROUPS).partition(":")
     return (name, namespace) if group.startswith(OUR_GROUPS) else ("", "")
 

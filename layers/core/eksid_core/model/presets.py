@@ -47,7 +47,7 @@ NO_PRESETS: OwnPresets = MappingProxyType({})
 
 
 def expand(word: str, own: OwnPresets = NO_PRESETS) -> str:
-    """`namespace/serviceaccount` as it is; PRESET or PRESET@NAMESPACE as that."""
+    """Returns namespace/serviceaccount for PRESET or PRESET@NAMESPACE. One with a slash stays."""
     if "/" in word:
         return word
     name, at, namespace = word.partition("@")

@@ -31,12 +31,12 @@ _SSO_ROLE = re.compile(
 
 
 def principal_key(kind: str, name: str) -> str:
-    """Identifies a principal within its account. IAM's names ignore case and path."""
+    """Returns the key of a principal within its account. IAM's names ignore case and path."""
     return f"{kind}/{name if kind == 'permission-set' else name.lower()}"
 
 
 def key_of_arn(arn: str, account: str) -> str:
-    """The key of a principal in `account`. A foreign one cannot be read, so its ARN is its key."""
+    """Returns the principal's key in `account`. For one in another account, that is its ARN."""
     parts = _ARN.fullmatch(arn)
     return principal_key(parts[2], parts[4]) if parts and parts[1] == account else arn
 
@@ -46,17 +46,18 @@ def account_of(arn: str) -> str:
 
 
 def is_collection(key: str) -> bool:
-    """An IAM group stands for its users, and a permission set for its role in each account."""
+    """Whether the key is that of an IAM group or a permission set, which stand for principals."""
     return re.fullmatch(r"(group|permission-set)/[\w+=,.@-]{1,128}", key, re.ASCII) is not None
 
 
 def permission_set_of(arn: str) -> str | None:
-    """The key of the permission set that Identity Center made this role for."""
+    """Returns the key of the permission set that Identity Center made this role for, if any."""
     parts = _SSO_ROLE.fullmatch(Arn.parse(arn).resource)
     return principal_key("permission-set", parts[1]) if parts else None
 
 
 def is_local(key: str) -> bool:
+    """Whether the key is that of a role or user in the cluster's account."""
     return re.fullmatch(rf"(role|user)/{_NAME}", key, re.ASCII) is not None
 
 
@@ -66,6 +67,7 @@ def is_service_linked(arn: str) -> bool:
 
 
 def is_foreign(key: str) -> bool:
+    """Whether the key is that of a principal in another account."""
     return key.startswith("arn:")
 
 
@@ -86,6 +88,7 @@ class PrincipalRef:
 
 
 def parse_principal(kind: Literal["role", "user"], written: str) -> PrincipalRef:
+    """Parses a role's or user's name or ARN."""
     parts = _ARN.fullmatch(written)
     if parts and parts[2] != kind:
         raise Invalid(f"{written!r} is a {parts[2]}. Put it under {parts[2]}:, not {kind}:.")
@@ -189,5 +192,5 @@ class Principal:
         return stored | {"pins": pins, "pinned_late": self.pin.late}
 
     def has_id(self, id: str) -> bool:
-        """False once the principal with that id is deleted, even if its name lives on."""
+        """Whether this is still the principal with that id, and not a later one of its name."""
         return self.identity is not None and self.identity.id == id

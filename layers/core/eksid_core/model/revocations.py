@@ -25,6 +25,8 @@ _FORMS = (
 
 @dataclass(frozen=True)
 class Revocation:
+    """An administrator's order that a principal gets no access."""
+
     name: str  # in lower case, without a path
     kind: PrincipalKind | None = None  # None: any of them
     account: str | None = None  # None: any
@@ -36,12 +38,12 @@ class Revocation:
 
     @property
     def target(self) -> str:
-        """Whom it is about. Two revocations of one target are the same."""
+        """The principal that is revoked. Two revocations of one target are the same."""
         return f"{self.account or '*'}/{self.kind or '*'}/{self.name}"
 
     @property
     def written(self) -> str:
-        """As the commands take it. They ignore an ARN's partition."""
+        """The target as the commands take it. They ignore an ARN's partition."""
         name = f"{self.kind}/{self.name}" if self.kind else self.name
         return f"arn:aws:iam::{self.account}:{name}" if self.account else name
 
@@ -51,7 +53,10 @@ class Revocation:
         return same and self.account in (None, other.account)
 
     def covers(self, arn: str) -> bool:
-        """It follows the name, so that no other path, letter case or id gets round it."""
+        """Whether the principal is revoked.
+
+        This follows the name, so that no other path, letter case or id gets round it.
+        """
         if not (parts := Arn.parse(arn)).resource:
             return False
         names = [(parts.type, parts.name)]
@@ -63,7 +68,7 @@ class Revocation:
 
 
 def parse_target(written: str) -> Revocation:
-    """Whom a revocation is about. A session's ARN stands for its role."""
+    """Parses whom to revoke. A session's ARN stands for its role."""
     if {*written} & {"*", "?"}:
         raise Invalid(f"{written[:200]!r} is a pattern. Name one role, user or permission set.")
     for form in _FORMS:

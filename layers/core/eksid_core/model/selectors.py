@@ -1,4 +1,4 @@
-"""Selectors say which clusters a mapping or a guardrail is for."""
+"""Parses and matches selectors, which say which clusters a mapping or a guardrail is for."""
 
 import re
 from collections.abc import Iterable
@@ -22,6 +22,8 @@ _PREFIXED: dict[str, tuple[Literal["name", "region", "account"], str, str]] = {
 
 @dataclass(frozen=True, order=True)
 class Term:
+    """One word of a selector, such as env=prod or region:eu-west-1."""
+
     kind: Literal["all", "name", "region", "account", "tag"]
     key: str = ""
     value: str = ""
@@ -46,7 +48,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Selector:
-    """Terms of one kind or tag key are alternatives; different kinds and keys must all hold."""
+    """A set of clusters, described by terms.
+
+    Terms of one kind or tag key are alternatives. Different kinds and keys must all hold.
+    """
 
     terms: tuple[Term, ...]
 

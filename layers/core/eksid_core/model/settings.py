@@ -8,6 +8,8 @@ from typing import Self
 
 @dataclass(frozen=True)
 class Settings:
+    """The installation's account, regions and parameters."""
+
     partition: str
     account: str
     region: str
@@ -33,12 +35,12 @@ class Settings:
     rbac_function: str = ""  # known only to the function that may invoke it
 
     def spoke_role(self, account: str, purpose: str) -> str:
-        """The ARN of one of the roles that the spoke template makes in a member account."""
+        """Returns the ARN of a role that the spoke template makes in a member account."""
         name = f"{self.spoke_prefix}-{purpose}"
         return f"arn:{self.partition}:iam::{account}:role{self.spoke_path}{name}"
 
     def rbac_role_in(self, account: str) -> str:
-        """The role that the RBAC function signs in to an account's clusters as, if deployed."""
+        """Returns the role that the RBAC function uses in an account's clusters, if deployed."""
         if self.rbac_role and account != self.account:
             return self.spoke_role(account, "rbac")
         return self.rbac_role
@@ -47,7 +49,7 @@ class Settings:
     def from_parameters(
         cls, parameters: Mapping[str, str], *, partition: str, account: str, region: str
     ) -> Self:
-        """`parameters` are the stack's, with those of its outputs that the caller may know."""
+        """Builds the settings from the stack's parameters, and any outputs the caller knows."""
         return cls(
             partition=partition,
             account=account,

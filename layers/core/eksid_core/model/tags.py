@@ -38,7 +38,7 @@ NAMES = (*_SHARED, *_ASKS)
 
 @dataclass(frozen=True)
 class TagSet:
-    """One independent request. With `errors`, the rest is what it may keep, never gain."""
+    """The tags of one suffix, parsed. With `errors`, the rest is what it may keep, never gain."""
 
     suffix: str = ""
     selector: Selector | None = None
@@ -61,7 +61,7 @@ class _Tag:
 
 
 def our_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Only the `eksid/` tags, with keys folded to lower case as IAM compares them."""
+    """Returns the `eksid/` tags, with their keys in lower case, as IAM compares them."""
     # IAM can hold a key both with and without stray spaces. The clean one wins, in any order.
     in_order = sorted(tags, key=lambda key: (-len(key), key))
     # Unicode's other spaces and its Kelvin sign would fold to our prefix too, behind an SCP's back.
@@ -74,7 +74,7 @@ def our_tags(tags: Mapping[str, str]) -> dict[str, str]:
 def parse_tags(
     tags: Mapping[str, str], before: Iterable[TagSet] = (), vocabulary: Vocabulary = BUILT_IN
 ) -> tuple[TagSet, ...]:
-    """Every set in `tags`. A tag that does not parse keeps its part of the set from `before`."""
+    """Returns every set in `tags`. A tag that does not parse keeps its part from `before`."""
     by_suffix: dict[str, list[_Tag]] = defaultdict(list)
     for key, value in our_tags(tags).items():
         suffix, tag = _read_key(key, value)
@@ -147,7 +147,7 @@ def _escaped(suffix: str, by_suffix: Mapping[str, list[_Tag]]) -> Iterator[_Tag]
 
 
 def _lacking(own: list[_Tag], others: Iterable[_Tag]) -> list[_Tag]:
-    """The clusters and expires tags among `others` that a set does not have itself."""
+    """Returns the clusters and expires tags among `others` that a set does not have itself."""
     missing = set(_SHARED) - {tag.meant for tag in own}
     return [tag for tag in others if tag.meant in missing]
 

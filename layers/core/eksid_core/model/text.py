@@ -1,4 +1,4 @@
-"""Checks on the words that users type, each raising `Invalid` with the fix."""
+"""Checks, parses and matches the words that users type. A check raises `Invalid` with the fix."""
 
 import json
 import re
@@ -57,6 +57,7 @@ def misspelt(one: str, other: str) -> bool:
 
 
 def words(name: str) -> list[str]:
+    """Returns the words of a name, without punctuation."""
     return re.findall(r"[^\W_]+", name)
 
 
@@ -113,6 +114,7 @@ def matches_any(patterns: Iterable[str], text: str) -> bool:
 
 
 def namespace(text: str, *, wildcards: bool = False) -> str:
+    """Returns the text if it is a valid Kubernetes namespace."""
     _refuse_wildcard(text, allowed=wildcards)
     if len(text) > 63 or not re.fullmatch(_LABEL, text.replace("*", "x")):
         raise Invalid(
@@ -123,6 +125,7 @@ def namespace(text: str, *, wildcards: bool = False) -> str:
 
 
 def service_account(text: str) -> str:
+    """Returns the text if it is a valid name for a service account."""
     _refuse_wildcard(text, allowed=False)
     if len(text) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text):
         raise Invalid(
@@ -141,6 +144,7 @@ def _refuse_wildcard(text: str, *, allowed: bool) -> None:
 
 
 def group(text: str) -> str:
+    """Returns the text if an access entry may have it as a group."""
     _refuse_blank(text, "a Kubernetes group")
     if text.startswith(_RESERVED_PREFIXES):
         if text == "system:masters":
@@ -157,6 +161,7 @@ def group(text: str) -> str:
 
 
 def username(text: str) -> str:
+    """Returns the text if an access entry may have it as its username."""
     _refuse_blank(text, "a username")
     if text.startswith("system:node:"):
         raise Invalid(f"EKS refuses the username {text!r}. {_FOR_NODES}")
@@ -180,7 +185,10 @@ def _refuse_blank(text: str, what: str) -> None:
 
 
 def moment(text: str) -> datetime:
-    """A time with its zone. A bare date is refused: its end differs by a day around the world."""
+    """Parses a time with its zone.
+
+    A bare date is refused, since its end differs around the world.
+    """
     try:
         parsed = datetime.fromisoformat(text.strip().upper())
         if parsed.tzinfo is not None:
@@ -195,15 +203,13 @@ def show_time(time: datetime) -> str:
 
 
 def canonical(document: object) -> str:
-    """One spelling of a JSON document, so that what was asked and what was read compare as text."""
+    """Returns JSON with sorted keys and no spacing, so that two documents compare as text."""
     return json.dumps(document, sort_keys=True, separators=(",", ":"))
 
 
 def duration(text: str, *, or_zero: bool = False) -> timedelta:
     """Parses a length of time, such as 90m, 1h30m or 2d."""
-    parts = re.fullmatch(
-        r"(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,5})m)?", text.strip(), re.I | re.A
-    )
+    parts = _DURATION.fullmatch(text.strip().lower())
     if parts and parts[0]:
         days, hours, minutes = map(int, parts.groups("0"))
         if (span := timedelta(days, hours=hours, minutes=minutes)) or or_zero:

@@ -162,7 +162,7 @@ def _ending_with(record: Record, row: Row) -> Row:
 
 
 @dataclass(frozen=True)
-class Account:
+class AccountState:
     """What is asked for in one account, and what has become of it."""
 
     applied: AppliedFiles
@@ -283,9 +283,7 @@ class Account:
                 if (cluster, grant.id) not in recorded:
                     yield row_of(grant.marked("pending", QUEUED), id, cluster)
             asks = {grant.ask for _, grant in reached}
-            unmet: list[tuple[str, str, str]] = [
-                (ask.kind, "", "cluster") for ask in setting.asks if ask not in asks
-            ]
+            unmet = [(ask.kind, ask.subject, "cluster") for ask in setting.asks if ask not in asks]
             attached = {ask.policy for ask in asks if isinstance(ask, Attachment)}
             policies = {
                 attachment.policy.replace("{account}", id) for attachment in setting.node_policies
@@ -341,7 +339,7 @@ class Account:
 
 def recorded_account(
     stack: Stack, account: str, *, grants_only: bool = False, left: bool = False
-) -> Account:
+) -> AccountState:
     """Returns one account as the table has it.
 
     `grants_only` leaves out what is asked for, and so needs no file.
@@ -350,7 +348,7 @@ def recorded_account(
     applied = store.files.applied(account, {} if grants_only else None)
     clusters = store.clusters(account).values()
     records = stack.pool.map(lambda known: current_records(stack, known, left=left), clusters)
-    return Account(
+    return AccountState(
         applied,
         {} if grants_only else store.known_principals(account),
         list(zip(clusters, progress(records, len(clusters), "Reading clusters"), strict=True)),
@@ -359,7 +357,7 @@ def recorded_account(
     )
 
 
-def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[Account]:
+def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[AccountState]:
     """Returns every account, with those that have left."""
     managed = [recorded_account(stack, id, grants_only=grants_only) for id in stack.accounts()]
     return managed + [recorded_account(stack, id, left=True) for id in stack.former_accounts()]
@@ -372,7 +370,7 @@ def table_rows(stack: Stack, account: str) -> list[Row]:
     return [replace(row, hold=hold)] if hold else []
 
 
-def rows_of(stack: Stack, accounts: Sequence[Account]) -> list[Row]:
+def rows_of(stack: Stack, accounts: Sequence[AccountState]) -> list[Row]:
     """Returns all the accounts' rows, after one for any hold on the table."""
     partition = stack.settings.partition
     rows = (
@@ -403,7 +401,7 @@ def left_behind(stack: Stack, concerns: Callable[[Row], bool]) -> list[str]:
 
 
 def stale_notes(rows: Sequence[Row]) -> list[str]:
-    """Says once why each account's rows are stale."""
+    """Returns one sentence for each reason why an account's rows are stale."""
     return [
         f"Rows of account {account} may be out of date. {why} `eksid doctor` says what to do."
         for account, why in sorted({(row.account, row.stale) for row in rows if row.stale})

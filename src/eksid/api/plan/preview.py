@@ -13,7 +13,7 @@ from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Principal
 from eksid_core.planning.changes import Change
 from eksid_core.planning.work import CheckDepth
-from eksid_core.readiness.rows import Account, Row
+from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
 
 
@@ -64,7 +64,7 @@ def _preview(
         clusters = preview_clusters(stack, ids, applied, principals, depth, result.failures)
         result.clusters += clusters
         after = [(each.cluster, each.records) for each in clusters]
-        account_after = Account(applied, principals, after)
+        account_after = AccountState(applied, principals, after)
         result.rows += [
             *account_after.rows(stack.settings.partition),
             *account_after.foreign_rows(),
