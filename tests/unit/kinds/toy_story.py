@@ -1,24 +1,89 @@
-"""test_toy_kind.py runs this against a copy of the package that has the toy kind."""
+"""test_toy_kind.py runs this against a copy of the packages that has the toy kind."""
 
+import shutil
+
+import pytest
 from eksid_core.kinds.toy import BADGES
 
+from tests.support.fleet import mapping
 
-def test_a_badge_is_planned_applied_explained_and_removed(fleet):
-    fleet.role("api")
-    fleet.cluster("prod", badge="api")
+
+@pytest.fixture
+def prod(fleet):
+    shutil.rmtree(BADGES, ignore_errors=True)
+    fleet.cluster("prod")
     fleet.settle()
-    settings = [{"clusters": "prod", "enableAccessEntries": True}]
+    return fleet
 
-    assert "pin a gold badge on api" in fleet.run("plan", fleet.file(clusterSettings=settings)).out
-    assert not BADGES.exists()
 
-    fleet.apply(clusterSettings=settings)
-    assert [badge.name for badge in BADGES.iterdir()] == ["api"]
-    assert fleet.row(kind="badge", subject="api")["state"] == "active"
+def setting(*badges, clusters="prod"):
+    return {"clusterSettings": [{"clusters": clusters, "badges": list(badges)}]}
 
-    assert "The badge is eksid's: gold." in fleet.run("explain", "api", "--json").out
 
-    assert "delete badge api" in fleet.run("files", "delete", "platform", "--yes").out
-    fleet.settle()
-    assert list(BADGES.iterdir()) == []
-    assert fleet.rows(kind="badge") == []
+def badges():
+    return sorted(badge.name for badge in BADGES.glob("*"))
+
+
+def test_a_settings_badge_is_planned_applied_explained_and_removed(prod):
+    refused = prod.run("validate", prod.file(**setting("a/b")))
+    assert "clusterSettings[0].badges[0]: 'a/b' cannot name a badge" in refused.out + refused.err
+
+    plan = prod.run("plan", prod.file(**setting("door"))).out
+    assert "+ cluster setting prod\n" in plan
+    assert "badges: door colour=gold" in plan
+    assert "+ pin a gold badge on door" in plan
+    assert badges() == []
+
+    prod.apply(**setting("door"))
+    assert badges() == ["door"]
+    assert prod.row(kind="badge", subject="door", cluster="prod")["state"] == "active"
+    assert "The badge is eksid's: gold." in prod.run("explain", "--cluster", "prod", "--json").out
+
+    plan = prod.run("plan", prod.file(**setting("door@red")), "--json").json
+    assert [edit["fields"] for edit in plan["edits"]] == [
+        [{"field": "badges", "old": ["door colour=gold"], "new": ["door colour=red"]}]
+    ]
+    assert [step["text"] for step in plan["changes"]] == ["pin a red badge on door"]
+
+    assert "delete badge door" in prod.run("files", "delete", "platform", "--yes").out
+    prod.settle()
+    assert (badges(), prod.rows(kind="badge")) == ([], [])
+
+
+def test_a_mappings_badge_is_planned_applied_and_explained(prod):
+    prod.role("api")
+    asked = {"mappings": [mapping("api", badges="lapel")]}
+
+    (edit,) = prod.run("plan", prod.file(**asked), "--json").json["edits"]
+    assert {"field": "badges", "old": None, "new": ["lapel colour=gold"]} in edit["fields"]
+
+    prod.apply(**asked)
+    assert badges() == ["lapel"]
+    assert prod.row(kind="badge", principal=prod.arn("api"))["state"] == "active"
+    assert "The badge is eksid's: gold." in prod.run("explain", "api", "--json").out
+
+
+def test_status_has_a_row_for_each_badge_whose_selector_matches_nothing(prod):
+    prod.sweep()
+    prod.apply(**setting("door", "gate", clusters="env=nowhere"))
+
+    assert [(row["subject"], row["state"], row["code"]) for row in prod.rows(kind="badge")] == [
+        ("door", "pending", "no-match"),
+        ("gate", "pending", "no-match"),
+    ]
+
+
+def test_a_badge_that_the_table_has_lost_raises_the_orphan_alarm(prod):
+    prod.allow_everything()
+    backup = prod.table()
+    prod.apply(**setting("door"))
+    prod.restore(backup)
+
+    prod.sweep(deep=True)
+    assert prod.metric("Orphans")[-1] == 1
+    row = prod.row(kind="badge", subject="door")
+    assert (row["state"], row["code"]) == ("conflict", "orphan")
+
+    assert prod.run("adopt", "--orphans", "--yes").code == 0
+    prod.settle()
+    assert badges() == []

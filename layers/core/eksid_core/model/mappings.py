@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from eksid_core.model.asks import Access, Ask, NodeEntry, Setting
+from eksid_core.model.asks import Access, Ask, NodeEntry
 from eksid_core.model.causes import Cause
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.policies import AccessPolicy
@@ -48,7 +48,7 @@ class ClusterSetting:
     """What the selected clusters need, whoever uses them."""
 
     selector: Selector
-    asks: tuple[Setting, ...]
+    asks: tuple[Ask, ...]
     node_policies: tuple[NodePolicy, ...] = ()
     foreign_access: Literal["report", "remove"] | None = None
     allow_foreign: tuple[str, ...] = ()  # patterns over role/PATH/NAME or a whole ARN

@@ -25,7 +25,7 @@ from eksid_core.planning.principals import observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
 from eksid_core.readiness.agent import agent_warnings
 from eksid_core.readiness.rows import (
-    Account,
+    AccountState,
     Row,
     item_row,
     recorded_account,
@@ -126,7 +126,7 @@ class Waiter:
 
     def _settled(
         self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
-    ) -> list[Account]:
+    ) -> list[AccountState]:
         """Returns the accounts, once the stack can do no more about the grants."""
         asked = self._asked_before(clusters) if self.resuming else self._ask(clusters)
         try:
@@ -158,17 +158,17 @@ class Waiter:
         """Returns the work to wait for. The reason for a whole pass may be gone before it ends."""
         return [*self._work(clusters), *((id, Work(self.cause, whole=True)) for id in clusters)]
 
-    def _recorded(self) -> list[Account]:
+    def _recorded(self) -> list[AccountState]:
         return [recorded_account(self.stack, id) for id in self.accounts]
 
-    def _every(self, accounts: list[Account]) -> list[Row]:
+    def _every(self, accounts: list[AccountState]) -> list[Row]:
         rows = [row for account in accounts for row in account.rows(self.stack.settings.partition)]
         if self.for_member:
             # A shared file's mapping that reaches no cluster here may name another account's.
             return [row for row in rows if row.cluster or not row.source.startswith("file/")]
         return rows
 
-    def _rows(self, accounts: list[Account]) -> list[Row]:
+    def _rows(self, accounts: list[AccountState]) -> list[Row]:
         """Returns the selected rows, with those that wait for a group's members.
 
         Polling leaves the latter out, since it would not help them.

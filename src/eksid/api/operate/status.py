@@ -12,7 +12,7 @@ from eksid_core.model.names import (
     some,
 )
 from eksid_core.model.results import NotInJson
-from eksid_core.readiness.rows import Account, Row, item_row, recorded_accounts, rows_of
+from eksid_core.readiness.rows import AccountState, Row, item_row, recorded_accounts, rows_of
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
 
@@ -60,7 +60,7 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
 
 
 def _why_nothing(
-    accounts: list[Account], every: list[Row], cluster: str | None, principal: str | None
+    accounts: list[AccountState], every: list[Row], cluster: str | None, principal: str | None
 ) -> Iterator[str]:
     known = [each.id for account in accounts for each, _ in account.clusters]
     principals = {(row.principal, row.via) for row in every}
