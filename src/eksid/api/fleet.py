@@ -91,7 +91,7 @@ class FleetReader:
         places = list(by_place)
         for first in range(0, len(places), _PLACES_AT_ONCE):
             with ExitStack() as pools:
-                futures = {}
+                futures: dict[ClusterId, Future[T]] = {}
                 for place in places[first : first + _PLACES_AT_ONCE]:
                     self._calls[place] = pools.enter_context(ThreadPoolExecutor(PARALLEL_CALLS))
                     workers = ThreadPoolExecutor(_CLUSTERS_AT_ONCE)

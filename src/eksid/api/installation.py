@@ -335,10 +335,8 @@ class Installation:
         namespace: str | None = None,
     ) -> Inventory:
         """Who can get into the clusters, through eksid or not."""
-        with self._connected() as connection, connection.stack.store.table.watching() as unreadable:
-            inventory = who(connection.stack, Question(cluster, principal, namespace))
-        inventory.failures.extend(item.gap for item in unreadable)
-        return inventory
+        with self._connected() as connection:
+            return who(connection.stack, Question(cluster, principal, namespace))
 
     def who_at(
         self,

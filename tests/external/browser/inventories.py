@@ -5,8 +5,7 @@ from itertools import product
 from random import Random
 
 from eksid.api.access.inventory import Inventory, ListedCluster
-from eksid.api.access.origins import Origin
-from eksid.api.access.ways import Way
+from eksid.api.access.model import Access, Origin
 from eksid_core.model.clusters import ClusterId
 from tests.support.fleet import arn
 
@@ -18,7 +17,7 @@ TEAMS = ("billing", "data", "identity", "payments", "search")
 
 def way(role, cluster, kind, subject, namespace=None, owner="eksid", dead=None):
     more = {"dead": dead, "grants": (TAGGED,) if owner == "eksid" else ()}
-    return Way(ACCOUNT, "eu-west-1", cluster, arn(role), kind, subject, namespace, owner, **more)
+    return Access(ACCOUNT, "eu-west-1", cluster, arn(role), kind, subject, namespace, owner, **more)
 
 
 def inventory(ways, unread=(), aws_auth=(), failures=()):

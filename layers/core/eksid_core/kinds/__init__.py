@@ -24,6 +24,7 @@ _FOLDERS = (
 
 KINDS: tuple[Kind, ...] = tuple(import_module(f"{__name__}.{name}").KIND for name in _FOLDERS)
 RULES = RuleBook(kind.rules for kind in KINDS)
+ACCESS = {kind.rules.name: kind.access for kind in KINDS if kind.access}
 _BY_NAME = {kind.rules.name: kind for kind in KINDS}
 
 

@@ -1,92 +1,80 @@
-"""Reads every association and access entry of a cluster from EKS."""
+"""Reads a cluster's resources that give access, through each kind's own reader."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
 from datetime import UTC, datetime
 from functools import partial
 
+from eksid.api.access.model import Access, Resource, access_by
+from eksid.api.access.verdicts import overdue
+from eksid_core.adapters.aws import Aws
 from eksid_core.controller.unworked import current_records
-from eksid_core.kinds.association.driver import AssociationReader
-from eksid_core.kinds.association.rules import Associations
-from eksid_core.kinds.association.spec import Association
-from eksid_core.kinds.entry.driver import EntryReader
-from eksid_core.kinds.entry.rules import Entries
-from eksid_core.model.clusters import Cluster
+from eksid_core.kinds import ACCESS, kind_named
+from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.reasons import NO_REASON, Reason
+from eksid_core.model.reasons import Reason
 from eksid_core.planning.resources import Live, Record
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
 
-
-@dataclass(frozen=True)
-class Resource:
-    key: ResourceKey
-    live: Live
-    record: Record | None = None  # only if it is ours
-    foreign: Reason = NO_REASON  # what a setting or a revocation makes of it, if it is not
-    to_be_removed: bool = False  # it is not ours, and eksid removes it sooner or later
-
-    @property
-    def ours(self) -> bool:
-        return self.record is not None
-
-    @property
-    def name(self) -> str:
-        return self.key.name
-
-    @property
-    def principal(self) -> str:
-        spec = self.live.spec
-        return spec.role_arn if isinstance(spec, Association) else self.name
+Picker = Callable[[ResourceKey, str], bool]  # chooses from the listings, by key and `ref`
 
 
-def read_resources(
-    stack: Stack, cluster: Cluster, only: Callable[[ResourceKey, str], bool] = lambda *_: True
-) -> list[Resource]:
-    """All of them, by key, or `AwsFailure`. It waits for `stack.pool`, so must not run in it.
+def describe_cluster(stack: Stack, id: ClusterId) -> Cluster | None:
+    """Returns the cluster as EKS shows it, or as the table does if it is self-managed."""
+    if not id.self_managed:
+        return stack.eks(id.account, id.region).cluster(id)
+    return stack.store.clusters(id.account).get(cluster_sort_key(id))
 
-    `only` picks from the listings, by key and `ref`.
+
+def read_live(
+    aws: Callable[[], Aws],
+    cluster: Cluster,
+    calls: Executor,
+    only: Picker = lambda *_: True,
+    on_record: Callable[[str], Iterable[Record]] = lambda _: (),
+) -> dict[ResourceKey, Live]:
+    """Returns the resources that `only` picks, in order. It needs no stack.
+
+    A kind with no listing is looked for under the names that are `on_record` for it.
     """
+    readers = {
+        kind: access.reader(aws, cluster)
+        for kind, access in ACCESS.items()
+        if kind_named(kind).rules.on_self_managed or not cluster.id.self_managed
+    }
+    refs: dict[ResourceKey, str] = {}
+    for kind, reader in readers.items():
+        if (listing := reader.listing()) is None:
+            listing = {record.key.name: "" for record in on_record(kind)}
+        refs |= {ResourceKey.of(kind, name): ref for name, ref in listing.items()}
+    keys = sorted(key for key, ref in refs.items() if only(key, ref))
+    found = calls.map(lambda key: readers[key.kind].observe(key.name, refs[key]), keys)
+    return {key: live for key, live in zip(keys, found, strict=True) if live}
+
+
+def read_access(
+    stack: Stack, cluster: Cluster, calls: Executor, only: Picker
+) -> tuple[list[Access], list[Record]]:
+    """Returns the access that the picked resources give, and all of the cluster's records."""
     aws, installation = partial(stack.aws, cluster.id.account), stack.store.installation()
-    readers: dict[str, AssociationReader | EntryReader] = {
-        Associations.name: AssociationReader(aws, cluster),
-        Entries.name: EntryReader(aws, cluster),
-    }
-    refs = {
-        ResourceKey.of(kind, name): ref
-        for kind, reader in readers.items()
-        for name, ref in reader.listing().items()
-        if only(ResourceKey.of(kind, name), ref)
-    }
-    lives = stack.pool.map(lambda key: readers[key.kind].observe(key.name, refs[key]), refs)
-    found = dict(zip(refs, lives, strict=True))
+    found = read_live(aws, cluster, calls, only, partial(stack.store.records_of_kind, cluster.id))
     # A claim is written before its resource is made, so reading it last misses none.
     records = {record.key: record for record in current_records(stack, cluster)}
-    claimed = {
-        key: each for key, each in records.items() if each.cluster_created == cluster.created
-    }
     removals = _removals(stack, cluster, records)
-    return [
-        Resource(
-            key,
-            live,
-            claimed[key] if key in claimed and claimed[key].owns(live, installation) else None,
-            _foreign_reason(records[key], live) if key in records else NO_REASON,
-            key in removals,
-        )
-        for key, live in sorted(found.items())
-        if live
-    ]
+    access: list[Access] = []
+    for key, live in found.items():
+        record = records.get(key) or Record(key, cluster.created)
+        ours = record.cluster_created == cluster.created and record.owns(live, installation)
+        foreign = _foreign_reason(record, live)
+        resource = Resource(key, live, record if ours else None, foreign, key in removals)
+        access += access_by(resource, cluster.id)
+    return access, list(records.values())
 
 
 def _foreign_reason(record: Record, live: Live) -> Reason:
     reason = record.foreign_reason(live)
     return overdue(reason) if reason and record.is_overdue(datetime.now(UTC)) else reason
-
-
-def overdue(why: Reason) -> Reason:
-    return Reason("overdue", f"Overdue: it should have been gone by now. {why}".strip())
 
 
 def _removals(

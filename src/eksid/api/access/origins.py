@@ -1,54 +1,44 @@
-"""Who let a principal in: its grant, and the line of history that began it."""
+"""Finds who let a principal in: the line of history that began each grant."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from eksid.api.access.model import Access, Origin
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.history import HistoryEntry
 
-Beginnings = Mapping[tuple[ClusterId, str, str, str, str], HistoryEntry]
+BEGINS_OR_ENDS = ("granted", "revoked", "external")  # the actions that matter here
 
 
-@dataclass(frozen=True)
-class Origin:
-    source: str
-    guardrail: str | None = None
-    expires: datetime | None = None
-    # These come from history, which is not kept for ever.
-    caller: str | None = None
-    cause: str | None = None
-    event_id: str | None = None
-    granted: datetime | None = None
+def with_origins(
+    access: Iterable[Access], history: Iterable[HistoryEntry], clusters: Iterable[Cluster]
+) -> Iterator[Access]:
+    """Fills in `grants`, from each one's first `granted` line since it was last revoked.
 
-
-def beginnings(history: Iterable[HistoryEntry], clusters: Iterable[Cluster]) -> Beginnings:
-    """Each grant's first `granted` since it was last revoked. Later ones are only repairs."""
+    Later lines are only repairs.
+    """
     created = {cluster.id: cluster.created for cluster in clusters}
-    found: dict[tuple[ClusterId, str, str, str, str], HistoryEntry] = {}
+    began: dict[tuple[ClusterId, str, str, str, str], HistoryEntry] = {}
     for line in history:
-        cluster = ClusterId(line.account, line.region, line.cluster)
-        if cluster not in created or line.time < created[cluster]:
-            continue
-        key = cluster, line.principal, line.source, line.kind, line.subject
-        if line.action == "granted":
-            found.setdefault(key, line)
-        elif line.action in ("revoked", "external"):
-            found.pop(key, None)
-    return found
+        id = ClusterId(line.account, line.region, line.cluster)
+        if id in created and line.time >= created[id]:
+            key = id, line.principal, line.source, line.kind, line.subject
+            if line.action == "granted":
+                began.setdefault(key, line)
+            elif line.action in BEGINS_OR_ENDS:
+                began.pop(key, None)
+    for each in access:
+        origins = (
+            _origin(g, began.get((each.cluster_id, g.arn, g.source, g.ask.kind, g.ask.subject)))
+            for g in each.behind
+        )
+        yield replace(each, grants=tuple(origins))
 
 
-def origin_of(grant: Grant, cluster: ClusterId, began: Beginnings) -> Origin:
-    line = began.get((cluster, grant.arn, grant.source, grant.ask.kind, grant.ask.subject))
+def _origin(grant: Grant, line: HistoryEntry | None) -> Origin:
+    asked = grant.source, grant.rule or None, grant.expires
     if line is None:
-        return Origin(grant.source, grant.rule or None, grant.expires)
-    return Origin(
-        grant.source,
-        grant.rule or None,
-        grant.expires,
-        line.cause.caller or None,
-        line.cause.what,
-        line.cause.event_id or None,
-        line.time,
-    )
+        return Origin(*asked)
+    cause = line.cause
+    return Origin(*asked, cause.caller or None, cause.what, cause.event_id or None, line.time)

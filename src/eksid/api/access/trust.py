@@ -5,9 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from eksid.api.access.ways import Way
 from eksid_core.model.clusters import Cluster
-from eksid_core.planning.principals import Reading
 from eksid_core.planning.trust.conditions import conditions_of
 from eksid_core.planning.trust.statements import AUDIENCE, Statement, listed, statements
 from eksid_core.planning.trust.verdicts import (
@@ -23,23 +21,11 @@ _ANYONE = "*/*"
 _SUBJECT = "system:serviceaccount:"
 
 
-def trusted_irsa(clusters: Iterable[Cluster], roles: Iterable[Reading]) -> Iterator[Way]:
-    """Every service account that one of the roles trusts. A subject may have `*`."""
-    by_issuer = {_issuer(each.provider_arn): each.id for each in clusters if each.issuer}
-    for role in roles:
-        for provider in sorted(_providers(role.trust)):
-            if not (id := by_issuer.get(_issuer(provider))):
-                continue
-            for subject, verdict in _admitted_tokens(role.trust, provider).items():
-                yield Way(
-                    *(id.account, id.region, id.name, role.identity.arn),
-                    kind="irsa",
-                    subject=subject,
-                    namespace=subject.partition("/")[0],
-                    owner="other",
-                    caveat=verdict.caveat.text or None,
-                    code=verdict.caveat.code or None,
-                )
+def admitted_tokens(trust: str) -> Iterator[tuple[str, str, Verdict]]:
+    """Yields each OIDC issuer and service account that the policy admits. A name may have `*`."""
+    for provider in sorted(_providers(trust)):
+        for subject, verdict in _admitted_tokens(trust, provider).items():
+            yield f"https://{_issuer(provider)}", subject, verdict
 
 
 def has_exceptions(trust: str) -> bool:
@@ -72,7 +58,7 @@ def _admitted_tokens(trust: str, provider: str) -> dict[str, Verdict]:
 
 
 def admitted_pods(trust: str, clusters: list[Cluster]) -> set[str]:
-    """The service accounts, perhaps with `*`, that an association could give the role to."""
+    """Returns the service accounts, perhaps with `*`, that an association could use."""
     written = [
         f"{namespace}/{name}"
         for each in statements(trust)
@@ -94,9 +80,12 @@ def _admitted(
     trust: str, written: Iterable[str], request: Callable[[str], StsRequest]
 ) -> dict[str, Verdict]:
     """A pattern is tried with a name that fits it, and that no policy would list."""
-    patterns = sorted({_ANYONE, *(each.replace("?", "*") for each in written)})
-    verdicts = {each: evaluate(trust, request(each.replace("*", NOBODY))) for each in patterns}
-    return {each: verdict for each, verdict in verdicts.items() if not verdict.refuses}
+    admitted = {}
+    for pattern in sorted({_ANYONE, *written}):
+        verdict = evaluate(trust, request(pattern.replace("*", NOBODY).replace("?", NOBODY)))
+        if not verdict.refuses:
+            admitted[pattern.replace("?", "*")] = verdict
+    return admitted
 
 
 def _providers(trust: str) -> set[str]:

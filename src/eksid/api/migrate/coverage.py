@@ -9,13 +9,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from eksid.api.access.one_cluster import LiveAccess, read_cluster
+from eksid.api.access.inventory import Question, one_cluster
+from eksid.api.access.model import Access, Resource, by_resource
+from eksid.api.fleet import FleetReader
 from eksid.api.migrate import aws_auth
 from eksid.api.migrate.aws_auth import AwsAuthRow, ConfigMap, has_role_path, principal_of
-from eksid_core.adapters.aws import AwsFailure, translated
+from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.entry.spec import Entry
-from eksid_core.model.asks import Access
-from eksid_core.model.policies import CLUSTER_ADMIN
+from eksid_core.model.asks import ADMIN
 from eksid_core.model.principals import Identity, is_local, key_of_arn
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import Invalid
@@ -28,11 +29,12 @@ Identities = Mapping[str, Mapping[str, Identity]]
 
 _ARN = re.compile(r"arn:[a-z-]+:(?:iam|sts)::(\d{12}):(root|[a-z-]+/[!-~]+)", re.IGNORECASE)
 _REMOVE = "remove the row from aws-auth"
-_ADMIN = ("access", Access(CLUSTER_ADMIN, None).subject)
 
 
 @dataclass(frozen=True)
 class CheckedRow:
+    """A row of aws-auth, and whether an access entry covers it."""
+
     place: str
     principal: str | None  # as it is written
     state: State
@@ -43,6 +45,8 @@ class CheckedRow:
 
 @dataclass(frozen=True)
 class Coverage:
+    """Whether a cluster can drop aws-auth, row by row."""
+
     account: str
     region: str
     cluster: str
@@ -60,34 +64,54 @@ class Coverage:
         return _blocking(self.rows)
 
 
-def check_aws_auth(stack: Stack, config_map: ConfigMap, cluster: str) -> Coverage:
-    read = read_cluster(stack, cluster)
-    id, mode, failures = read.cluster.id, read.cluster.authentication_mode, list(read.failures)
+@dataclass(frozen=True)
+class _Entry:
+    """An access entry, with all the access that it gives."""
+
+    resource: Resource
+    spec: Entry
+    access: list[Access]
+
+    def lasts(self, *part: str) -> bool:
+        """Whether the access of this kind and subject stays or, with no part, any of it does."""
+        return any(not e.temporary for e in self.access if part in ((), (e.kind, e.subject)))
+
+    def works_for(self, identity: Identity | None) -> bool:
+        if any(each.dead for each in self.access):
+            return False
+        return identity is None or (
+            identity.arn.lower() == self.resource.key.name.lower()
+            and not self.resource.is_for_an_earlier(identity)
+        )
+
+
+def check_aws_auth(stack: Stack, config_map: ConfigMap, name: str) -> Coverage:
+    """Checks each row of aws-auth against the cluster's inventory."""
+    cluster, inventory = one_cluster(stack, Question(name))
+    id, mode, fleet = cluster.id, cluster.authentication_mode, FleetReader(inventory.failures)
     if id.self_managed:
         raise Invalid(f"{id.name} is self-managed, and has no access entries. Name an EKS cluster.")
-    rows = judge_rows(config_map, read.live, _identities(stack, config_map.rows, failures))
+    identities = _identities(stack, config_map.rows, fleet)
+    rows = judge_rows(config_map, (*inventory.access, *inventory.implied), identities)
     # In CONFIG_MAP even an empty aws-auth stays: the creator's access is in no row and no entry.
-    can_drop = read.cluster.has_access_entries and not (failures or _blocking(rows))
-    return Coverage(id.account, id.region, id.name, mode, can_drop, rows, failures)
+    can_drop = cluster.has_access_entries and not (fleet.failures or _blocking(rows))
+    return Coverage(id.account, id.region, id.name, mode, can_drop, rows, fleet.failures)
 
 
 def _blocking(rows: Iterable[CheckedRow]) -> list[CheckedRow]:
     return [row for row in rows if row.state not in ("covered", "inert")]
 
 
-def _identities(stack: Stack, rows: Iterable[AwsAuthRow], failures: list[str]) -> Identities:
-    """Also of principals without an entry, or in another account: the inventory has neither."""
+def _identities(stack: Stack, rows: Iterable[AwsAuthRow], fleet: FleetReader) -> Identities:
+    """Reads the rows' principals. The inventory lacks those with no entry, and other accounts'."""
     wanted = defaultdict(set)
     for row in rows:
         if (parts := _ARN.fullmatch(row.arn)) and is_local(key := _key(row.arn, parts[1])):
             wanted[parts[1]].add(key)
     found = {}
     for account in filter(stack.admits, sorted(wanted)):
-        try:
-            with translated():
-                found[account] = stack.iam(account).each(wanted[account])
-        except AwsFailure as error:
-            failures.append(f"IAM in {account}: {error}")
+        with fleet.noting(f"IAM in {account}"):
+            found[account] = stack.iam(account).each(wanted[account])
     return found
 
 
@@ -96,12 +120,13 @@ def _key(arn: str, account: str) -> str:
 
 
 def judge_rows(
-    config_map: ConfigMap, live: Iterable[LiveAccess], identities: Identities
+    config_map: ConfigMap, access: Iterable[Access], identities: Identities
 ) -> list[CheckedRow]:
+    """Returns a verdict on each row, given one cluster's access."""
     entries = defaultdict(list)
-    for each in live:
-        if isinstance(each.resource.live.spec, Entry):
-            entries[principal_of(each.resource.principal)].append(each)
+    for resource, given in by_resource(access):
+        if isinstance(spec := resource.live.spec, Entry):
+            entries[principal_of(resource.key.name)].append(_Entry(resource, spec, given))
     in_force = aws_auth.in_force(config_map.rows)
     verdicts: list[tuple[str, str | None, _Verdict]] = []
     for row in config_map.rows:
@@ -132,7 +157,7 @@ def _unreadable(why: str) -> _Verdict:
     return "unknown", Reason("invalid-row", why)
 
 
-def _judge(row: AwsAuthRow, entries: Sequence[LiveAccess], identities: Identities) -> _Verdict:
+def _judge(row: AwsAuthRow, entries: Sequence[_Entry], identities: Identities) -> _Verdict:
     """`entries` are those of its principal's name, under any path."""
     try:
         username, groups = aws_auth.names_in(row)
@@ -153,7 +178,7 @@ def _judge(row: AwsAuthRow, entries: Sequence[LiveAccess], identities: Identitie
     if not entries:
         fix = "`eksid import` without --check writes its mapping, or says why it cannot."
         return "uncovered", Reason("needs-entry", "It has no access entry.", fix)
-    working = [each for each in entries if _works(each, identity)]
+    working = [each for each in entries if each.works_for(identity)]
     if not working:
         text = "Its entry was made for an earlier principal of this name, and lets nobody in."
         return "uncovered", Reason("dead-resource", text, "Delete the entry, and make it again.")
@@ -166,34 +191,21 @@ def _judge(row: AwsAuthRow, entries: Sequence[LiveAccess], identities: Identitie
     return verdict
 
 
-def _works(entry: LiveAccess, identity: Identity | None) -> bool:
-    resource = entry.resource
-    return not entry.dead and (
-        identity is None
-        or (
-            identity.arn.lower() == resource.principal.lower()
-            and not identity.is_newer_than(resource.live.created)
-        )
-    )
-
-
-def _compare(username: str, groups: Sequence[str], entry: LiveAccess) -> _Verdict:
-    spec = entry.resource.live.spec
-    assert isinstance(spec, Entry)
+def _compare(username: str, groups: Sequence[str], entry: _Entry) -> _Verdict:
+    spec = entry.spec
     if "system:nodes" in groups or username.startswith("system:node:"):
-        return _compare_node(username, groups, entry, spec)
+        return _compare_node(username, groups, entry)
     if spec.type != "STANDARD":
         return _less(f"is for {spec.type} nodes, and this is no node's row")
-    is_admin = spec.policies.get(CLUSTER_ADMIN) == ()
-    if is_admin and entry.lasts(*_ADMIN):
+    is_admin = Entries().is_admin(spec)
+    if is_admin and entry.lasts(ADMIN.kind, ADMIN.subject):
         return "covered", Reason("covered", "Its entry has cluster-admin, which allows everything.")
-    verdict = _compare_names(username, groups, entry, spec)
+    verdict = _compare_names(username, groups, entry)
     return _temporary() if is_admin and verdict[0] != "covered" else verdict
 
 
-def _compare_names(
-    username: str, groups: Sequence[str], entry: LiveAccess, spec: Entry
-) -> _Verdict:
+def _compare_names(username: str, groups: Sequence[str], entry: _Entry) -> _Verdict:
+    spec = entry.spec
     # Kubernetes gives system:authenticated to everyone who gets in.
     needed = sorted(set(groups) - {"system:authenticated"})
     if "system:masters" in needed:
@@ -212,8 +224,8 @@ def _compare_names(
     return "covered", Reason("covered", "Its entry has all that the row gives.")
 
 
-def _compare_node(username: str, groups: Sequence[str], entry: LiveAccess, spec: Entry) -> _Verdict:
-    needed = aws_auth.node_type(username, groups)
+def _compare_node(username: str, groups: Sequence[str], entry: _Entry) -> _Verdict:
+    spec, needed = entry.spec, aws_auth.node_type(username, groups)
     if needed is None:
         return _less("cannot match it: no type of node entry has this username with these groups")
     # A Windows entry is a Linux one with one more group.

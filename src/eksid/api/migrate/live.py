@@ -1,27 +1,26 @@
-"""Live clusters, read with plain AWS credentials."""
+"""Reads live clusters for `import --live`, with plain AWS credentials and no stack."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 
+from eksid.api.access.live import read_live
 from eksid.api.errors import Failed
+from eksid.api.fleet import FleetReader
 from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
-from eksid_core.adapters.aws import PARALLEL_CALLS, Aws, AwsFailure
+from eksid_core.adapters.aws import Aws, AwsFailure, translated
 from eksid_core.adapters.eks import Eks
-from eksid_core.adapters.progress import progress
-from eksid_core.kinds.association.driver import AssociationReader
 from eksid_core.kinds.association.spec import Association
-from eksid_core.kinds.entry.driver import EntryReader
 from eksid_core.kinds.entry.spec import Entry
-from eksid_core.model.clusters import ClusterId
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import names_cluster
 from eksid_core.model.reasons import Reason
-from eksid_core.model.text import Invalid
 from eksid_core.planning.resources import Live
 
 
 def read(aws: Aws, account: str, regions: Sequence[str], only: str | None) -> Found:
-    found = Found("live", account)
+    """Returns the entries and associations of the clusters that `only` names, or of all."""
+    found, fleet = Found("live", account), FleetReader()
     ids: list[ClusterId] = []
     for region in dict.fromkeys(regions):
         try:
@@ -30,44 +29,44 @@ def read(aws: Aws, account: str, regions: Sequence[str], only: str | None) -> Fo
             message = f"No cluster was read. {error}"
             found.say("refused", f"{account}/{region}", Reason("unreadable", message))
             continue
-        listed = (ClusterId(account, region, name) for name in sorted(names))
-        ids += [id for id in listed if names_cluster(only, id)]
-    if not ids and found.notes:
+        ids += (ClusterId(account, region, name) for name in sorted(names))
+    if found.notes and not any(names_cluster(only, id) for id in ids):
         raise Failed(f"{found.notes[0].place}: {found.notes[0].reason}")
-    if only and not ids:
-        raise Invalid(f"There is no cluster {only} in {', '.join(regions)}. Check it and --region.")
-    with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
-        for id in progress(ids, len(ids), "Reading clusters"):
-            try:
-                _read_cluster(found, aws, id, pool)
-            except AwsFailure as error:
-                message = f"Nothing on it was imported. {error}"
-                found.say("refused", str(id), Reason("unreadable", message))
+    ids = fleet.choose(only, ids, regions)
+
+    def attempt(id: ClusterId) -> tuple[Cluster, dict[ResourceKey, Live]] | AwsFailure | None:
+        try:
+            with translated():
+                if cluster := Eks(aws.client("eks", id.region)).cluster(id):
+                    return cluster, read_live(lambda: aws, cluster, fleet.calls(id))
+                return None
+        except AwsFailure as error:
+            return error
+
+    results = fleet.map(attempt, ids)
+    for id in ids:
+        if (result := results.get(id)) is None:
+            reason = Reason("cluster-gone", "The cluster has just been deleted.")
+            found.say("skipped", str(id), reason)
+        elif isinstance(result, AwsFailure):
+            message = f"Nothing on it was imported. {result}"
+            found.say("refused", str(id), Reason("unreadable", message))
+        else:
+            _add_cluster(found, *result)
     if ids:
-        reason = "IRSA, OIDC identity providers and node roles' policies are not read."
-        message = f"{reason} For IRSA, import the service accounts."
+        message = (
+            "IRSA, OIDC identity providers and node roles' policies are not read. "
+            "For IRSA, import the service accounts."
+        )
         found.say("note", account, Reason("not-carried-over", message))
     return found
 
 
-def _read_cluster(found: Found, aws: Aws, id: ClusterId, pool: Executor) -> None:
-    eks = Eks(aws.client("eks", id.region))
-    if (cluster := eks.cluster(id)) is None:
-        found.say("skipped", str(id), Reason("cluster-gone", "The cluster has just been deleted."))
-        return
-    drivers: list[AssociationReader | EntryReader] = [AssociationReader(lambda: aws, cluster)]
-    if cluster.has_access_entries:
-        drivers.append(EntryReader(lambda: aws, cluster))
-    # Everything is read before anything is kept, so that a failure leaves no half of a cluster.
-    resources: list[tuple[str, Live | None]] = []
-    for driver in drivers:
-        refs = dict(sorted(driver.listing().items()))
-        resources += zip(refs, pool.map(driver.observe, refs, refs.values()), strict=True)
+def _add_cluster(found: Found, cluster: Cluster, resources: dict[ResourceKey, Live]) -> None:
+    id = cluster.id
     row = partial(SourceRow, cluster=SourceCluster(id.account, id.region, id.name))
-    for name, live in resources:
-        place = f"{id}: {name}"
-        if live is None:
-            continue
+    for key, live in resources.items():
+        name, place = key.name, f"{id}: {key.name}"
         if reason := _why_skip(live):
             found.say("skipped", place, reason)
         elif isinstance(spec := live.spec, Association):

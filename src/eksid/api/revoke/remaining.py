@@ -1,66 +1,70 @@
-"""What a revocation has removed, and what still works, from fresh reads of EKS and IAM."""
+"""Finds what a revocation has removed, and what still works, by fresh reads of EKS and IAM."""
 
 import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from eksid.api.access.live import Resource, read_resources
+from eksid.api.access.irsa import trusted_irsa
+from eksid.api.access.live import describe_cluster, read_access
+from eksid.api.access.model import Resource, by_resource
 from eksid.api.errors import READ_ERRORS
+from eksid.api.fleet import FleetReader
 from eksid_core.adapters.aws import translated
-from eksid_core.adapters.progress import progress
-from eksid_core.controller.sweep import clusters_of
-from eksid_core.kinds import RULES
-from eksid_core.kinds.association.spec import Association
+from eksid_core.kinds import ACCESS, RULES
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.principals import key_of_arn, permission_set_of
+from eksid_core.model.principals import account_of, key_of_arn, permission_set_of
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.text import show_time
 from eksid_core.planning.history import HistoryEntry
-from eksid_core.planning.resources import Record
+from eksid_core.planning.principals import Reading
 from eksid_core.planning.revocations import REVOKED
 from eksid_core.planning.rules import Records
 from eksid_core.planning.trust import statements as trust
 from eksid_core.readiness.rows import left_behind
 from eksid_core.stack import Stack
-from eksid_core.store.partitions import cluster_sort_key, sortable
+from eksid_core.store.partitions import sortable
 
-_CLUSTERS_AT_ONCE = 8
 _CLOCKS_DIFFER = timedelta(minutes=5)  # at most, or AWS refuses the caller's signature
 NOT_REMOVED = "not-removed"
 
 
 @dataclass(frozen=True)
-class Gone:
+class RemovedAccess:
+    """Access that the history says the revocation has removed."""
+
     principal: str
     kind: str
     subject: str
 
 
 @dataclass(frozen=True)
-class Leftover:
+class RemainingAccess:
+    """Something that still works, or may, with the command that ends it."""
+
     kind: str  # docs/cli.md lists them
     principal: str | None
     text: str
-    command: str  # that ends it
+    command: str
 
     @property
     def certain(self) -> bool:
-        """False for what eksid cannot see, and so can only warn of."""
+        """Whether eksid has seen it. Of the rest it can only warn."""
         return self.kind not in ("sessions", "pods", "aws-auth")
 
 
 @dataclass(frozen=True)
 class ClusterOutcome:
+    """What a revocation has removed from one cluster, and what is left there."""
+
     account: str
     region: str
     cluster: str
-    gone: list[Gone]
-    still_works: list[Leftover] = field(default_factory=list)
+    gone: list[RemovedAccess]
+    still_works: list[RemainingAccess] = field(default_factory=list)
 
     @property
     def id(self) -> ClusterId:
@@ -69,16 +73,15 @@ class ClusterOutcome:
 
 def survey(
     stack: Stack, revocation: Revocation, arns: Iterable[str], unfinished: Mapping[ClusterId, str]
-) -> tuple[list[ClusterOutcome], list[Leftover], list[str]]:
+) -> tuple[list[ClusterOutcome], list[RemainingAccess], list[str]]:
     """Returns each cluster that has anything to report, the sessions, and the failures."""
-    failures: list[str] = []
-    ids = [id for account in stack.accounts() for id in clusters_of(stack, account, failures)]
+    fleet = FleetReader()
+    ids, failures = fleet.clusters(stack), fleet.failures
     lines = _history(stack, revocation)
     removed = {e.principal for each in lines.values() for e in each if e.action == "revoked"}
     principals = sorted(filter(revocation.covers, {*arns, *removed}))
-    look = _Look(stack, revocation, lines, _trusts(stack, principals, failures), unfinished)
-    with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
-        outcomes = list(progress(pool.map(look.at, ids), len(ids), "Checking clusters"))
+    look = _Look(stack, fleet, revocation, lines, _roles(stack, principals, fleet), unfinished)
+    outcomes = fleet.map(look.at, ids, "Checking clusters").values()
     left = [(each.id, one) for each in outcomes for one in each.still_works]
     failures += [f"{id}: {one.text}" for id, one in left if one.kind in ("unreached", NOT_REMOVED)]
     failures += left_behind(stack, lambda row: revocation.covers(row.principal or ""))
@@ -101,33 +104,32 @@ def _history(stack: Stack, revocation: Revocation) -> dict[ClusterId, list[Histo
     return dict(lines)
 
 
-def _trusts(stack: Stack, arns: Iterable[str], failures: list[str]) -> dict[str, str]:
-    """The trust policy of each role that is in one of the stack's accounts."""
+def _roles(stack: Stack, arns: Iterable[str], fleet: FleetReader) -> dict[str, Reading]:
+    """Reads each role that is in one of the stack's accounts."""
     found = {}
     for arn in arns:
-        account = arn.split(":")[4]
-        try:
-            if ":role/" in arn and stack.admits(account):
-                reading = stack.iam(account).read(key_of_arn(arn, account))
-                found[arn] = reading.trust if reading else ""
-        except READ_ERRORS as error:
-            failures.append(f"The trust policy of {arn}: {error}")
+        account = account_of(arn)
+        with fleet.noting(f"The trust policy of {arn}"):
+            ours = ":role/" in arn and stack.admits(account)
+            if ours and (role := stack.iam(account).read(key_of_arn(arn, account))):
+                found[arn] = role
     return found
 
 
 @dataclass(frozen=True)
 class _Look:
     stack: Stack
+    fleet: FleetReader
     revocation: Revocation
     lines: Mapping[ClusterId, list[HistoryEntry]]
-    trusts: Mapping[str, str]
+    roles: Mapping[str, Reading]
     unfinished: Mapping[ClusterId, str]
 
     def at(self, id: ClusterId) -> ClusterOutcome:
         records = self.stack.store.read_records(id)
         evicted = {key for key, each in records.items() if each.foreign and each.foreign.removals}
         gone = [
-            Gone(line.principal, line.kind, line.subject)
+            RemovedAccess(line.principal, line.kind, line.subject)
             for line in self.lines.get(id, ())
             if line.action == "revoked"
             or (line.action == "changed" and ResourceKey.of(line.kind, line.subject) in evicted)
@@ -136,64 +138,60 @@ class _Look:
         left, why = list(_pods(outcome.gone)), self.unfinished.get(id)
         try:
             with translated():
-                if cluster := self._cluster(id):
+                if cluster := describe_cluster(self.stack, id):
                     left += self._in_eks(cluster, records)
                     left += self._in_iam(cluster, records, outcome.gone)
         except READ_ERRORS as error:
             why = f"It could not be checked: {error}"
         return replace(outcome, still_works=[*left, *([self._unreached(why)] if why else [])])
 
-    def _cluster(self, id: ClusterId) -> Cluster | None:
-        if id.self_managed:
-            return self.stack.store.clusters(id.account).get(cluster_sort_key(id))
-        return self.stack.eks(id.account, id.region).cluster(id)
-
-    def _unreached(self, why: str) -> Leftover:
+    def _unreached(self, why: str) -> RemainingAccess:
         text = f"{why} Access may remain. The stack revokes it as soon as it can. To check again:"
         again = ["eksid", "revoke", self.revocation.written, "--reason", self.revocation.reason]
-        return Leftover("unreached", None, text, shlex.join(again))
+        return RemainingAccess("unreached", None, text, shlex.join(again))
 
-    def _in_eks(self, cluster: Cluster, records: Records) -> Iterator[Leftover]:
+    def _in_eks(self, cluster: Cluster, records: Records) -> Iterator[RemainingAccess]:
         if cluster.id.self_managed or not cluster.usable:
             return
+        covers = self.revocation.covers
 
         def may_concern(key: ResourceKey, ref: str) -> bool:
             """Only a describe says whose an association is, but the table knows eksid's own."""
-            if key.name.startswith("arn:"):
-                return self.revocation.covers(key.name)
+            if arn := ACCESS[key.kind].principal_in(key.name):
+                return covers(arn)
             record = records.get(key)
             known = record and record.claim and not record.doing and record.seen
-            return not known or known.ref != ref or bool(self._revoked_in(known.spec))
+            if not known or known.ref != ref:
+                return True
+            return any(map(covers, RULES.of(key).principals_in(key.name, known.spec)))
 
-        installation = self.stack.store.installation()
-        for resource in read_resources(self.stack, cluster, may_concern):
-            arn = self._revoked_in(resource.live.spec) or resource.principal
-            if self.revocation.covers(arn):
-                yield _resource(cluster.id, resource, arn, installation)
+        found, _ = read_access(self.stack, cluster, self.fleet.calls(cluster.id), may_concern)
+        for resource, access in by_resource(found):
+            if arn := next(filter(covers, access[0].roles), None):
+                yield _remaining(cluster.id, resource, arn, self.stack.store.installation())
         if cluster.authentication_mode != "API":
             text = "aws-auth is in force, and eksid cannot see it. Take out any row for this name:"
-            yield Leftover("aws-auth", None, text, "kubectl -n kube-system edit configmap aws-auth")
+            yield RemainingAccess(
+                "aws-auth", None, text, "kubectl -n kube-system edit configmap aws-auth"
+            )
 
-    def _revoked_in(self, spec: object) -> str | None:
-        roles = (spec.role_arn, spec.target_role_arn) if isinstance(spec, Association) else ()
-        return next((arn for arn in roles if arn and self.revocation.covers(arn)), None)
-
-    def _in_iam(self, cluster: Cluster, records: Records, gone: list[Gone]) -> Iterator[Leftover]:
+    def _in_iam(
+        self, cluster: Cluster, records: Records, gone: list[RemovedAccess]
+    ) -> Iterator[RemainingAccess]:
         for record in records.values():
-            if not RULES.knows(record.key) or RULES.of(record.key).gives_access:
+            if not RULES.knows(record.key) or record.key.kind in ACCESS:
                 continue
             for grant in record.grants:
                 if grant.placed and self.revocation.covers(grant.arn):
-                    text = f"eksid has not removed the {_named(record)}. {grant.reason}"
+                    text = f"eksid has not removed the {_named(record.key)}. {grant.reason}"
                     command = f"eksid explain {shlex.quote(grant.arn)} --cluster {cluster.id}"
-                    yield Leftover(NOT_REMOVED, grant.arn, text, command)
-        issuer = cluster.provider_arn.partition(":oidc-provider")[2]
-        for arn, policy in self.trusts.items() if cluster.issuer else ():
+                    yield RemainingAccess(NOT_REMOVED, grant.arn, text, command)
+        for arn, role in self.roles.items():
+            policy = role.trust
             if any((each.principal, each.kind) == (arn, "irsa") for each in gone):
                 # IAM may still show the statements that eksid has just removed.
                 policy = trust.without_ours(policy, self.stack.store.installation())
-            allowed = [each for each in trust.statements(policy) if each.get("Effect") == "Allow"]
-            if f'{issuer}"' in json.dumps([each.get("Principal") for each in allowed]):
+            if any(trusted_irsa([cluster], [replace(role, trust=policy)])):
                 text = (
                     f"The trust policy of {arn} admits this cluster's service accounts. Save the "
                     "policy as trust.json without those statements, then:"
@@ -202,48 +200,45 @@ class _Look:
                     f"aws iam update-assume-role-policy --role-name {_name(arn)} "
                     "--policy-document file://trust.json"
                 )
-                yield Leftover("irsa-trust", arn, text, command)
+                yield RemainingAccess("irsa-trust", arn, text, command)
 
 
-def _named(record: Record) -> str:
-    return RULES.of(record.key).named(record.key.name)
+def _named(key: ResourceKey) -> str:
+    return RULES.of(key).named(key.name)
 
 
 def _name(arn: str) -> str:
     return shlex.quote(arn.rpartition("/")[2])
 
 
-def _resource(id: ClusterId, resource: Resource, arn: str, installation: str) -> Leftover:
-    live, what = resource.live, RULES.of(resource.key).named(resource.name)
-    verb, which = "delete-access-entry", ["--principal-arn", resource.name]
-    if isinstance(live.spec, Association):
-        verb, which = "delete-pod-identity-association", ["--association-id", live.ref]
+def _remaining(id: ClusterId, resource: Resource, arn: str, installation: str) -> RemainingAccess:
+    live, what = resource.live, _named(resource.key)
     if resource.record:
         why = next((str(g.reason) for g in resource.record.grants if g.placed), "")
         kind, text = NOT_REMOVED, f"eksid has not removed the {what}. {why}".strip()
     elif live.addon:
         addon = live.addon.split("/")[2]
         kind, text = "add-on", f"The {what} belongs to the add-on {addon}."
-        verb, which = "update-addon", ["--addon-name", addon, "--pod-identity-associations", "[]"]
     elif live.is_tagged_by(installation):
         kind, text = "orphan", f"The {what} has eksid's owner tag, but no record."
     else:
         kind, text = "foreign", f"The {what} is someone else's."
-    place = ["--region", id.region, "--cluster-name", id.name]
-    return Leftover(kind, arn, text, shlex.join(["aws", "eks", verb, *place, *which]))
+    return RemainingAccess(
+        kind, arn, text, shlex.join(resource.kind.removal(id, resource.key.name, live))
+    )
 
 
-def _pods(gone: Iterable[Gone]) -> Iterator[Leftover]:
+def _pods(gone: Iterable[RemovedAccess]) -> Iterator[RemainingAccess]:
     had_pods = ("pod-identity", "irsa", "association")
     for arn, subject in sorted({(g.principal, g.subject) for g in gone if g.kind in had_pods}):
         namespace, _, name = subject.partition("/")
         text = f"Running pods of {subject} keep their credentials until those expire."
         selector = f"spec.serviceAccountName={name}"
         command = ["kubectl", "-n", namespace, "delete", "pods", "--field-selector", selector]
-        yield Leftover("pods", arn, text, shlex.join(command))
+        yield RemainingAccess("pods", arn, text, shlex.join(command))
 
 
-def _sessions(arn: str) -> Leftover:
+def _sessions(arn: str) -> RemainingAccess:
     account = arn.split(":")[4]
     text = f"Credentials of {arn} still work in AWS, and open kubectl connections stay open."
     if permission_set_of(arn):  # IAM lets only Identity Center change such a role
@@ -253,7 +248,7 @@ def _sessions(arn: str) -> Leftover:
             f"SET --target-type AWS_ACCOUNT --target-id {account} --principal-type USER "
             "--principal-id USER"
         )
-        return Leftover("sessions", arn, text, command)
+        return RemainingAccess("sessions", arn, text, command)
     kind, policy = "user", "DenyAll"
     deny: dict[str, object] = {"Effect": "Deny", "Action": "*", "Resource": "*"}
     if ":role/" in arn:
@@ -264,4 +259,6 @@ def _sessions(arn: str) -> Leftover:
         f"aws iam put-{kind}-policy --{kind}-name {_name(arn)} --policy-name {policy} "
         f"--policy-document {document}"
     )
-    return Leftover("sessions", arn, f"{text} To stop the credentials, in {account}:", command)
+    return RemainingAccess(
+        "sessions", arn, f"{text} To stop the credentials, in {account}:", command
+    )

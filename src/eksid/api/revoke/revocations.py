@@ -13,7 +13,7 @@ from eksid.api.mappings.proposals import check_format
 from eksid.api.operate.wait import TimedOut
 from eksid.api.revoke.matches import Match, find
 from eksid.api.revoke.overrides import ordered
-from eksid.api.revoke.remaining import ClusterOutcome, Leftover, survey
+from eksid.api.revoke.remaining import ClusterOutcome, RemainingAccess, survey
 from eksid_core.adapters.progress import busy
 from eksid_core.adapters.retries import attempts
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
@@ -49,7 +49,7 @@ class Revoked:
     matches: list[Match]
     warnings: list[str]
     clusters: list[ClusterOutcome]  # those with anything to report
-    sessions: list[Leftover]  # what still works everywhere
+    sessions: list[RemainingAccess]  # what still works everywhere
     failures: list[str]
     unmatched: NotInJson[bool]
 

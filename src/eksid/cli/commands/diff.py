@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eksid.api import Installation
-from eksid.api.access.diff import Access, Comparison, Side
+from eksid.api.access.diff import ComparedAccess, Comparison, Side
 from eksid.api.connection import DEFAULT_STACK
 from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
@@ -44,7 +44,7 @@ def _say_side(side: Side, other: Side) -> None:
     say()
 
 
-def _details(access: Access) -> Iterator[str]:
+def _details(access: ComparedAccess) -> Iterator[str]:
     if access.target_role:
         yield f"Target role: {access.target_role}"
     if access.session_policy:

@@ -6,7 +6,7 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.revoke.remaining import Leftover
+from eksid.api.revoke.remaining import RemainingAccess
 from eksid.api.revoke.revocations import DEFAULT_WAIT, InForce, RevocationPlan, Revoked
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
@@ -93,7 +93,7 @@ def _say_result(result: Revoked) -> None:
     say(f"Revoked {result.principal}: {gone_in_all} gone.", bold=True)
 
 
-def _say_leftovers(leftovers: list[Leftover]) -> None:
+def _say_leftovers(leftovers: list[RemainingAccess]) -> None:
     for each in leftovers:
         label, colour = ("remains", "red") if each.certain else ("check", "yellow")
         say_labelled(label, each.text, f"$ {each.command}", colour=colour)

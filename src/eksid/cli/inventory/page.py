@@ -3,8 +3,8 @@
 from typing import Any
 
 from eksid.api.access.inventory import Inventory
+from eksid.api.access.model import Access
 from eksid.api.access.past.inventory import PastInventory
-from eksid.api.access.ways import Way
 from eksid.cli.inventory.report import provenance
 from eksid.cli.pages.document import byline, document
 from eksid_core.model.names import cluster_labels, short
@@ -43,7 +43,7 @@ def _data(inventory: Inventory) -> dict[str, Any]:
     }
 
 
-def _way(way: Way, column: int) -> dict[str, Any]:
+def _way(way: Access, column: int) -> dict[str, Any]:
     notes = [way.dead, way.caveat, way.target_role and f"Then assumes {way.target_role}."]
     return {
         "column": column,

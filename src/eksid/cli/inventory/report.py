@@ -6,14 +6,17 @@ from dataclasses import astuple, fields
 from operator import attrgetter
 
 from eksid.api.access.inventory import Inventory
-from eksid.api.access.origins import Origin
+from eksid.api.access.model import Access, Origin
 from eksid.api.access.past.inventory import PastInventory
-from eksid.api.access.ways import Way
 from eksid.cli.output import say, say_labelled
 from eksid.cli.spreadsheet import say_csv
 from eksid_core.model.names import cluster_labels, count, short
 from eksid_core.model.text import show_time
 
+_COLUMNS = (
+    *("account", "region", "cluster", "principal", "kind", "subject", "namespace", "owner"),
+    *("dead", "target_role", "created"),
+)
 _COLOURS = {"eksid": "green", "add-on": "blue", "aws": "blue", "other": "cyan", "dead": "red"}
 
 
@@ -21,17 +24,16 @@ def say_as_csv(inventory: Inventory) -> None:
     """A line for each grant behind a way in, or one line if it has none."""
     # Columns keep their places from release to release, so the newest come last.
     last = ("caveat", "code", "fix")
-    first = [each.name for each in fields(Way) if each.name not in ("grants", *last)]
     aws_auth = {each.id for each in inventory.clusters if each.aws_auth}
     past = {}
     if isinstance(inventory, PastInventory):
         codes = " ".join(each.code for each in inventory.unknown)
         past = {"at": show_time(inventory.at), "unknown": codes}
     say_csv(
-        [*first, *(each.name for each in fields(Origin)), "aws_auth", *last, *past],
+        [*_COLUMNS, *(each.name for each in fields(Origin)), "aws_auth", *last, *past],
         (
             [
-                *attrgetter(*first)(way),
+                *attrgetter(*_COLUMNS)(way),
                 *astuple(origin),
                 "unseen" if way.cluster_id in aws_auth else None,
                 *attrgetter(*last)(way),
@@ -84,14 +86,14 @@ def say_gaps(inventory: Inventory) -> None:
         )
 
 
-def _headline(way: Way, namespace: str | None) -> str:
+def _headline(way: Access, namespace: str | None) -> str:
     who = short(way.principal, with_account=f":{way.account}:" not in way.principal)
     target = f", then {way.target_role}" if way.target_role else ""
     maybe = f" (may reach {namespace}, through RBAC)" if namespace and not way.namespace else ""
     return f"{who}: {way.kind} {way.subject}{target}{maybe}"
 
 
-def _details(way: Way) -> Iterator[str]:
+def _details(way: Access) -> Iterator[str]:
     if way.dead:
         yield f"{way.dead} {way.fix}"
     if way.caveat:

@@ -7,24 +7,29 @@ from pathlib import Path
 
 import pytest
 
-from eksid.api.access.iam import completed
 from eksid.api.access.inventory import Inventory, ListedCluster, Question
-from eksid.api.access.origins import Origin
+from eksid.api.access.irsa import irsa_access
+from eksid.api.access.model import Access, Origin, Resource
 from eksid.api.access.review import review
 from eksid.api.access.review.survey import Survey
-from eksid.api.access.ways import Way
+from eksid.api.access.verdicts import Judge
 from eksid.sandbox import ACCOUNT, REGION
+from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import Overrides
 from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.principals import Identity
+from eksid_core.model.settings import Settings
 from eksid_core.model.text import Invalid, overlap
 from eksid_core.planning.principals import Reading
+from eksid_core.planning.resources import Live
 from eksid_core.planning.trust.statements import POD_STATEMENT, irsa_statement
 from tests.support.fleet import arn
 from tests.support.paths import ROOT
 
 NOW = datetime(2027, 6, 1, tzinfo=UTC)
+SETTINGS = Settings("aws", ACCOUNT, REGION, (REGION,))
 ASKED = (Origin("tags"),)
 ISSUER = "oidc.example/id/prod"
 PROVIDER = arn(ISSUER, "oidc-provider")
@@ -33,7 +38,7 @@ PROVIDER = arn(ISSUER, "oidc-provider")
 def way(role, kind, subject, namespace=None, cluster="prod", **more):
     more = {"owner": "eksid", "grants": ASKED} | more
     principal = role if role.startswith("arn:") else arn(role)
-    return Way(ACCOUNT, REGION, cluster, principal, kind, subject, namespace, **more)
+    return Access(ACCOUNT, REGION, cluster, principal, kind, subject, namespace, **more)
 
 
 def access(role, subject, **more):
@@ -61,7 +66,7 @@ def reviewed(
         inventory.clusters.append(ListedCluster(ACCOUNT, REGION, name))
         cluster_arn = f"arn:aws:eks:{REGION}:{ACCOUNT}:cluster/{name}"
         issuer = f"https://oidc.example/id/{name}"
-        inventory.resources.append((Cluster(id, cluster_arn, NOW, issuer=issuer), []))
+        inventory.described[id] = Cluster(id, cluster_arn, NOW, issuer=issuer)
     named = {
         each for w in ways for each in (w.principal, w.target_role) if f":{ACCOUNT}:" in str(each)
     }
@@ -69,7 +74,11 @@ def reviewed(
     inventory.iam = {ACCOUNT: {f"role/{each.identity.id}": each for each in roles}} | (
         members or {}
     )
-    inventory = completed(inventory, overrides or Overrides())
+    given = {(each.cluster, each.principal, each.subject) for each in ways if each.kind == "irsa"}
+    trusted = irsa_access([], inventory.iam, inventory.described.values())
+    ways += tuple(e for e in trusted if (e.cluster, e.principal, e.subject) not in given)
+    judge = Judge(inventory.iam, overrides or Overrides(), SETTINGS, NOW, whole_iam=True)
+    inventory.access = [judge.judged(each, inventory.described[each.cluster_id]) for each in ways]
     policies = {ACCOUNT: {policy.name: policy} if policy else {}}
     return review.findings(Survey(inventory, policies), principal, 90)
 
@@ -343,10 +352,13 @@ def test_impersonating_the_masters_is_an_escalation():
 
 def test_a_members_principal_and_a_target_role_can_be_dead():
     member = "222222222222"
-    made = {"created": NOW - timedelta(days=10)}
-    ways = [
-        access(arn(name, account=member), "edit@pay", **made) for name in ("gone", "new", "old")
-    ]
+    live = Live(
+        Entry("", policies={"AmazonEKSEditPolicy": ("pay",)}), created=NOW - timedelta(days=10)
+    )
+    ways = []
+    for principal in (arn(name, account=member) for name in ("gone", "new", "old")):
+        entry = Resource(ResourceKey.of("entry", principal), live)
+        ways.append(access(principal, "edit@pay", resource=entry))
     ways += [pods("api", "pay/api", target_role=arn("gone", account=member))]
     found = reviewed(
         *ways, members={member: {"role/new": role("new", age=1), "role/old": role("old")}}

@@ -152,7 +152,7 @@ def test_irsa_that_eksid_only_checks_is_listed_as_someone_elses(fleet, moment):
     assert (seen(at(fleet, before)), seen(at(fleet, then), "owner")) == (set(), {("api", "other")})
 
 
-def test_a_time_with_only_an_earlier_releases_lines_is_answered_from_them(fleet, moment):
+def test_a_time_with_only_an_earlier_releases_lines_is_a_gap(fleet, moment):
     fleet.allow_everything()
     fleet.cluster("prod")
     for name in ("stays", "goes"):
@@ -171,7 +171,9 @@ def test_a_time_with_only_an_earlier_releases_lines_is_answered_from_them(fleet,
     fleet.settle()
 
     ran = at(fleet, then)
-    assert seen(ran) == {("stays", "view"), ("goes", "view"), ("brief", "pay/api")}
+    assert (ran.code, seen(ran)) == (1, set())
+    assert [each["read"] for each in ran.json["clusters"]] == [False]
+    assert "prod: a later change left no earlier version" in ran.err
     assert ran.json["unknown"][-1]["code"] == "earlier-release"
 
 

@@ -115,7 +115,7 @@ def test_users_text_stays_text_in_csv(prod):
         ("--unused-days 0", "Give 1 to 400"),
         ("--unused-days 401", "Give 1 to 400"),
         ("--csv --json", "Choose one"),
-        ("--cluster x", "No cluster"),
+        ("--cluster x", "knows no cluster x"),
         ("--principal x", "Nothing matches"),
     ],
 )

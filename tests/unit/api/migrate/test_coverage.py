@@ -3,9 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from eksid.api.access.live import Resource
-from eksid.api.access.one_cluster import LiveAccess
-from eksid.api.access.ways import ways_of
+from eksid.api.access.model import Resource, access_by
 from eksid.api.migrate.coverage import judge_rows
 from eksid.api.migrate.sources import read_aws_auth
 from eksid_core.kinds.entry.rules import default_username
@@ -15,7 +13,6 @@ from eksid_core.model.clusters import ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.policies import CLUSTER_ADMIN
 from eksid_core.model.principals import Identity
-from eksid_core.model.reasons import NO_REASON
 from eksid_core.planning.grants import Grant, Placement
 from eksid_core.planning.resources import Live, Record
 from tests.support.fleet import ACCOUNT, arn, in_minutes, mapping, trusting
@@ -49,7 +46,7 @@ def entry(*groups, of=OPS, username=None, created=NOW, grants=None, to_be_remove
     record = None if grants is None else Record(key, NOW, tuple(grants))
     resource = Resource(key, live, record, to_be_removed=to_be_removed)
     cluster = ClusterId(ACCOUNT, "us-east-1", "prod")
-    return LiveAccess(resource, list(ways_of(resource, cluster, NO_REASON, NO_REASON, {})))
+    return list(access_by(resource, cluster))
 
 
 def grant(ask, **more):
@@ -63,7 +60,8 @@ def verdicts(tmp_path):
     def judge(document, *entries):
         path = tmp_path / "aws-auth.yaml"
         path.write_text(yaml.safe_dump(document))
-        return [f"{r.state} {r.code}" for r in judge_rows(read_aws_auth(path), entries, IAM)]
+        access = [each for entry in entries for each in entry]
+        return [f"{r.state} {r.code}" for r in judge_rows(read_aws_auth(path), access, IAM)]
 
     return judge
 

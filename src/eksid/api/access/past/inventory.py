@@ -3,19 +3,21 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
-from eksid.api.access.inventory import Inventory, ListedCluster, Question, Seen, fill, noting
-from eksid.api.access.origins import beginnings
+from eksid.api.access.inventory import Inventory, ListedCluster, Narrowing, Question
+from eksid.api.access.model import Access
+from eksid.api.access.origins import with_origins
 from eksid.api.access.past import unknowns
-from eksid.api.access.past.records import PastCluster, cluster_at
+from eksid.api.access.past.access import recorded_access
+from eksid.api.access.past.records import cluster_at
 from eksid.api.access.past.unknowns import Unknown
-from eksid.api.access.past.ways import recorded_ways, ways_from_lines
-from eksid.api.access.ways import Way
 from eksid.api.connection import Connection
+from eksid.api.fleet import FleetReader
 from eksid.api.operate.history import cluster_of, keys_after
 from eksid_core.adapters.progress import busy
-from eksid_core.model.clusters import ClusterId, unread_cluster
-from eksid_core.model.names import names_cluster, near_names
+from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import names_cluster
 from eksid_core.model.text import Invalid, show_time
 from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.versions import VERSIONED, Version
@@ -24,28 +26,34 @@ from eksid_core.stack import Stack
 
 @dataclass(kw_only=True)
 class PastInventory(Inventory):
+    """The access at a past time, with what eksid cannot know about it."""
+
     at: datetime
     unknown: list[Unknown] = field(default_factory=list)  # never empty
 
 
 def who_at(connection: Connection, at: datetime, question: Question) -> PastInventory:
+    """Returns the access that the table shows for a past time."""
     question.check()
-    stack, seen = connection.stack, Seen()
+    stack, narrowing = connection.stack, Narrowing(question)
     inventory = PastInventory(datetime.now(UTC), question=question, at=at)
-    ways: list[Way] = []
+    fleet = FleetReader(inventory.failures)
+    access: list[Access] = []
+    on_record: set[ClusterId] = set()
     with stack.store.table.watching() as unreadable, busy("Reading the history"):
         accounts = stack.accounts()
         inventory.unknown += _limits(connection, accounts, at)
         for account in accounts:
-            with noting(inventory.failures, f"the past of {account}, so it is left out"):
-                ways += _ways(stack, account, inventory, seen)
-    inventory.failures += (item.gap for item in unreadable)
-    if (cluster := question.cluster) is not None and not (inventory.clusters or inventory.failures):
-        raise Invalid(
-            f"No cluster on record for {show_time(at)} matches {cluster!r}."
-            f"{near_names(cluster, seen.clusters)} Check --cluster and --at."
-        )
-    fill(inventory, ways, seen)
+            with fleet.noting(f"the past of {account}, so it is left out"):
+                access += _read_account(stack, account, inventory, on_record)
+    inventory.failures[:0] = [item.gap for item in unreadable]  # the cause of any missing version
+    if question.cluster is not None and not (inventory.clusters or inventory.failures):
+        fleet.choose(question.cluster, on_record)
+        raise Invalid(f"{question.cluster} did not exist at {show_time(at)}. Check --at.")
+    unversioned = [each.name for each in inventory.clusters if not each.read]
+    if unversioned and not unreadable:
+        inventory.unknown.append(unknowns.earlier_release(", ".join(unversioned)))
+    narrowing.fill(inventory, narrowing.keep(access))
     return inventory
 
 
@@ -74,7 +82,9 @@ def _limits(connection: Connection, accounts: list[str], at: datetime) -> list[U
     return found
 
 
-def _ways(stack: Stack, account: str, inventory: PastInventory, seen: Seen) -> list[Way]:
+def _read_account(
+    stack: Stack, account: str, inventory: PastInventory, on_record: set[ClusterId]
+) -> list[Access]:
     store, at, question = stack.store, inventory.at, inventory.question
     known, damaged = store.known_clusters(account)
     today = {cluster.id: cluster for cluster in known}
@@ -89,36 +99,25 @@ def _ways(stack: Stack, account: str, inventory: PastInventory, seen: Seen) -> l
     for _, version in store.versions(account).items((keys_after(at), "~")):
         versions[version.cluster].append(version)
 
-    ways: list[Way] = []
-    unversioned = []
-    for id in sorted({*today, *damaged, *versions, *history}):
-        seen.clusters.add(id.name)
-        if not names_cluster(question.cluster, id):
+    access: list[Access] = []
+    on_record |= (every := {*today, *damaged, *versions, *history})
+    for id in sorted(id for id in every if names_cluster(question.cluster, id)):
+        listed = partial(ListedCluster, account, id.region, id.name)
+        versioned = {version.ended for version in versions[id]}
+        if any(
+            e.time > at and e.action in VERSIONED and e.time not in versioned for e in history[id]
+        ):
+            inventory.clusters.append(listed(read=False, aws_auth=None))
+            inventory.failures.append(f"the past of {id}: a later change left no earlier version.")
             continue
         current = [Version(id, each, inventory.taken) for each in records.get(id, {}).values()]
         partition = stack.settings.partition
-        past = cluster_at(at, id, partition, today.get(id), [*versions[id], *current])
-        earlier = [line for line in history[id] if line.time <= at]
-        times = {version.ended for version in versions[id]}
-        later = [
-            line
-            for line in history[id]
-            if line.time > at and line.action in VERSIONED and line.time not in times
-        ]
-        if later:
-            # Lines do not say when a deleted cluster was made, so it is listed in any case.
-            past = past or PastCluster(unread_cluster(id, partition), [])
-            ways += ways_from_lines(
-                past, later, beginnings(earlier, [past.cluster]), question, seen
-            )
-            unversioned.append(id.name)
-        elif past:
-            ways += recorded_ways(at, past, beginnings(earlier, [past.cluster]), question, seen)
-        if past:
+        if past := cluster_at(at, id, partition, today.get(id), [*versions[id], *current]):
+            earlier = [line for line in history[id] if line.time <= at]
+            access += with_origins(recorded_access(at, past), earlier, [past.cluster])
             # A cluster can only move away from aws-auth, so what is in force today was then.
             in_force = past.cluster.authentication_mode != "API"
-            aws_auth = False if id.self_managed else in_force or None
-            inventory.clusters.append(ListedCluster(account, id.region, id.name, True, aws_auth))
-    if unversioned:
-        inventory.unknown.append(unknowns.earlier_release(", ".join(unversioned)))
-    return ways
+            inventory.clusters.append(
+                listed(aws_auth=False if id.self_managed else in_force or None)
+            )
+    return access

@@ -18,12 +18,16 @@ UNCERTAIN = "uncertain"
 
 @dataclass(frozen=True)
 class PastRecord:
+    """A record as it was, with any doubt that it was so at the time."""
+
     record: Record
     doubt: Reason = NO_REASON
 
 
 @dataclass(frozen=True)
 class PastCluster:
+    """A cluster with the records that it had."""
+
     cluster: Cluster  # today's, if it is the same one; otherwise only its age and issuer are known
     records: list[PastRecord]
 
@@ -35,7 +39,10 @@ def cluster_at(
     today: Cluster | None,
     versions: Sequence[Version],
 ) -> PastCluster | None:
-    """None if it did not exist. `versions` ended after `at`, oldest first, and then are today's."""
+    """Returns the cluster as it was at that time, or None if it did not exist.
+
+    `versions` are those that ended after `at`, oldest first, and then today's records.
+    """
     births = [each.record.cluster_created for each in versions]
     births += [today.created] if today and not today.gone else []
     # Of the clusters that have had this name, only the youngest can have existed.

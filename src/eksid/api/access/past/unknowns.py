@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Unknown:
+    """One thing that eksid cannot know about the time."""
+
     code: str
     text: str
 
@@ -30,6 +32,7 @@ ALWAYS = (
 
 
 def stack_updated(when: str) -> Unknown:
+    """Returns what is unknown if the stack has been updated since."""
     return Unknown(
         "stack-updated",
         f"Which accounts, regions and HistoryRetentionDays the stack had before its update at "
@@ -38,6 +41,7 @@ def stack_updated(when: str) -> Unknown:
 
 
 def reinstalled(when: str) -> Unknown:
+    """Returns what is unknown if the table is older than the stack."""
     return Unknown(
         "reinstalled",
         f"What changed while no stack ran. This one was installed at {when}, on an older table.",
@@ -45,6 +49,7 @@ def reinstalled(when: str) -> Unknown:
 
 
 def other_accounts(accounts: int) -> Unknown:
+    """Returns what is unknown if the stack has member accounts."""
     return Unknown(
         "accounts",
         f"Any account but the {accounts} that eksid manages today, and each before it joined.",
@@ -52,8 +57,9 @@ def other_accounts(accounts: int) -> Unknown:
 
 
 def earlier_release(clusters: str) -> Unknown:
+    """Returns what is unknown if the table has no versions of these clusters' records."""
     return Unknown(
         "earlier-release",
-        f"Foreign access and target roles on {clusters}, whose history release 0.1.0 wrote. "
-        "The answer may also be wrong about what was repaired, adopted or released there.",
+        f"Who had access to {clusters}, which release 0.1.0 changed after that time without "
+        "keeping what was there before. `eksid history` has those changes.",
     )

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
+from eksid.api.access.model import Access
 from eksid.api.access.review.findings import Severity
 from eksid.api.access.review.survey import Survey
 from eksid.api.access.trust import admitted_pods
-from eksid.api.access.ways import Way
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import some
 from eksid_core.model.principals import account_of
@@ -24,6 +24,8 @@ _SYSTEM = "kube-system"  # Kubernetes lets some of the service accounts there wr
 
 
 class Concern(NamedTuple):
+    """What a finding says, whoever it is about."""
+
     code: str
     severity: Severity
     summary: str
@@ -32,6 +34,8 @@ class Concern(NamedTuple):
 
 
 class Fact(NamedTuple):
+    """A concern that holds for one principal on one cluster."""
+
     concern: Concern
     principal: str
     cluster: ClusterId
@@ -133,53 +137,56 @@ _UNCLEAR_TRUST = Concern(
 
 
 def administrators(survey: Survey) -> Iterator[Fact]:
-    for way in survey.live:
-        for power in survey.powers_of(way):
+    """Finds who administers a cluster, or can come to."""
+    for access in survey.live:
+        for power in survey.powers_of(access):
             if power.administers:
-                concern = _ADMINISTRATOR if way.grants else _FOREIGN_ADMINISTRATOR
-                yield _fact(concern, way, f"{power.access}, {_origin(way)}.")
+                concern = _ADMINISTRATOR if access.grants else _FOREIGN_ADMINISTRATOR
+                yield _fact(concern, access, f"{power.access}, {_origin(access)}.")
             elif not power.names and matches(power.namespace or "", _SYSTEM):
                 concern = _ESCALATION if power.certain else _POSSIBLE_ESCALATION
-                evidence = f"{power.access}, {_origin(way)}, covers {_SYSTEM}. It {power.how}."
-                yield _fact(concern, way, evidence)
+                evidence = f"{power.access}, {_origin(access)}, covers {_SYSTEM}. It {power.how}."
+                yield _fact(concern, access, evidence)
 
 
 def ownership(survey: Survey) -> Iterator[Fact]:
-    for way in survey.ways:
-        what = f"{way.kind} {way.subject}".rstrip()
-        if way.dead:
+    """Finds access that is dead, revoked, or not asked of eksid."""
+    for access in survey.access:
+        what = f"{access.kind} {access.subject}".rstrip()
+        if access.dead:
             dead = Concern(
-                "dead-access", "medium", "Has access that no longer works", way.fix or ""
+                "dead-access", "medium", "Has access that no longer works", access.fix or ""
             )
-            yield _fact(dead, way, f"{what}: {way.dead}")
-        elif way.code == REVOKED:
-            yield _fact(_REVOKED, way, f"{what}: {way.caveat}")
-        elif way.kind == "node":
-            yield _fact(_NODE, way, f"Its entry has the type {way.subject}.")
-        elif way.owner == "aws":
-            yield _fact(_SERVICE, way, f"{what}.")
-        elif way.owner == "eksid" and not way.grants:
-            yield _fact(_UNASKED, way, f"{what}.")
-        elif way.owner == "other" and not (way.grants or _is_said_elsewhere(way, survey)):
-            objected = (way.code or "").startswith(FOREIGN)
-            yield _fact(_UNWANTED if objected else _FOREIGN, way, f"{what}.")
-        for arn in filter(None, (way.principal, way.target_role)):
-            if account_of(arn) not in (way.account, *survey.inventory.iam):
-                yield Fact(_OTHER_ACCOUNT, arn, way.cluster_id, f"{what}, {_origin(way)}.")
+            yield _fact(dead, access, f"{what}: {access.dead}")
+        elif access.code == REVOKED:
+            yield _fact(_REVOKED, access, f"{what}: {access.caveat}")
+        elif access.kind == "node":
+            yield _fact(_NODE, access, f"Its entry has the type {access.subject}.")
+        elif access.owner == "aws":
+            yield _fact(_SERVICE, access, f"{what}.")
+        elif access.owner == "eksid" and not access.grants:
+            yield _fact(_UNASKED, access, f"{what}.")
+        elif access.owner == "other" and not (access.grants or _is_said_elsewhere(access, survey)):
+            objected = (access.code or "").startswith(FOREIGN)
+            yield _fact(_UNWANTED if objected else _FOREIGN, access, f"{what}.")
+        for arn in access.roles:
+            if account_of(arn) not in (access.account, *survey.inventory.iam):
+                yield Fact(_OTHER_ACCOUNT, arn, access.cluster_id, f"{what}, {_origin(access)}.")
 
 
-def _is_said_elsewhere(way: Way, survey: Survey) -> bool:
-    wide = way.kind == "irsa" and "*" in way.subject
-    return wide or any(power.administers for power in survey.powers_of(way))
+def _is_said_elsewhere(access: Access, survey: Survey) -> bool:
+    wide = access.kind == "irsa" and "*" in access.subject
+    return wide or any(power.administers for power in survey.powers_of(access))
 
 
 def endings(survey: Survey) -> Iterator[Fact]:
+    """Finds grants that end soon, or are overdue."""
     now = survey.inventory.taken
-    for way in survey.live:
-        for grant in way.grants:
+    for access in survey.live:
+        for grant in access.grants:
             if grant.expires and now < grant.expires <= now + SOON:
-                what = f"{way.kind} {way.subject}, from {grant.source}"
-                yield _fact(_ENDING, way, f"{what}, until {show_time(grant.expires)}.")
+                what = f"{access.kind} {access.subject}, from {grant.source}"
+                yield _fact(_ENDING, access, f"{what}, until {show_time(grant.expires)}.")
     for row in survey.overdue:
         if row.cluster_id and row.ending_since:
             what = f"{row.kind} {row.subject}".rstrip()
@@ -188,37 +195,45 @@ def endings(survey: Survey) -> Iterator[Fact]:
 
 
 def irsa_trust(survey: Survey) -> Iterator[Fact]:
-    irsa = [way for way in survey.live if way.kind == "irsa"]
-    asked = {way.principal for way in irsa if way.grants}
+    """Finds trust policies that admit more IRSA tokens than their grants need."""
+    irsa = [access for access in survey.live if access.kind == "irsa"]
+    asked = {access.principal for access in irsa if access.grants}
     # A pattern's own finding says why the service accounts that it covers have a caveat.
-    patterned = {(way.principal, way.cluster_id) for way in irsa if "*" in way.subject}
-    for way in irsa:
-        if "*" in way.subject:
-            concern = _WIDE_IRSA._replace(certain=way.code != "trust-unknown")
-            yield _fact(concern, way, f"It admits any service account that fits {way.subject}.")
-        elif way.principal in asked and not way.grants:
-            evidence = f"It admits {way.subject}, which no grant in force asks for."
-            yield _fact(_WIDE_IRSA._replace(severity="medium"), way, evidence)
-        elif way.code == "trust-too-wide" and (way.principal, way.cluster_id) not in patterned:
-            yield _fact(_WIDE_IRSA._replace(severity="medium"), way, way.caveat or "")
+    patterned = {(access.principal, access.cluster_id) for access in irsa if "*" in access.subject}
+    for access in irsa:
+        if "*" in access.subject:
+            concern = _WIDE_IRSA._replace(certain=access.code != "trust-unknown")
+            yield _fact(
+                concern, access, f"It admits any service account that fits {access.subject}."
+            )
+        elif access.principal in asked and not access.grants:
+            evidence = f"It admits {access.subject}, which no grant in force asks for."
+            yield _fact(_WIDE_IRSA._replace(severity="medium"), access, evidence)
+        elif (
+            access.code == "trust-too-wide"
+            and (access.principal, access.cluster_id) not in patterned
+        ):
+            yield _fact(_WIDE_IRSA._replace(severity="medium"), access, access.caveat or "")
 
 
 def pod_trust(survey: Survey) -> Iterator[Fact]:
+    """Finds trust policies that are unclear, or admit more pods than their associations need."""
     inventory, by_role = survey.inventory, defaultdict(list)
-    described = {cluster.id: cluster for cluster, _ in inventory.resources}
     # A service account that seems needless may be needed on a cluster that was not read.
     whole = not (inventory.question.cluster or inventory.failures)
-    for way in survey.live:
-        if way.code == "trust-unknown":
-            yield _fact(_UNCLEAR_TRUST, way, way.caveat or "")
-        if way.kind == "pod-identity":
-            by_role[survey.canonical(way.principal)].append(way)
-    for arn, ways in by_role.items():
+    for access in survey.live:
+        if access.code == "trust-unknown":
+            yield _fact(_UNCLEAR_TRUST, access, access.caveat or "")
+        if access.kind == "pod-identity":
+            by_role[survey.canonical(access.principal)].append(access)
+    for arn, every in by_role.items():
         if not (role := survey.reading(arn)):
             continue
-        clusters = sorted({way.cluster_id for way in ways})
-        admitted = admitted_pods(role.trust, [described[each] for each in clusters])
-        extra = sorted(s for s in admitted - {way.subject for way in ways} if whole or "*" in s)
+        clusters = sorted({access.cluster_id for access in every})
+        admitted = admitted_pods(role.trust, [inventory.described[each] for each in clusters])
+        extra = sorted(
+            s for s in admitted - {access.subject for access in every} if whole or "*" in s
+        )
         if extra:
             who = "any service account" if "*/*" in extra else some(extra, "service account")
             evidence = f"Its trust policy admits {who}."
@@ -226,15 +241,13 @@ def pod_trust(survey: Survey) -> Iterator[Fact]:
 
 
 def unused_roles(survey: Survey, days: int) -> Iterator[Fact]:
-    """IAM knows when a role was last used anywhere, so a role in use may still not need EKS."""
+    """Finds roles that have access and no recent use. IAM counts any use, not only of EKS."""
     since = survey.inventory.taken - timedelta(days=days)
     fix = "If nothing needs it, remove its tags or mappings, or its foreign access."
     concern = Concern("unused-role", "low", f"Has access, and no recorded use in {days} days", fix)
-    used = {
-        (arn, way.cluster_id) for way in survey.live for arn in (way.principal, way.target_role)
-    }
+    used = {(arn, access.cluster_id) for access in survey.live for arn in access.roles}
     for arn, cluster in used:
-        role = survey.reading(arn) if arn and ":role/" in arn else None
+        role = survey.reading(arn) if ":role/" in arn else None
         if role is None or max(role.identity.created, role.last_used or since) > since:
             continue
         if role.last_used:
@@ -244,11 +257,13 @@ def unused_roles(survey: Survey, days: int) -> Iterator[Fact]:
         yield Fact(concern, role.identity.arn, cluster, evidence)
 
 
-def _fact(concern: Concern, way: Way, evidence: str) -> Fact:
-    return Fact(concern, way.principal, way.cluster_id, evidence)
+def _fact(concern: Concern, access: Access, evidence: str) -> Fact:
+    return Fact(concern, access.principal, access.cluster_id, evidence)
 
 
-def _origin(way: Way) -> str:
-    sources = " and ".join(sorted({grant.source for grant in way.grants}))
-    unasked = "which an AWS service gave itself" if way.owner == "aws" else "which no mapping gave"
+def _origin(access: Access) -> str:
+    sources = " and ".join(sorted({grant.source for grant in access.grants}))
+    unasked = (
+        "which an AWS service gave itself" if access.owner == "aws" else "which no mapping gave"
+    )
     return f"from {sources}" if sources else unasked

@@ -1,4 +1,4 @@
-"""Indirect paths: whoever can run pods in a namespace can use its service accounts' roles."""
+"""Finds indirect paths: whoever can run pods in a namespace can use the roles there."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from eksid.api.access.model import Access
 from eksid.api.access.review.findings import Finding, Path, Severity, Step, cluster_names
 from eksid.api.access.review.powers import Power
 from eksid.api.access.review.survey import Powers, Survey
 from eksid.api.access.trust import has_exceptions
-from eksid.api.access.ways import Way
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
 from eksid_core.model.text import matches, overlap
@@ -31,7 +31,7 @@ class _Binding(NamedTuple):
 
 
 def indirect_paths(survey: Survey, asked: set[str]) -> Iterator[Finding]:
-    """Principals with the same access share a finding. Those `asked` about may be at any step."""
+    """Yields the paths that have one of `asked` at any step. Like principals share a finding."""
     graph = _Graph(survey)
     alike = defaultdict(list)
     for arn, powers in sorted(survey.powers.items()):
@@ -56,18 +56,18 @@ class _Graph:
     def __init__(self, survey: Survey) -> None:
         self._powers = survey.powers
         self._bindings: dict[_Binding, set[ClusterId]] = defaultdict(set)
-        for way in survey.live:
-            if way.kind in ("pod-identity", "irsa"):
-                namespace, _, name = way.subject.partition("/")
-                roles = tuple(survey.canonical(a) for a in (way.principal, way.target_role) if a)
-                binding = _Binding(namespace, name, roles, _is_certain(way, survey))
-                self._bindings[binding].add(way.cluster_id)
+        for access in survey.live:
+            if access.kind in ("pod-identity", "irsa"):
+                namespace, _, name = access.subject.partition("/")
+                roles = tuple(map(survey.canonical, access.roles))
+                binding = _Binding(namespace, name, roles, _is_certain(access, survey))
+                self._bindings[binding].add(access.cluster_id)
         self._bindings = dict(sorted(self._bindings.items()))
         self._hops = cache(self._find_hops)
         self._names = cache(cluster_names)
 
     def paths(self, powers: Powers) -> Iterator[Path]:
-        """Every first hop, then one shortest way to each further role.
+        """Yields every first hop, then one shortest path to each further role.
 
         A path ends at an administrator, from whom everything follows.
         """
@@ -105,9 +105,9 @@ class _Graph:
         return hops
 
 
-def _is_certain(way: Way, survey: Survey) -> bool:
-    role = survey.reading(way.principal) if "*" in way.subject else None
-    return way.code != "trust-unknown" and not (role and has_exceptions(role.trust))
+def _is_certain(access: Access, survey: Survey) -> bool:
+    role = survey.reading(access.principal) if "*" in access.subject else None
+    return access.code != "trust-unknown" and not (role and has_exceptions(role.trust))
 
 
 def _reaches(power: Power, binding: _Binding) -> bool:

@@ -1,4 +1,4 @@
-"""What a way into a cluster lets its holder do to the service accounts there."""
+"""What access to a cluster lets its holder do to the service accounts there."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from eksid.api.access.ways import EVERYWHERE, Way
+from eksid.api.access.model import Access
+from eksid_core.kinds.access import EVERYWHERE
 from eksid_core.model.policies import CLUSTER_ADMIN, AccessPolicy, policy_of_group, short_name
 
 
@@ -99,17 +100,17 @@ _RIGHTS = (
 )
 
 
-def powers_of(way: Way, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
-    """`policies` are the custom ones of the cluster's account."""
-    if way.kind == "access":
-        power = _AWS_POLICIES.get(way.subject.partition("@")[0], _UNKNOWN)
-        return (replace(power, namespace=way.namespace, access=way.subject),) if power else ()
-    if way.kind not in ("group", "username"):
+def powers_of(access: Access, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
+    """Returns the powers that the access gives. `policies` are its account's custom ones."""
+    if access.kind == "access":
+        power = _AWS_POLICIES.get(access.subject.partition("@")[0], _UNKNOWN)
+        return (replace(power, namespace=access.namespace, access=access.subject),) if power else ()
+    if access.kind not in ("group", "username"):
         return ()
-    name, namespace = policy_of_group(way.subject)
-    if way.kind == "group" and name in policies:
+    name, namespace = policy_of_group(access.subject)
+    if access.kind == "group" and name in policies:
         return _custom(policies[name], namespace)
-    return (replace(_RBAC, access=f"{way.kind} {way.subject}".rstrip()),)
+    return (replace(_RBAC, access=f"{access.kind} {access.subject}".rstrip()),)
 
 
 @lru_cache(maxsize=4096)

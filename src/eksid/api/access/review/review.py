@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from eksid.api.access.iam import whole_inventory
-from eksid.api.access.inventory import Inventory, Question, noting
+from eksid.api.access.inventory import Inventory, Question, who
 from eksid.api.access.review import checks
 from eksid.api.access.review.checks import IAM_REMEMBERS_DAYS, Concern, Fact
 from eksid.api.access.review.findings import GAP, SEVERITIES, Finding, Review, cluster_names
 from eksid.api.access.review.paths import indirect_paths
 from eksid.api.access.review.survey import Survey
+from eksid.api.fleet import FleetReader
 from eksid_core.adapters.progress import busy
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import names_cluster
@@ -20,21 +20,23 @@ from eksid_core.stack import Stack
 
 
 def review(stack: Stack, question: Question, unused_days: int) -> Review:
+    """Takes the inventory with all of IAM, and checks it."""
     if not 1 <= unused_days <= IAM_REMEMBERS_DAYS:
         raise Invalid(
             f"--unused-days is {unused_days}. Give 1 to {IAM_REMEMBERS_DAYS}, "
             "since IAM remembers a role's use for no longer."
         )
+    # Every principal is read, since any of them may reach the one that was asked about.
+    inventory, policies = who(stack, Question(question.cluster, whole_iam=True)), {}
+    fleet = FleetReader(inventory.failures)
     with stack.store.table.watching() as unreadable:
-        # Every principal is read, since any of them may reach the one that was asked about.
-        inventory, policies = whole_inventory(stack, question.cluster), {}
         for account in sorted({cluster.account for cluster in inventory.clusters}):
-            with noting(inventory.failures, f"the custom access policies of {account}"):
+            with fleet.noting(f"the custom access policies of {account}"):
                 policies[account] = stack.store.files.applied(account).access_policies
         late = [
             row for row in overdue_rows(stack) if names_cluster(question.cluster, row.cluster_id)
         ]
-    inventory.failures.extend(item.gap for item in unreadable)
+    fleet.failures += [item.gap for item in unreadable if item.gap not in fleet.failures]
     with busy("Reviewing"):
         found = findings(Survey(inventory, policies, late), question.principal, unused_days)
     return Review(
@@ -43,6 +45,7 @@ def review(stack: Stack, question: Question, unused_days: int) -> Review:
 
 
 def findings(survey: Survey, principal: str | None, unused_days: int) -> list[Finding]:
+    """Returns what every check finds about the principal, or about all, the worst first."""
     asked = survey.named(principal)
     facts = chain(
         checks.administrators(survey),
