@@ -18,6 +18,8 @@ class Present:
 
 
 class Switch(Rules[Present]):
+    """The rules of a cluster-wide feature that eksid turns on, and never off."""
+
     permanent = True
     adoptable = False
     turn_on: str

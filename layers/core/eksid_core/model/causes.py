@@ -1,12 +1,10 @@
-"""Who or what set a change off."""
+"""The cause of a change, as the history and the logs credit it."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import (
-    model_validator,
-)
+from pydantic import model_validator
 
 CauseKind = Literal[
     "call",  # someone's call to AWS, or an event of EKS's own
@@ -24,11 +22,13 @@ CLUSTER_DELETIONS = ("DeleteCluster", "EKS Cluster Deletion Succeeded")
 
 @dataclass(frozen=True)
 class Cause:
+    """Who or what set a change off. Code branches on `kind`, never on the wording of `what`."""
+
     what: str  # for people to read: an event's name, "apply FILE", "routine sweep"...
     caller: str = ""
     event_id: str = ""  # CloudTrail's id, or a file's revision
     time: datetime | None = None
-    kind: CauseKind = "other"  # for code to branch on
+    kind: CauseKind = "other"
 
     @model_validator(mode="before")
     @classmethod

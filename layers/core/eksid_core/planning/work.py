@@ -1,4 +1,7 @@
-"""Work is noted in the table, cluster by cluster. A message only wakes the cluster."""
+"""Notes of work to do on a cluster, and which of them a change of inputs calls for.
+
+Notes are kept in the table. A message on the queue only wakes the cluster.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +29,7 @@ CheckDepth = Literal["nothing", "list", "search", "describe"]
 
 
 class Priority(IntEnum):
-    """The lowest goes first. The numbers start the sort keys of stored notes."""
+    """The order of notes, lowest first. The numbers start the sort keys of stored notes."""
 
     REVOCATION = -1  # its minus sorts before any digit
     WHOLE = 0  # after a retag, only a whole pass can tell whether a loss is held
@@ -39,6 +42,8 @@ class Priority(IntEnum):
 @with_config(serialize_by_alias=True)
 @dataclass(frozen=True)
 class Work:
+    """A note that some resources of a cluster, or all of them, need a pass."""
+
     cause: Cause
     whole: bool = False
     keys: tuple[ResourceKey, ...] = ()
@@ -88,7 +93,7 @@ class Scope:
 
     @property
     def depth(self) -> CheckDepth:
-        """How closely to check the whole cluster."""
+        """Returns how closely to check the whole cluster."""
         depths = [note.depth for note in self.notes if note.whole]
         return max(depths, key=get_args(CheckDepth).index, default="nothing")
 
@@ -101,6 +106,7 @@ class Scope:
         return {key for note in self.notes for key in note.principals}
 
     def describes(self, key: ResourceKey) -> bool:
+        """Whether a note asks for the resource to be read from AWS."""
         return any(note.depth == "describe" and note.covers(key) for note in self.notes)
 
     def searches(self, key: ResourceKey | None = None) -> bool:
@@ -114,7 +120,10 @@ class Scope:
         return not any(note.depth == "nothing" and note.covers(key) for note in self.notes)
 
     def cause(self, key: ResourceKey | None = None) -> Cause:
-        """The note that names the resource, else one that somebody caused, else the first."""
+        """Returns the cause to credit: that of a note which names the resource, if one does.
+
+        Of several, one with a caller comes first.
+        """
         naming = [note for note in self.notes if key in note.keys]
         notes = naming or [note for note in self.notes if note.whole] or self.notes
         return min(
@@ -123,48 +132,49 @@ class Scope:
 
 
 def work_for_revocation(cause: Cause, *, foreign: bool) -> list[Work]:
-    """For each cluster. Only a whole pass removes what is not eksid's."""
+    """Returns each cluster's notes for a revocation. Removing foreign access takes a whole pass."""
     search = [Work(cause, whole=True, depth="search")] if foreign else []
     return [Work(cause, revoking=True), *search]
 
 
 def in_passes(work: Work, keys: Sequence[ResourceKey]) -> Iterator[Work]:
+    """Splits work on these resources into notes that each fit in one pass."""
     for start in range(0, len(keys), PASS_SIZE):
         yield replace(work, keys=tuple(keys[start : start + PASS_SIZE]))
 
 
 @dataclass(frozen=True)
 class InputSnapshot:
-    """The files, and some principals, on one side of a change."""
+    """The files and some principals, as they were before a change or are after it."""
 
     rules: RuleBook
     applied: AppliedFiles
     principals: Mapping[str, Principal | None]
 
-    def requests(self, key: str, partition: str) -> list[ResolvedMapping]:
+    def mappings(self, key: str, partition: str) -> list[ResolvedMapping]:
         return list(mappings_of(key, self.principals.get(key), self.applied, partition))
 
 
 def work_for_principals(
     cluster: Cluster, keys: Iterable[str], old: InputSnapshot, new: InputSnapshot, cause: Cause
 ) -> Work | None:
-    """The resources that these principals asked for on the cluster, or now do."""
+    """Returns work on what these principals asked for on the cluster, or now ask for."""
     resources: set[ResourceKey] = set()
     principals = []
     urgent = False
     for key in keys:
         before, after = (
-            [r for r in side.requests(key, cluster.partition) if _reaches(r.selector, cluster)]
+            [m for m in side.mappings(key, cluster.partition) if _reaches(m.selector, cluster)]
             for side in (old, new)
         )
         if not before and not after:
             continue
         principals.append(key)
-        for side, requests in ((old, before), (new, after)):
-            for grant in (grant for request in requests for grant in request.grants):
+        for side, mappings in ((old, before), (new, after)):
+            for grant in (grant for mapping in mappings for grant in mapping.grants):
                 resources |= side.rules.keys_for(grant, side.applied, cluster)
-        staying = {grant.id for request in after for grant in request.grants if grant.wanted}
-        urgent |= any(grant.id not in staying for request in before for grant in request.grants)
+        staying = {grant.id for mapping in after for grant in mapping.grants if grant.wanted}
+        urgent |= any(grant.id not in staying for mapping in before for grant in mapping.grants)
         urgent |= any(a.selector != b.selector for a, b in zip(before, after, strict=False))
     if not resources:
         return None
@@ -178,10 +188,12 @@ def _reaches(selector: Selector | None, cluster: Cluster) -> bool:
 
 
 def changed_principals(old: AppliedFiles, new: AppliedFiles) -> list[str]:
+    """Returns the keys of the principals whose mappings differ."""
     return _changed(old.mappings, new.mappings)
 
 
 def changed_collections(old: AppliedFiles, new: AppliedFiles) -> list[str]:
+    """Returns the keys of the IAM groups and permission sets whose mappings differ."""
     return _changed(old.collections, new.collections)
 
 
@@ -192,7 +204,10 @@ def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
 def work_for_files(
     cluster: Cluster, old: InputSnapshot, new: InputSnapshot, cause: Cause
 ) -> Work | None:
-    """What a change of files means for one cluster. The inputs hold the principals it touches."""
+    """Returns the work that a change of files makes for one cluster, if any.
+
+    The snapshots must hold the principals that the change touches.
+    """
     was, now = old.applied, new.applied
     changed = sorted({*changed_principals(was, now), *new.principals})
     settings = set(was.cluster_settings) ^ set(now.cluster_settings)
@@ -201,7 +216,7 @@ def work_for_files(
     # Even a guardrail for other clusters changes what a denial here says.
     everywhere = (was.guardrails, was.access_policies) != (now.guardrails, now.access_policies)
     everywhere |= was.node_roles != now.node_roles
-    if any(each.foreign_access and _reaches(each.selector, cluster) for _, each in settings):
+    if any(s.foreign_access and _reaches(s.selector, cluster) for _, s in settings):
         return Work(cause, whole=True, depth="list")
     if everywhere or any(_reaches(selector, cluster) for selector in selectors):
         return Work(cause, whole=True)

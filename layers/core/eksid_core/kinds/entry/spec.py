@@ -12,6 +12,8 @@ from eksid_core.planning.resources import SPECS
 @SPECS.member
 @dataclass(frozen=True)
 class Entry:
+    """What an access entry gives its principal: a username, groups and access policies."""
+
     username: str
     groups: tuple[str, ...] = ()
     # Namespaces by policy name. No namespaces means the whole cluster.

@@ -9,5 +9,7 @@ from eksid_core.planning.resources import SPECS
 @SPECS.member
 @dataclass(frozen=True)
 class Provider:
+    """An OIDC provider's audiences."""
+
     client_ids: tuple[str, ...]
     kind: Literal["provider"] = "provider"

@@ -17,7 +17,7 @@ _LABEL_VALUE = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 
 class RbacCommand(BaseModel):
-    """The function's event. It names no endpoint, so a token goes only where EKS says."""
+    """The RBAC function's event. It names no endpoint, so a token goes only where EKS says."""
 
     cluster: ClusterId
     installation: str = Field(pattern=_LABEL_VALUE)
@@ -35,6 +35,8 @@ class RbacCommand(BaseModel):
 
 
 class RbacReply(BaseModel):
+    """What the RBAC function did, and the objects as it left them."""
+
     outcome: Literal["done", "later", "refused"]
     live: Live | None = None
     reason: str = ""
@@ -42,6 +44,8 @@ class RbacReply(BaseModel):
 
 
 class RbacDriver(Driver[Rbac]):
+    """Asks the RBAC function to read and write a custom policy's objects."""
+
     def apply(self, step: Step, name: str, want: Rbac | None, live: Live | None) -> Live | None:
         # A policy that refers to a ClusterRole has no objects until its first binding, so the
         # action cannot be told from `live`, as it is for other kinds.
