@@ -236,6 +236,10 @@ def set_trust(fleet, role, *statements):
     fleet.iam.update_assume_role_policy(RoleName=role, PolicyDocument=document)
 
 
+def trust_of(fleet, role):
+    return fleet.iam.get_role(RoleName=role)["Role"]["AssumeRolePolicyDocument"]["Statement"]
+
+
 def irsa_role(fleet, name, **tags):
     fleet.role(name, clusters="all", irsa=f"pay/{name}", **tags)
     provider = arn(fleet.issuer("prod").removeprefix("https://"), "oidc-provider")
@@ -267,6 +271,41 @@ def test_irsa_on_a_roles_own_trust_is_overdue_until_it_ends(fleet, minutes_pass,
     assert (fleet.rows(principal=arn("api")), alarm(fleet)) == ([], False)
     lines = history(principal=arn("api"), action="released" if end == "release" else "revoked")
     assert len(lines) == 1
+
+
+@pytest.mark.parametrize("ending", ["untag", "typo"])
+@pytest.mark.parametrize("first", ["eksid's statement", "the role's own"])
+def test_a_roles_own_trust_is_overdue_where_eksid_edits_trust(fleet, minutes_pass, first, ending):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
+    provider = irsa_role(fleet, "other")
+    own = irsa_statement(provider, ["pay/api"])
+    fleet.role("api", clusters="all", irsa="pay/api")
+    if first == "eksid's statement":
+        fleet.settle()
+    set_trust(fleet, "api", *trust_of(fleet, "api"), own)
+    fleet.settle()
+
+    fleet.untag("api", "clusters", "irsa") if ending == "untag" else fleet.tag("api", access="veiw")
+    fleet.settle()
+    minutes_pass(25 * 60)
+    expire(fleet)
+    assert alarm(fleet)
+    assert_overdue(fleet, "api")
+    assert trust_of(fleet, "api")[1:] == [own]
+
+    set_trust(fleet, "api", trust_of(fleet, "api")[0])
+    fleet.settle()
+    assert (fleet.rows(overdue=True), alarm(fleet)) == ([], False)
+
+
+def test_renaming_a_mapping_ends_no_irsa_on_a_roles_own_trust(fleet, minutes_pass):
+    irsa_role(fleet, "api")
+    fleet.store(mappings=[mapping("api", irsa="pay/api")])
+    fleet.untag("api", "clusters", "irsa")
+    fleet.store(mappings=[mapping("api", irsa="pay/api") | {"name": "renamed"}])
+    minutes_pass(16)
+    assert (alarm(fleet), fleet.row(kind="irsa")["state"]) == (False, "active")
 
 
 def test_expiring_irsa_needs_a_statement_that_ends_too(fleet, minutes_pass):

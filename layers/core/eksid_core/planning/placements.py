@@ -12,7 +12,7 @@ from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, Reason
 from eksid_core.planning.changes import Change, is_dead, is_ours
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.endings import why_ending
-from eksid_core.planning.grants import ABSENT, Grant, not_revoked
+from eksid_core.planning.grants import ABSENT, Grant, Placement, not_revoked
 from eksid_core.planning.pauses import under_pause
 from eksid_core.planning.resources import Live, Record
 from eksid_core.planning.results import NOT_STARTED, UNFINISHED, Failure, Result
@@ -25,16 +25,34 @@ def grants_after(change: Change, record: Record, result: Result, world: World) -
     desired = change.desired
     judged = (_judged(grant, change, record, result, world) for grant in desired.grants)
     grants = {grant.id: grant for grant in judged if grant}
-    for old in desired.leaving:
-        if _remains(old, change, record, result, world):
-            today = grants.get(old.id)
+    asked, leaving = {grant.id: grant for grant in desired.grants}, desired.leaving
+    for old in (grant for grant in desired.record.grants if grant.placed):
+        if old in leaving and _remains(old, change, record, result, world):
             failure = _not_ours(old, desired) if desired.lingers else result.failure or UNFINISHED
-            reason = not_revoked(str(why_ending(old, today, world)), failure.reason)
-            state = today.state if today and today.state != "active" else failure.state
-            approved = old.hold if old.hold in world.approvals else ""
-            left = (today or old).refused(state, reason).left_from(old, world.now)
-            grants[old.id] = replace(left, hold=approved or (left.hold if state == "held" else ""))
+        elif (old in leaving or old.id not in grants) and _outlasts(old, desired, world):
+            failure = _not_ours(old, desired)
+        else:
+            continue
+        today = grants.get(old.id) or asked.get(old.id)
+        reason = not_revoked(str(why_ending(old, today, world)), failure.reason)
+        state = today.state if today and today.state != "active" else failure.state
+        approved = old.hold if old.hold in world.approvals else ""
+        left = (today or old).refused(state, reason).left_from(old, world.now)
+        grants[old.id] = replace(left, hold=approved or (left.hold if state == "held" else ""))
     return tuple(grants[id] for id in sorted(grants))
+
+
+def _is_still_asked(old: Grant, desired: DesiredResource) -> bool:
+    """Whether some source has a reason for the same access, even if eksid only checks it."""
+    standing = (g for g in desired.grants if (g.wanted or g.placed) and not g.ending)
+    return any(grant.access == old.access for grant in standing)
+
+
+def _outlasts(old: Grant, desired: DesiredResource, world: World) -> bool:
+    """Whether someone else's part of the principal gives a grant of which eksid's part is gone."""
+    if desired.lingers or _is_still_asked(old, desired):  # the first is for a read to decide
+        return False
+    return desired.rules.given_by_others(desired.key.name, old, world)
 
 
 def _remains(old: Grant, change: Change, record: Record, result: Result, world: World) -> bool:
@@ -44,7 +62,8 @@ def _remains(old: Grant, change: Change, record: Record, result: Result, world: 
         return False
     if desired.lingers:
         gone = world.principal_is_gone(old.principal, old.principal_id)
-        return not gone and (live is not None or not result.described)
+        ended = gone or _is_still_asked(old, desired)
+        return not ended and (live is not None or not result.described)
     if not record.claim or any(step.action == "delete" for step in result.done):
         return False
     if not result.described or result.failure == NOT_STARTED:
@@ -69,7 +88,7 @@ def _judged(
     grant: Grant, change: Change, record: Record, result: Result, world: World
 ) -> Grant | None:
     """Returns None for a grant that was kept without a reason, and has turned out to be gone."""
-    desired, kind = change.desired, change.desired.rules
+    desired, kind, name = change.desired, change.desired.rules, change.key.name
     ours = result.live if is_ours(record, result.live, world) else None
     theirs = None if ours else result.live
     if not grant.wanted:
@@ -81,7 +100,8 @@ def _judged(
         beside = _beside(grant, desired, theirs, world)
         if record.orphan:
             beside = grant.marked("conflict", orphan_reason(kind))
-        return replace(beside, placement=ABSENT, hold="")
+        relied_on = beside.state == "external" and kind.given_by_others(name, grant, world)
+        return replace(beside, placement=Placement("there") if relied_on else ABSENT, hold="")
 
     place = grant.placement
     bound = record.claim is not None and record.claim.principal_id == grant.principal_id

@@ -152,6 +152,10 @@ class Rules(ABC, Generic[S]):
         """Whether the principal has changed since the resource was last seen in it."""
         return False
 
+    def given_by_others(self, name: str, grant: Grant, world: World) -> bool:
+        """Whether a part of the principal that eksid cannot remove gives the grant's access."""
+        return False
+
     def reduces(self, have: S, want: S) -> bool:
         """Whether turning `have` into `want` could take some access away."""
         return False

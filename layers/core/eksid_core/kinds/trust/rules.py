@@ -160,6 +160,16 @@ class Trusts(Rules[TrustStatement]):
         principal = world.principals.get(parts_of(name)[0])
         return principal is not None and trust.fingerprint(principal.trust) != seen.ref
 
+    def given_by_others(self, name: str, grant: Grant, world: World) -> bool:
+        """Whether the role's own statements admit an IRSA grant's pods, given a provider."""
+        cluster, principal = world.cluster, world.principals.get(grant.principal)
+        if not (isinstance(grant.ask, Irsa) and principal and principal.has_id(grant.principal_id)):
+            return False
+        if cluster.gone or name != self.resource_name(grant, cluster.issuer):
+            return False  # nothing issues such tokens any more
+        request = irsa_request(cluster.provider_arn, grant.ask.subject, at=world.now)
+        return not evaluate(principal.trust, request, without=world.installation).refuses
+
     def merge(self, grants: Sequence[Grant]) -> TrustStatement:
         return TrustStatement(all(_has_session_tags(grant.ask) for grant in grants))
 
