@@ -1,4 +1,4 @@
-"""The one definition of a cluster's working administrator."""
+"""Defines a cluster's working administrator."""
 
 from collections.abc import Iterable
 
@@ -32,25 +32,28 @@ def is_working_admin(
 
 
 def admins(grants: Iterable[Grant]) -> list[Grant]:
-    """The grants that make a person an administrator, which the RBAC function's does not."""
+    """Returns the grants that make a person an administrator. The RBAC function's does not."""
     return [grant for grant in grants if grant.ask == ADMIN and grant.from_mapping]
 
 
 def lasting_admins(grants: Iterable[Grant]) -> list[Grant]:
+    """Returns the wanted grants of cluster-admin that neither expire nor are ending."""
     return [g for g in admins(grants) if g.wanted and not (g.expires or g.ending)]
 
 
 def passing_admins(resources: Iterable[DesiredResource]) -> frozenset[ResourceKey]:
-    """The keys of our resources whose cluster-admin the plan takes away, or lets expire."""
+    """Returns the keys of the resources whose cluster-admin the plan removes or lets expire."""
     return frozenset(
-        each.key
-        for each in resources
-        if each.record.claim and admins(each.record.grants) and not lasting_admins(each.grants)
+        desired.key
+        for desired in resources
+        if desired.record.claim
+        and admins(desired.record.grants)
+        and not lasting_admins(desired.grants)
     )
 
 
 def keeps_an_admin(record: Record) -> bool:
-    """Whether cluster-admin stays on the resource without a reason, for want of another."""
+    """Whether the resource keeps cluster-admin only because there is no other administrator."""
     return any(g.wanted and g.ending and g.state != "invalid" for g in admins(record.grants))
 
 

@@ -21,6 +21,8 @@ Listing = Mapping[ResourceKey, str]  # each resource's `ref`
 
 @dataclass(frozen=True)
 class Change:
+    """The steps that turn one resource in AWS into what is desired."""
+
     desired: DesiredResource
     live: Live | None
     want: Spec | None = None
@@ -33,6 +35,7 @@ class Change:
 
 
 def is_ours(record: Record, live: Live | None, world: World) -> bool:
+    """Whether the resource in AWS is the one that the record claims."""
     if live is None or record.claim is None:
         return False
     if world.table_hold:  # a resource without its tag may have been released since the backup
@@ -41,6 +44,7 @@ def is_ours(record: Record, live: Live | None, world: World) -> bool:
 
 
 def is_orphan(record: Record, live: Live | None, world: World) -> bool:
+    """Whether the resource has eksid's owner tag, although the record has no claim."""
     if live is None or record.claim or world.rules.of(record.key).permanent:
         return False
     return live.is_tagged_by(world.installation)
@@ -96,7 +100,7 @@ def as_recorded(desired: DesiredResource) -> Live | None:
 def _may_be_written(
     grant: Grant, desired: DesiredResource, live: Live | None, world: World
 ) -> bool:
-    """A grant that is only kept, by a pause or without a reason, is not made again once gone."""
+    """Whether to write the grant. One that is only kept is not made again once it is gone."""
     shows = desired.rules.satisfies if desired.paused else desired.rules.gives
     there = live is not None and shows(live.spec, grant)
     return there or not (grant.ending or desired.paused) or grant.placement.may_not_show(world.now)
@@ -125,7 +129,7 @@ def _hidden_steps(
 
 
 def _principal_was_recreated(desired: DesiredResource) -> bool:
-    """The resource names the right ARN, but is bound to a principal that no longer has it."""
+    """Whether the resource is bound to an earlier principal with the same ARN."""
     record, grant = desired.record, desired.wanted[0]
     if record.claim is None or record.claim.principal_id == grant.principal_id:
         return False
@@ -137,7 +141,7 @@ def _principal_was_recreated(desired: DesiredResource) -> bool:
 
 
 def missing_permission(change: Change, world: World) -> Reason | None:
-    """Why the stack may not take these steps."""
+    """Returns why the stack may not take the change's steps, if it may not."""
     code, switch = "switched-off", change.desired.rules.switched_off(world.settings)
     if not world.settings.enforcing:
         code, switch = "report-mode", "Mode is report"
@@ -156,7 +160,7 @@ def refusal_stands(desired: DesiredResource, world: World) -> bool:
 
 
 def next_try(refusal: Refusal) -> datetime:
-    """The pause doubles each time."""
+    """Returns when to try a refused write again. The pause doubles each time."""
     return refusal.tried + min(max(refusal.tried - refusal.since, SOONEST_RETRY), LATEST_RETRY)
 
 

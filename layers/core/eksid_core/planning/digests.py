@@ -1,4 +1,4 @@
-"""A digest says what a settled cluster rests on, so that a sweep need not read its records.
+"""Summarises what a settled cluster depends on, so that a sweep need not read its records.
 
 A pass is a function of its inputs, the records, what AWS shows and the time. If one pass changed
 nothing, so will the next, until one of those differs.
@@ -28,6 +28,8 @@ _MOST_DESCRIBED = 25  # so that a digest stays small
 
 @dataclass(frozen=True)
 class Digest:
+    """Fingerprints of a settled cluster's inputs, and of what AWS showed."""
+
     principals: str  # a fingerprint of the account's
     inputs: str  # one of the pass's other inputs
     listed: tuple[str, ...]  # kinds
@@ -36,20 +38,21 @@ class Digest:
     until: AwareDatetime | None = None  # the next expiry, or retry of a refusal
 
     def stands_for(self, world: World) -> bool:
-        """Of the world's principals, only `principals` can tell."""
+        """Whether the digest is still valid for the world. The caller compares `principals`."""
         in_time = self.until is None or world.now < self.until
         return in_time and self.inputs == _fingerprint_of_inputs(world)
 
     def agrees_with(
         self, listings: Mapping[str, Listing | None], lives: Mapping[ResourceKey, Live | None]
     ) -> bool:
+        """Whether AWS shows what it showed when the digest was made."""
         return self.in_aws == fingerprint([listings, lives])
 
 
 def digest_of(
     observation: Observation, listings: Mapping[str, Listing | None], records: Records
 ) -> Digest | None:
-    """For a pass that left these records, and no work. None unless the next could be left out."""
+    """Returns the digest of a pass that left no work, or None if the next pass must run."""
     inputs, world = observation.decision.inputs, observation.decision.inputs.world
     if inputs.scope.depth != "list" or records != inputs.records or world.unreadable:
         return None
@@ -60,7 +63,7 @@ def digest_of(
     ):
         return None
     sightings = observation.sightings
-    if len(sightings) > _MOST_DESCRIBED or any(each.failure for each in sightings.values()):
+    if len(sightings) > _MOST_DESCRIBED or any(seen.failure for seen in sightings.values()):
         return None
     readable = (key for key in sightings if world.rules.of(key).readable(world.settings))
     lives = {key: sightings[key].live for key in readable}
@@ -100,7 +103,7 @@ def _fingerprint_of_inputs(world: World) -> str:
 
 
 def fingerprint(value: object) -> str:
-    """The same for equal values, in any process."""
+    """Returns a hash that is the same for equal values, in any process."""
     text = json.dumps(value, sort_keys=True, default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -1,4 +1,4 @@
-"""Access is ending from the moment that it loses its reason, until it is seen to be gone."""
+"""Works out which access has lost its reason, and why. It is ending until seen to be gone."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -31,6 +31,8 @@ Facts = dict[str, str | None]  # None: it is not there
 
 @dataclass(frozen=True)
 class Evidence:
+    """What one event, or one read of IAM, said about a principal."""
+
     facts: Facts
     time: AwareDatetime  # when it was so, in whole seconds like CloudTrail's times
     received: AwareDatetime
@@ -42,31 +44,37 @@ Log = tuple[Evidence, ...]  # in order of arrival
 
 @dataclass(frozen=True)
 class Doubt:
+    """A read that contradicts the evidence, and how many reads in a row have said the same."""
+
     about: str  # a digest
     looks: int
 
 
 @dataclass(frozen=True)
 class TrustWrite:
-    """Our last write of a role's trust policy."""
+    """eksid's last write of a role's trust policy."""
 
     time: AwareDatetime
     others: str  # see `others_in`
 
 
 def others_in(document: str, installation: str) -> str:
-    """A fingerprint of the statements that are not ours. IAM turns an account id into an ARN."""
+    """Returns a fingerprint of the statements that are not eksid's.
+
+    IAM turns an account id into an ARN, so the two count as equal.
+    """
     theirs = trust.without_ours(document, installation)
     return trust.fingerprint(re.sub(r"arn:[a-z-]+:iam::(\d{12}):root", r"\1", theirs))
 
 
 def newest(log: Log, fact: str) -> Evidence | None:
-    """Within one second, the last to arrive."""
-    about = [each for each in reversed(log) if fact in each.facts]
-    return max(about, key=lambda each: each.time, default=None)
+    """Returns the latest evidence about a fact. Within one second, that is the last to arrive."""
+    about = [entry for entry in reversed(log) if fact in entry.facts]
+    return max(about, key=lambda entry: entry.time, default=None)
 
 
 def with_event(log: Log, facts: Facts, event: Cause, now: datetime) -> Log:
+    """Adds an event's facts to the log, unless the event is there already."""
     if not (facts and event.time and event.time.tzinfo) or any(e.event == event for e in log):
         return log
     return (*log, Evidence(facts, event.time, now, event))
@@ -86,20 +94,23 @@ def with_read(log: Log, changed: Facts, installation: str, now: datetime) -> Log
 
 
 def pruned(log: Log, now: datetime) -> Log:
-    """The last trust policy stays, so that a very late event is not taken for a lost edit."""
+    """Returns the log without old evidence.
+
+    The last trust policy stays, so that a very late event is not taken for a lost edit.
+    """
     return tuple(
-        each
-        for each in log
-        if (each.facts.get(TRUST) and each is newest(log, TRUST))
+        entry
+        for entry in log
+        if (entry.facts.get(TRUST) and entry is newest(log, TRUST))
         or (
-            now - each.received < STALE_FOR
-            and (each in log[-_KEPT_EVENTS:] or any(each is newest(log, f) for f in each.facts))
+            now - entry.received < STALE_FOR
+            and (entry in log[-_KEPT_EVENTS:] or any(entry is newest(log, f) for f in entry.facts))
         )
     )
 
 
 def facts_of(state: Principal | Reading | None) -> Facts:
-    """All but the trust policy, which our own writes change too."""
+    """Returns a principal's facts, except its trust policy, which eksid changes too."""
     if state is None or state.identity is None:
         return {}
     tags = our_tags(state.tags) if ":role/" in state.identity.arn else {}
@@ -107,15 +118,17 @@ def facts_of(state: Principal | Reading | None) -> Facts:
 
 
 def changes(old: Principal | None, reading: Reading | None, installation: str) -> Facts:
+    """Returns the facts in which the reading differs from the stored principal."""
     was, now = facts_of(old), facts_of(reading)
     found = {fact: now.get(fact) for fact in sorted({*was, *now}) if was.get(fact) != now.get(fact)}
     if old and reading and ID not in found:
-        before, after = (others_in(each.trust, installation) for each in (old, reading))
+        before, after = (others_in(state.trust, installation) for state in (old, reading))
         found |= {TRUST: reading.trust} if before != after else {}
     return found
 
 
 def contradicts_trust(log: Log, document: str, installation: str, now: datetime) -> bool:
+    """Whether others' statements in the document differ from recent evidence."""
     last = _recent(log, TRUST, now)
     expected = last.facts[TRUST] if last else None
     return others_in(expected or document, installation) != others_in(document, installation)
@@ -124,7 +137,7 @@ def contradicts_trust(log: Log, document: str, installation: str, now: datetime)
 def doubts(
     log: Log, old: Principal | None, reading: Reading | None, installation: str, now: datetime
 ) -> Facts:
-    """What the reading says against recent evidence. A plain loss of access is never doubted."""
+    """Returns what the reading says against recent evidence. A plain loss is never doubted."""
     if reading is None:
         return {}
     was, read = facts_of(old), facts_of(reading)
@@ -164,7 +177,7 @@ def doubt_after(earlier: Doubt | None, log: Log, doubted: Facts) -> Doubt | None
 
 
 def believed(old: Principal | None, reading: Reading, doubted: Set[str]) -> Reading | None:
-    """The reading without what is doubted.
+    """Returns the reading without the facts that are doubted.
 
     One doubted tag holds back every gain, since an old selector with a new ask is nobody's request.
     """
@@ -183,15 +196,17 @@ def believed(old: Principal | None, reading: Reading, doubted: Set[str]) -> Read
 
 
 def cause_of(log: Log, changed: Facts, now: datetime) -> Cause | None:
-    """The last event that announced one of these changes, which the log has taken in."""
+    """Returns the last event in the log that announced one of these changes."""
     announced = [last for fact in changed if (last := _recent(log, fact, now)) and last.event]
-    return max(announced, key=lambda each: (each.time, each.received)).event if announced else None
+    return (
+        max(announced, key=lambda entry: (entry.time, entry.received)).event if announced else None
+    )
 
 
 def lost_edit(
     log: Log, write: TrustWrite | None, settled: str, installation: str
 ) -> Evidence | None:
-    """The edit that our write replaced, given a trust policy that has settled without it."""
+    """Returns the edit that eksid's write undid, given the policy that IAM has settled on."""
     edit = newest(log, TRUST)
     if not (edit and edit.event and write) or edit.time > write.time + _WRITE_TAKES:
         return None

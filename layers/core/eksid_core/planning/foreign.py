@@ -1,4 +1,4 @@
-"""Access that eksid did not make is always recorded, and may be reported or removed."""
+"""Decides whether access that eksid did not make is only recorded, or reported or removed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,7 +49,7 @@ _LAST_ADMIN = Reason(
 
 
 def judge(desired: DesiredResource, record: Record, world: World) -> Foreign | None:
-    """What to make of `record.seen`. None unless it is foreign, or lately was."""
+    """Returns the state of `record.seen` as foreign access. None unless it is, or lately was."""
     kind, live = desired.rules, record.seen
     old = desired.record.foreign or Foreign("quiet")
     removals = tuple(time for time in old.removals if world.now - time < REMOVALS_COUNT_FOR)
@@ -101,12 +101,12 @@ def _verdict(desired: DesiredResource, live: Live, world: World) -> _Verdict:
 
 
 def _why_it_stays(desired: DesiredResource, live: Live, arn: str, world: World) -> str | None:
-    """What keeps `remove` from acting on a resource that it is meant for."""
+    """Returns what keeps `foreignAccess: remove` from removing the resource, if anything."""
     principal = world.principals.get(key_of_arn(arn, world.cluster.id.account))
     may_be_asking = (
         principal is not None
         and principal.identity is not None
-        and any(each.errors for each in principal.tag_sets)
+        and any(tag_set.errors for tag_set in principal.tag_sets)
         and any(world.applied.guardrails_covering(principal.identity.path_and_name))
     )
     unreadable = bool(world.unreadable or world.applied.overrides.unreadable)
@@ -126,30 +126,36 @@ def _why_it_stays(desired: DesiredResource, live: Live, arn: str, world: World) 
 
 def _is_revoked(desired: DesiredResource, live: Live, world: World) -> bool:
     arns = desired.rules.principals_in(desired.key.name, live.spec)
-    return any(each and each.foreign for each in map(world.applied.overrides.revocation_of, arns))
+    return any(
+        found and found.foreign for found in map(world.applied.overrides.revocation_of, arns)
+    )
 
 
 def _is_allowed(arn: str, world: World) -> bool:
     # A pattern with no account is about the cluster's own: anyone can name a role in theirs.
     local = arn.removeprefix(f"arn:{world.cluster.partition}:iam::{world.cluster.id.account}:")
-    patterns = [pattern.lower() for each in _settings(world) for pattern in each.allow_foreign]
+    patterns = [
+        pattern.lower() for setting in _settings(world) for pattern in setting.allow_foreign
+    ]
     return matches_any(patterns, arn.lower()) or matches_any(patterns, local.lower())
 
 
 def _settings(world: World) -> list[ClusterSetting]:
     return [
-        each for _, each in world.applied.cluster_settings if each.selector.matches(world.cluster)
+        setting
+        for _, setting in world.applied.cluster_settings
+        if setting.selector.matches(world.cluster)
     ]
 
 
 def _mode(world: World) -> str | None:
-    """Where settings overlap, the stricter one holds."""
-    modes = {each.foreign_access for each in _settings(world)}
+    """Returns the cluster's `foreignAccess`. Where settings overlap, the stricter one holds."""
+    modes = {setting.foreign_access for setting in _settings(world)}
     return next((mode for mode in ("remove", "report") if mode in modes), None)
 
 
 def removal_start(world: World) -> datetime | None:
-    """Since when the cluster's foreign access is removed, if it is."""
+    """Returns since when the cluster's foreign access is being removed, if it is."""
     since, settings = world.cluster.removing_foreign_since, world.settings
     if world.unreadable.files:
         return since
@@ -165,34 +171,34 @@ def with_evictions(
     Also returns the administrators that are going, if it matters whether there is another.
     """
     due, admins = set(), set()
-    for each in resources:
-        live, found = each.record.seen, judge(each, each.record, world)
+    for desired in resources:
+        live, found = desired.record.seen, judge(desired, desired.record, world)
         if not (live and found and found.state == "due"):
             continue
-        revoked = _is_revoked(each, live, world)
+        revoked = _is_revoked(desired, live, world)
         if revoked or complete:
-            due.add(each.key)
-        if not revoked and complete and each.rules.is_admin(live.spec):
-            admins.add(each.key)
+            due.add(desired.key)
+        if not revoked and complete and desired.rules.is_admin(live.spec):
+            admins.add(desired.key)
     going = due | passing_admins(resources)
     # One that has no record yet may be foreign too, and must not displace the last.
     another = answers.another_admin and any(
-        each.record.seen and each.rules.is_admin(each.record.seen.spec)
-        for each in resources
-        if each.key not in going
+        desired.record.seen and desired.rules.is_admin(desired.record.seen.spec)
+        for desired in resources
+        if desired.key not in going
     )
     kept = set() if another else admins
     marked = [
-        replace(each, eviction="last-admin" if each.key in kept else "now")
-        if each.key in due
-        else each
-        for each in resources
+        replace(desired, eviction="last-admin" if desired.key in kept else "now")
+        if desired.key in due
+        else desired
+        for desired in resources
     ]
     return marked, frozenset(going if admins else ())
 
 
 def eviction_of(desired: DesiredResource, live: Live) -> Step | None:
-    """The step that removes a foreign resource, if it is still what the decision was about."""
+    """Returns the step that removes a foreign resource, unless it has changed meanwhile."""
     if desired.eviction != "now" or live != desired.record.seen:
         return None
     step = desired.rules.deletion(desired.key.name)
@@ -202,4 +208,5 @@ def eviction_of(desired: DesiredResource, live: Live) -> Step | None:
 
 
 def is_due(record: Record | None) -> bool:
+    """Whether the record has foreign access that the next whole pass removes."""
     return record is not None and record.foreign is not None and record.foreign.state == "due"

@@ -1,4 +1,4 @@
-"""A grant is one ask of one mapping, on one cluster."""
+"""Defines a grant, and where it stands in AWS."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -35,6 +35,7 @@ class Placement:
 
     @property
     def placed(self) -> bool:
+        """Whether the grant is in AWS, or may be."""
         return self.state != "absent"
 
     def may_not_show(self, now: datetime) -> bool:
@@ -47,6 +48,8 @@ ABSENT = Placement()
 
 @dataclass(frozen=True)
 class Grant:
+    """One ask of one mapping on one cluster, with what was decided about it."""
+
     source: str  # tags, tags/SUFFIX, file/FILE/MAPPING, or file/FILE for a cluster setting
     ask: Ask
     principal: str = ""  # its key; a cluster setting has none
@@ -99,55 +102,58 @@ class Grant:
 
     @property
     def id(self) -> tuple[str, ...]:
+        """Identifies the grant on its cluster, from one pass to the next."""
         return self.principal, self.principal_id, self.source, self.ask.kind, self.ask.subject
 
     @property
     def subject_id(self) -> tuple[str, ...]:
-        """Like `id`, without the source: who gets which kind of access, and to what."""
+        """Identifies who gets which kind of access to what, whichever source asks."""
         return self.arn, self.principal_id, self.ask.kind, self.ask.subject
 
     @property
     def from_tags(self) -> bool:
+        """Whether a role's tags ask for it."""
         return self.source.startswith("tags")
 
     @property
     def from_mapping(self) -> bool:
-        """False for what eksid adds for the cluster as a whole, such as IRSA's provider."""
+        """Whether tags, a file or a temporary grant ask for it, and not eksid itself."""
         return self.from_tags or self.source.startswith(("file/", TEMPORARY))
 
     @property
     def access(self) -> tuple[str, str, Ask]:
-        """What it gives, whichever source asks for it."""
+        """The access that it gives, whichever source asks for it."""
         return self.arn, self.principal_id, self.ask
 
     @property
     def placed(self) -> bool:
-        """It is in AWS, or may be."""
+        """Whether it is in AWS, or may be."""
         return self.placement.placed
 
     @property
     def ending(self) -> bool:
-        """It has lost its reason, and has not been seen to be gone."""
+        """Whether it has lost its reason, and has not been seen to be gone."""
         return self.placement.ending_since is not None
 
     @property
     def in_force(self) -> bool:
+        """Whether it is in AWS, and the plan keeps it there."""
         return self.wanted and self.placed
 
     @property
     def going(self) -> bool:
-        """It is ending, and waits for no approval."""
+        """Whether it is ending, and waits for no approval."""
         return self.ending and self.state != "held"
 
     @property
     def ends(self) -> datetime | None:
-        """Its expiry, or the time at which invalid tags stop keeping it."""
+        """The time at which it expires, or at which invalid tags stop keeping it."""
         since = self.placement.ending_since if self.reason.code == INVALID_TAGS else None
         return _earliest(self.expires, since and since + INVALID_TAGS_KEEP)
 
     @property
     def coming(self) -> bool:
-        """Only time, or a thaw, stands between it and its resource."""
+        """Whether it will be made without anyone's help, once any freeze is over."""
         frozen = self.state == "blocked" and self.reason.code == "frozen"
         return not self.going and (self.state == "pending" or frozen)
 
@@ -159,10 +165,11 @@ class Grant:
         return lasts and self.access == other.access
 
     def expired(self, now: datetime) -> bool:
+        """Whether its expiry has passed."""
         return self.expires is not None and self.expires <= now
 
     def ending_since(self, now: datetime) -> datetime | None:
-        """Since when it has been ending. An expiry counts even if no pass has recorded it."""
+        """Returns since when it has been ending. An expiry counts even before a pass sees it."""
         expiry = self.expires if self.placed and self.expired(now) else None
         return _earliest(self.placement.ending_since, expiry)
 
@@ -177,15 +184,19 @@ class Grant:
         return replace(self, placement=replace(old.placement, ending_since=since))
 
     def ending_by(self, limit: datetime | None) -> Self:
+        """Returns the grant with an expiry that is no later than `limit`."""
         return replace(self, expires=_earliest(self.expires, limit))
 
     def not_permitted(self, reason: Reason) -> Self:
+        """Returns the grant, blocked because the stack may not write it."""
         return replace(self.marked("blocked", reason), needs_permission=True)
 
     def marked(self, state: State, reason: Reason) -> Self:
+        """Returns the grant with a new state and reason."""
         return replace(self, state=state, reason=reason)
 
     def refused(self, state: State, reason: Reason) -> Self:
+        """Returns the grant with a new state and reason, as neither wanted nor placed."""
         return replace(self, state=state, reason=reason, wanted=False, placement=ABSENT)
 
 
@@ -194,9 +205,11 @@ def _earliest(*times: datetime | None) -> datetime | None:
 
 
 def is_late(ending_since: datetime | None, now: datetime) -> bool:
+    """Whether access that has been ending since then is overdue."""
     return ending_since is not None and now - ending_since >= OVERDUE_AFTER
 
 
 def not_revoked(why_due: str, obstacle: Reason) -> Reason:
+    """Returns the reason for access that should be gone: why it ends, and what delays that."""
     text = f"{why_due} Not revoked yet: {obstacle.text}".strip()
     return Reason(NOT_REVOKED, text, obstacle.fix)

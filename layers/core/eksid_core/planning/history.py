@@ -1,4 +1,4 @@
-"""The record of every change and refusal, with its cause."""
+"""Writes the history's lines, for every change and refusal, with their causes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -32,6 +32,8 @@ Action = Literal[
 
 @dataclass(frozen=True)
 class HistoryEntry:
+    """One line of the history: a change or a refusal, and its cause."""
+
     time: AwareDatetime
     action: Action
     cause: Cause
@@ -50,7 +52,7 @@ class HistoryEntry:
 
 
 def with_causes(old: Record | None, new: Record, cause: Cause) -> Record:
-    """Notes on each grant that has to wait who asked for it, so that the history can say later."""
+    """Stores the cause on each grant that has to wait, so that the history can name it later."""
     before = {grant.id: grant for grant in old.grants} if old else {}
     grants = tuple(
         replace(grant, cause=_waited_for(before.get(grant.id), grant) or cause)
@@ -62,7 +64,7 @@ def with_causes(old: Record | None, new: Record, cause: Cause) -> Record:
 
 
 def _waited_for(was: Grant | None, now: Grant | None) -> Cause | None:
-    """The cause that a grant has waited with, unless something has turned it round since."""
+    """Returns the cause that a grant has waited with, unless its direction has changed."""
     if was is None:
         return None
     leaves = now is None or now.going or not (now.wanted or now.coming)
@@ -72,7 +74,7 @@ def _waited_for(was: Grant | None, now: Grant | None) -> Cause | None:
 def history_of(
     base: HistoryEntry, old: Record | None, new: Record, world: World, writes: Sequence[str] = ()
 ) -> Iterator[HistoryEntry]:
-    """One for each write to AWS, then one for each grant that came, went or was refused."""
+    """Yields a line for each write to AWS, then for each grant that came, went or was refused."""
     before = {grant.id: grant for grant in old.grants} if old else {}
     after = {grant.id: grant for grant in new.grants}
     everyone = [*after.values(), *before.values()]
@@ -105,7 +107,7 @@ def history_of(
 
 
 def _foreign_entries(base: HistoryEntry, old: Record | None, new: Record) -> Iterator[HistoryEntry]:
-    was, now = (each.foreign if each and each.seen else None for each in (old, new))
+    was, now = (record.foreign if record and record.seen else None for record in (old, new))
     base = replace(
         base, action="foreign", kind=new.key.kind, subject=new.key.name, source="foreign"
     )
@@ -128,8 +130,8 @@ def _foreign_entries(base: HistoryEntry, old: Record | None, new: Record) -> Ite
 def call_entry(
     base: HistoryEntry, key: ResourceKey, old: Record | None, new: Record | None
 ) -> HistoryEntry:
-    """For a call on foreign access that left no other line: it was undone, or already seen."""
-    found = next((each.foreign for each in (new, old) if each and each.foreign), None)
+    """Returns the line for a call on foreign access that was undone, or was already seen."""
+    found = next((record.foreign for record in (new, old) if record and record.foreign), None)
     standing = found if new and new.seen else None
     return replace(
         base,

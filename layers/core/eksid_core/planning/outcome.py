@@ -1,4 +1,4 @@
-"""What to record about a resource, before its steps are taken and after."""
+"""Works out what to record about a resource, before its steps are taken and after."""
 
 from dataclasses import replace
 
@@ -14,11 +14,12 @@ from eksid_core.planning.world import World
 
 
 def aws_refused(message: str) -> Reason:
+    """Returns the reason for a write that AWS refused."""
     return Reason("aws-refused", message)
 
 
 def before_steps(change: Change, world: World) -> Record:
-    """Claims the resource and notes the steps, so that a crash among them loses nothing."""
+    """Returns the record with a claim and the planned steps, so that a crash loses nothing."""
     desired = change.desired
     claim = desired.record.claim
     if change.live is None and change.want:
@@ -30,7 +31,7 @@ def before_steps(change: Change, world: World) -> Record:
 
 
 def from_record(change: Change, world: World, failure: Failure | None = None) -> Record:
-    """The grants' new states, for a resource that was not described."""
+    """Returns the record with its grants' new states, for a resource that was not described."""
     desired, old = change.desired, change.desired.record
     if failure is None and change.steps:
         refused = old.refusal if old.refusal and old.refusal.want == change.want else None
@@ -51,7 +52,7 @@ def from_record(change: Change, world: World, failure: Failure | None = None) ->
 
 
 def after_steps(change: Change, begun: Record, result: Result, world: World) -> Record:
-    """The record once the resource has been described, and its steps, if any, tried."""
+    """Returns the record once the resource has been described, and any steps tried."""
     record = _record(change, result, _claim(change, begun.claim, result, world), world)
     if not result.certain:
         return replace(record, doing=begun.doing[len(result.done) :])
@@ -65,14 +66,14 @@ def after_steps(change: Change, begun: Record, result: Result, world: World) -> 
 
 
 def without_steps(change: Change, world: World) -> Record:
-    """For a resource that was described, and needs no steps or may not have them."""
+    """Returns the record of a described resource that needs no steps, or may not have them."""
     reason = missing_permission(change, world)
     result = Result(change.live, failure=Failure("blocked", reason) if reason else None)
     return after_steps(replace(change, steps=()), change.desired.record, result, world)
 
 
 def predicted(change: Change, world: World) -> Record:
-    """The record as it would be if AWS accepted every step."""
+    """Returns the record as it would be if AWS accepted every step."""
     if not change.steps or missing_permission(change, world):
         return without_steps(change, world)
     live = Live(change.want, owner=world.installation) if change.want else None
@@ -120,7 +121,7 @@ def _unseen(step: str) -> str:
 
 
 def abandoned(change: Change, stored: Record | None) -> list[str]:
-    """Steps that an earlier pass never confirmed, on a resource that has gone with its cluster."""
+    """Returns the unconfirmed steps of a resource that has gone with its cluster."""
     begun = stored.doing if stored and not change.desired.record.doing else ()
     return [f"{text} (outcome not known)" for text in begun]
 
@@ -165,7 +166,7 @@ def _claim(change: Change, claim: Claim | None, result: Result, world: World) ->
 
 
 def _after_unseen_move(desired: DesiredResource, live: Live, claim: Claim) -> Claim:
-    """An update whose reply never came may have given the resource to another principal."""
+    """Returns the claim for the principal that an unconfirmed update may have bound."""
     record = desired.record
     placed = [grant for grant in record.grants if grant.placed]
     before = {grant.arn for grant in placed if grant.principal_id == claim.principal_id}

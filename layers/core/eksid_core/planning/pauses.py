@@ -1,4 +1,4 @@
-"""On a cluster that is frozen, not ready or held as a whole, only expiry and revocations act."""
+"""Limits a cluster that is frozen, not ready or held as a whole to expiry and revocations."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ TABLE_REPLACED = Reason(
 
 
 def pause_of(world: World) -> Pause | None:
-    """Why nothing but expiry may act on the cluster, and the state that this gives its grants."""
+    """Returns the state and reason that a pause gives the cluster's grants, if it is paused."""
     cluster = world.cluster
     if world.table_hold:
         return "held", TABLE_REPLACED
@@ -51,7 +51,7 @@ def pause_of(world: World) -> Pause | None:
 
 
 def with_unrecorded(record: Record, asked: list[Grant], world: World) -> Record:
-    """Marks as placed what the resource gives and a restored record lacks, so that it expires."""
+    """Adds the grants that the resource gives and a restored record lacks, so that they expire."""
     if not (record.claim and record.seen):
         return record
     kind, placed = world.rules.of(record.key), [grant for grant in record.grants if grant.placed]
@@ -61,7 +61,7 @@ def with_unrecorded(record: Record, asked: list[Grant], world: World) -> Record:
         for grant in asked
         if kind.satisfies(record.seen.spec, grant)
         and not (known and kind.satisfies(known, grant))
-        and grant.id not in {each.id for each in placed}
+        and grant.id not in {old.id for old in placed}
     }
     return replace(
         record, grants=(*(g for g in record.grants if g.id not in found), *found.values())
@@ -71,7 +71,7 @@ def with_unrecorded(record: Record, asked: list[Grant], world: World) -> Record:
 def while_paused(
     record: Record, asked: list[Grant], pause: Pause, world: World
 ) -> tuple[Grant, ...]:
-    """A resource's grants: what is in place stays until it expires, and nothing new comes."""
+    """Returns a paused resource's grants. What is in place stays until it expires; none come."""
     today = {grant.id: grant for grant in asked}
     grants = {id: grant.refused(*pause) if grant.wanted else grant for id, grant in today.items()}
     for old in record.grants:
@@ -91,7 +91,7 @@ def while_paused(
 
 
 def under_pause(grant: Grant, world: World) -> Grant:
-    """Gives a grant that the table's hold stops the id of that hold."""
+    """Returns the grant with the id of the table's hold, if that is what stops it."""
     waits = grant.state == "held" and not grant.hold
     return replace(grant, hold=world.table_hold) if waits else grant
 

@@ -1,4 +1,4 @@
-"""Says of each grant whether it is in AWS, from what a pass read and wrote.
+"""Works out whether each grant is in AWS, from what a pass read and wrote.
 
 A grant is there when a read or a write shows it. It is gone when AWS has accepted its removal, or
 when a read that cannot be stale lacks it.
@@ -87,7 +87,7 @@ def _not_ours(grant: Grant, desired: DesiredResource) -> Failure:
 def _judged(
     grant: Grant, change: Change, record: Record, result: Result, world: World
 ) -> Grant | None:
-    """Returns None for a grant that was kept without a reason, and has turned out to be gone."""
+    """Returns the grant's new state, or None if it was kept without a reason and is gone."""
     desired, kind, name = change.desired, change.desired.rules, change.key.name
     ours = result.live if is_ours(record, result.live, world) else None
     theirs = None if ours else result.live
@@ -134,6 +134,7 @@ def _judged(
 
 
 def orphan_reason(kind: Rules[Any]) -> Reason:
+    """Returns the reason for a resource that has the owner tag and no claim."""
     return Reason(
         "orphan",
         f"The {kind.title} has eksid's owner tag, but the table has no record of it, so "
@@ -143,7 +144,7 @@ def orphan_reason(kind: Rules[Any]) -> Reason:
 
 
 def _beside(grant: Grant, desired: DesiredResource, live: Live, world: World) -> Grant:
-    """A grant whose resource exists and is someone else's."""
+    """Returns the grant's state when its resource exists and is someone else's."""
     kind = desired.rules
     whose = f"the add-on {live.addon}" if live.addon else "someone else"
     if is_dead(desired, live, grant, world):

@@ -1,4 +1,4 @@
-"""What planning cannot tell from its inputs. It asks, and takes no risk until it is told."""
+"""Defines what planning must ask of AWS. It takes no risk until it has the answers."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ from eksid_core.model.keys import ResourceKey
 
 @dataclass(frozen=True)
 class Questions:
+    """What a decision needs to know besides its inputs."""
+
     # Has the cluster a working administrator besides these resources?
     admin_besides: frozenset[ResourceKey] = frozenset()
     # What, outside eksid, relies on each of these?
@@ -25,7 +27,7 @@ class Questions:
 
 @dataclass(frozen=True)
 class Answers:
-    """What AWS would not say is left at its default."""
+    """The answers to `Questions`. One that AWS would not give is left at its default."""
 
     another_admin: bool = False
     # Or, as text, why AWS would not list them.

@@ -1,4 +1,4 @@
-"""What a pass leaves for later ones."""
+"""Works out what a pass leaves for later ones."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +22,8 @@ from eksid_core.planning.world import World
 
 @dataclass(frozen=True)
 class RemainingWork:
+    """The work that is left after a pass. It is false if there is none."""
+
     backlog: tuple[Work, ...]  # not reached yet
     retries: tuple[Work, ...]  # tried, and worth another try later
     # Kinds of which some resource has let go of what it shares. See `Rules.uses_shared`.
@@ -36,10 +38,12 @@ class RemainingWork:
 def remaining_work(
     plan: Plan, results: Mapping[ResourceKey, Result], records: Records
 ) -> RemainingWork:
-    """`records` are as the pass has left them."""
+    """Returns the work that is left. `records` are as the pass has left them."""
     world, scope = plan.inputs.world, plan.inputs.scope
     unfinished = [
-        each.change.desired for each in plan.changes if _is_unfinished(each, results, records)
+        planned.change.desired
+        for planned in plan.changes
+        if _is_unfinished(planned, results, records)
     ]
 
     def must_describe(desired: DesiredResource) -> bool:
@@ -53,19 +57,24 @@ def remaining_work(
     retries = tuple(replace(n, tried=True) for n in _notes(unfinished, scope, lambda _: True))
     if scope.whole and world.cluster.in_transition:
         retries += (Work(scope.cause(), whole=True, depth="list", backlog=True),)
+    resources = [planned.change.desired for planned in plan.changes]
     moves = [
-        (each.rules, each.record, records.get(each.key) or Record(each.key, world.cluster.created))
-        for each in (planned.change.desired for planned in plan.changes)
+        (
+            desired.rules,
+            desired.record,
+            records.get(desired.key) or Record(desired.key, world.cluster.created),
+        )
+        for desired in resources
     ]
     unblocked = any(kind.needs_whole_pass(old, new) for kind, old, new in moves)
     # See `with_unrecorded`: the next pass may find grants in what this one has seen.
     unblocked |= any(
-        each.change.desired.paused
-        and each.described
-        and not each.change.steps
-        and each.change.desired.record.claim
-        and each.change.live != each.change.desired.record.seen
-        for each in plan.changes
+        planned.change.desired.paused
+        and planned.described
+        and not planned.change.steps
+        and planned.change.desired.record.claim
+        and planned.change.live != planned.change.desired.record.seen
+        for planned in plan.changes
     )
     unblocked |= _has_foreign_to_remove(plan, results, records)
     admin_held = world.cluster.admin_held or any(map(keeps_an_admin, records.values()))
@@ -98,18 +107,21 @@ def _is_unfinished(
 def _has_foreign_to_remove(
     plan: Plan, results: Mapping[ResourceKey, Result], records: Records
 ) -> bool:
-    if any(each.finds_removal(records.get(each.change.key)) for each in plan.changes):
+    if any(planned.finds_removal(records.get(planned.change.key)) for planned in plan.changes):
         return True
     if not plan.inputs.scope.whole:  # such as the retry of a removal
-        return any(each.described and is_due(records.get(each.change.key)) for each in plan.changes)
+        return any(
+            planned.described and is_due(records.get(planned.change.key))
+            for planned in plan.changes
+        )
     # More than one pass's worth. Without progress, the rest waits for a sweep.
-    return any(each.eviction == "now" for each in plan.postponed) and any(
+    return any(desired.eviction == "now" for desired in plan.postponed) and any(
         result.done for result in results.values()
     )
 
 
 def _has_news_of_admins(scope: Scope, world: World) -> bool:
-    """Such news may be of an administrator that someone has just made by hand."""
+    """Whether the pass is about an entry, which may be an administrator made by hand."""
     kind = world.rules.serving(ADMIN).name
     return any(key.kind == kind for note in scope.notes if not note.backlog for key in note.keys)
 

@@ -1,4 +1,4 @@
-"""Resources in AWS: what one should be, what it is, and what the table remembers of it."""
+"""Defines what a resource should be, what it is in AWS, and what the table remembers of it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -29,6 +29,8 @@ _CLOCKS_DIFFER = timedelta(seconds=5)  # ours and EKS's, at most
 
 @dataclass(frozen=True)
 class Live:
+    """A resource as AWS describes it."""
+
     spec: Spec
     ref: str = ""  # the id that a listing shows, where the key alone is not enough
     owner: str | None = None  # its eksid/owner tag
@@ -37,13 +39,13 @@ class Live:
     arn: str = ""
 
     def is_tagged_by(self, installation: str) -> bool:
-        """An add-on's resource is never an installation's, whatever its tags."""
+        """Whether it has the installation's owner tag. An add-on's resource never counts."""
         return self.owner == installation and not self.addon
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Written before the create call. See `Record.owns`."""
+    """Marks a resource as eksid's. It is stored before the create call: see `Record.owns`."""
 
     # EKS binds a resource to the principal's hidden id, and no API shows which.
     principal_id: str = ""
@@ -52,13 +54,14 @@ class Claim:
     only_since: AwareDatetime | None = None
 
     def comes_too_late_for(self, live: Live) -> bool:
+        """Whether `live` is older than a claim that was made without looking first."""
         since, margin = self.only_since, _CLOCKS_DIFFER if live.owner else timedelta()
         return bool(since and live.created and live.created < since - margin)
 
 
 @dataclass(frozen=True)
 class Refusal:
-    """AWS would not make `want`. Sweeps try again less and less often."""
+    """A write that AWS refused. Sweeps try it again, less and less often."""
 
     want: Spec
     reason: str
@@ -72,7 +75,7 @@ ForeignState = Literal["quiet", "reported", "held", "due"]
 
 @dataclass(frozen=True)
 class Foreign:
-    """What eksid makes of access that it did not give."""
+    """The state of access that eksid did not give."""
 
     state: ForeignState
     principal: str = ""  # its ARN
@@ -85,6 +88,8 @@ class Foreign:
 
 @dataclass(frozen=True)
 class Record:
+    """The table's item for a resource: its grants, eksid's claim, and what was last seen."""
+
     key: ResourceKey
     cluster_created: AwareDatetime
     grants: tuple[Grant, ...] = ()
@@ -111,20 +116,22 @@ class Record:
         return bool(ours and live.created and live.created < ours)
 
     def is_overdue(self, now: datetime) -> bool:
+        """Whether the resource has access that should have been gone by now."""
         return is_late(self.ending_since, now) or any(g.is_overdue(now) for g in self.grants)
 
     @property
     def empty(self) -> bool:
+        """Whether the record says nothing, so that the table need not keep it."""
         return not (self.grants or self.claim or self.orphan or self.foreign)
 
     def foreign_reason(self, live: Live) -> Reason:
-        """Why `live` is reported, held or about to be removed, if that is on record."""
+        """Returns why `live` is reported, held or about to be removed, if that is on record."""
         found = self.foreign if live == self.seen else None
         return found.reason if found and found.state != "quiet" else NO_REASON
 
     @property
     def due(self) -> datetime | None:
-        """When the next of its grants ends."""
+        """The time at which the next of its grants ends."""
         ends = (g.ends for g in self.grants if g.wanted or (g.placed and not g.ending))
         return min(filter(None, ends), default=None)
 

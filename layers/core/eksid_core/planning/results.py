@@ -1,4 +1,4 @@
-"""What came of reading a resource, and of taking its steps."""
+"""Defines the results of reading a resource, and of taking its steps."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -21,6 +21,8 @@ UNFINISHED = Failure("pending", Reason("waiting", "Waiting for AWS to finish."))
 
 @dataclass(frozen=True)
 class Result:
+    """The resource after a pass, with the steps that were taken and any failure."""
+
     live: Live | None
     done: tuple[Step, ...] = ()
     failure: Failure | None = None

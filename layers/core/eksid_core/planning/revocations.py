@@ -1,4 +1,4 @@
-"""A revocation, or the end of a temporary grant, beats every mapping, hold and pause."""
+"""Applies revocations and the ends of temporary grants, which beat every hold and pause."""
 
 import shlex
 from dataclasses import replace
@@ -15,7 +15,7 @@ REVOKED = "revoked"
 
 
 def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | None:
-    """The grant as it must now be, if an administrator has taken it away."""
+    """Returns the grant as refused if an administrator has taken it away, and otherwise None."""
     for arn in rules.serving(grant.ask).principals_of(grant) if overrides.revocations else ():
         if revocation := overrides.revocation_of(arn):
             return replace(grant.refused("denied", revoked(revocation)), hold="")
@@ -26,10 +26,12 @@ def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | No
 
 
 def unless_withdrawn(grant: Grant, world: World) -> Grant:
+    """Returns the grant, refused if an administrator has taken it away."""
     return withdrawn(grant, world.applied.overrides, world.rules) or grant
 
 
 def revoked(revocation: Revocation) -> Reason:
+    """Returns the reason that a revoked principal's grants show."""
     cause = revocation.cause
     when = f" at {show_time(cause.time)} by {cause.caller}" if cause.time else ""
     text = f"{revocation.written} was revoked{when}: {revocation.reason.rstrip('.')}."

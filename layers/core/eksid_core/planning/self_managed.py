@@ -1,4 +1,4 @@
-"""Clusters outside EKS, which exist because a file says so."""
+"""Turns the files' `selfManagedClusters` into clusters."""
 
 from datetime import UTC, datetime
 
@@ -11,7 +11,10 @@ _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def declared_ids(applied: AppliedFiles, settings: Settings) -> set[ClusterId]:
-    """An API server has one issuer, so each cluster lives in one account: the stack's."""
+    """Returns the ids of the account's self-managed clusters.
+
+    An API server has one issuer, so each cluster lives in one account: the stack's.
+    """
     names = applied.self_managed if applied.account == settings.account else ()
     return {ClusterId(applied.account, SELF_MANAGED, name) for name in names}
 
@@ -19,6 +22,7 @@ def declared_ids(applied: AppliedFiles, settings: Settings) -> set[ClusterId]:
 def declared_cluster(
     id: ClusterId, applied: AppliedFiles, settings: Settings, known: Cluster | None
 ) -> Cluster | None:
+    """Returns the self-managed cluster with this id, if a file declares it."""
     if id not in declared_ids(applied, settings):
         return None
     earlier = known.issuer if known else None

@@ -1,4 +1,4 @@
-"""The values that a pass hands from stage to stage, and the stages that need no I/O."""
+"""Defines the values that a pass hands from stage to stage, and the stages that need no I/O."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -63,19 +63,21 @@ class Observation:
 
     @property
     def complete(self) -> bool:
-        """False if a listing should soon be tried again."""
+        """Whether no listing needs another try soon."""
         return all(failure.state == "blocked" for failure in self.unlisted.values())
 
     @property
     def failed_reads(self) -> dict[str, Failure]:
-        """By kind. Describing a resource is no failed read if the pass only ran out of time."""
-        failures = {key: each.failure for key, each in self.sightings.items()}
+        """The reads that failed, by kind. One that the pass had no time for does not count."""
+        failures = {key: sighting.failure for key, sighting in self.sightings.items()}
         described = {k.kind: f for k, f in failures.items() if f and f != NOT_STARTED}
         return {**described, **self.unlisted}
 
 
 @dataclass(frozen=True)
 class PlannedChange:
+    """A change, with whether its steps may be taken."""
+
     change: Change
     described: bool  # if not, the change is from the record, and its steps are not taken
     unread: Failure | None = None  # why describing it failed
@@ -83,6 +85,7 @@ class PlannedChange:
 
     @property
     def applies(self) -> bool:
+        """Whether the pass takes the change's steps."""
         return self.described and bool(self.change.steps) and not self.forbidden
 
     def finds_removal(self, new: Record | None) -> bool:
@@ -95,7 +98,7 @@ class PlannedChange:
         return is_due(new) and (not known or self.change.live != desired.record.seen)
 
     def record_before(self, world: World) -> Record:
-        """The record before any step, which is final if there are none to take."""
+        """Returns the record before any step, which is final if there are none to take."""
         if not self.described:
             return outcome.from_record(self.change, world, self.unread)
         if self.applies:
@@ -103,7 +106,7 @@ class PlannedChange:
         return outcome.without_steps(self.change, world)
 
     def record_predicted(self, world: World) -> Record:
-        """The record as it would be if AWS accepted every step."""
+        """Returns the record as it would be if AWS accepted every step."""
         return outcome.predicted(self.change, world) if self.applies else self.record_before(world)
 
 
@@ -118,6 +121,7 @@ class Plan:
 
 
 def decide_with(inputs: Inputs, answers: Answers) -> Decision:
+    """Decides what each resource in scope should be, with holds applied."""
     keys = None if inputs.scope.whole else inputs.scope.keys
     draft = draft_of(inputs.world, inputs.records, inputs.principals, keys, answers)
     resources, questions = holds.checked(draft)
@@ -132,7 +136,7 @@ def decide_with(inputs: Inputs, answers: Answers) -> Decision:
 def to_describe(
     decision: Decision, listings: Mapping[str, Listing | None]
 ) -> list[DesiredResource]:
-    """The resources that must be described before planning, revocations first.
+    """Returns the resources that must be described before planning, revocations first.
 
     `listings` has the kinds that this pass has listed, with None for one that has no listing.
     """
@@ -170,11 +174,12 @@ def with_unclaimed(
     unknown = sorted(found - {desired.key for desired in decision.resources})
     added = [DesiredResource(world.rules.of(k), Record(k, world.cluster.created)) for k in unknown]
     resources = (*decision.resources, *added)
-    unclaimed = [each for each in resources if each.key in found and each.record.claim is None]
+    unclaimed = [known for known in resources if known.key in found and known.record.claim is None]
     return replace(decision, resources=resources), unclaimed
 
 
 def make_plan(observation: Observation) -> Plan:
+    """Compares each resource with what AWS showed, and returns the changes."""
     inputs, resources = observation.decision.inputs, observation.decision.resources
     changes = [
         _planned(desired, observation.sightings.get(desired.key), inputs.world)

@@ -1,4 +1,4 @@
-"""In a large fleet, each cluster has its own time of day for its deep check."""
+"""Gives each cluster of a large fleet its own time of day for its deep check."""
 
 from datetime import datetime
 
@@ -11,6 +11,9 @@ _DAY = 86_400  # seconds
 
 
 def turn_has_come(cluster: ClusterId, since: datetime | None, now: datetime) -> bool:
-    """`since` is when turns were last given out, so a sweep that is missed skips nobody."""
+    """Whether the cluster's time of day has passed since turns were last given out.
+
+    So a sweep that is missed skips nobody.
+    """
     start = int(fingerprint(str(cluster)), 16) % _DAY
     return since is None or (since.timestamp() - start) // _DAY != (now.timestamp() - start) // _DAY

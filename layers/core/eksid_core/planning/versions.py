@@ -1,4 +1,4 @@
-"""Earlier versions of records, from which `who --at` reads the past.
+"""Keeps earlier versions of records, from which `who --at` reads the past.
 
 A version is stored when it is replaced. So the record at any time is the first version that ended
 after it, or else today's, and nothing that is older than that time has to be kept.
@@ -24,6 +24,8 @@ VERSIONED = ("granted", "revoked", "changed")
 
 @dataclass(frozen=True)
 class Version:
+    """A record as it was until some time."""
+
     cluster: ClusterId
     record: Record  # empty if there was none
     ended: AwareDatetime
@@ -55,13 +57,13 @@ def replaced_version(
         if note.cause.kind == "cluster-deletion"
         or (note.is_call and note.covers(old.key) and not lost)
     ]
-    edited = min((each.time for each in events if each.time), default=None)
+    edited = min((event.time for event in events if event.time), default=None)
     issuer = None if lost else cluster.issuer
     yield Version(cluster.id, old, now, by_others and not events, issuer, edited)
 
 
 def grants_in_effect(record: Record) -> list[Grant]:
-    """Those that the resource gives, and those that something of someone else's satisfies."""
+    """Returns the grants that the resource gives, or that someone else's resource satisfies."""
     return [
         grant
         for grant in record.grants
@@ -81,7 +83,7 @@ def _resource(record: Record) -> object:
 
 
 def _access(record: Record) -> object:
-    """What `who --at` reads of a record. A step that is only queued changes none of it."""
+    """Returns what `who --at` reads of a record. A step that is only queued changes none of it."""
     grants = [
         (g.id, g.rule, g.expires, g.via, g.placed, is_delayed(g) and g.reason)
         for g in grants_in_effect(record)

@@ -1,4 +1,4 @@
-"""Everything that a decision about one cluster may depend on."""
+"""Defines everything that a decision about one cluster may depend on."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -30,6 +30,8 @@ class Unreadable:
 
 @dataclass(frozen=True)
 class World:
+    """One cluster, with its account's files and principals, the stack's settings and the time."""
+
     rules: "RuleBook"
     settings: Settings
     installation: str

@@ -1,4 +1,4 @@
-"""The OIDC provider in IAM."""
+"""Reads and writes a cluster's OIDC provider in IAM."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,7 +17,7 @@ from eksid_core.store.partitions import Store
 
 
 class ProviderDriver(Driver[Provider]):
-    """Reads, creates, updates and deletes a cluster's OIDC provider."""
+    """Reads and writes OIDC providers, which are named by their issuer."""
 
     @staticmethod
     def outside_clusters(event: Envelope, store: Store) -> list[tuple[ClusterId, str]] | None:

@@ -1,4 +1,4 @@
-"""What a cluster's OIDC provider should be."""
+"""Decides what a cluster's OIDC provider should be."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,9 @@ NO_ISSUER = Reason("waiting", "The cluster has no OIDC issuer yet.")
 
 
 class Providers(Rules[Provider]):
-    """Wants one OIDC provider for each issuer that something needs.
+    """The rules for OIDC providers.
+
+    A provider's key is its issuer, so nothing asks for the old one of a recreated cluster.
 
     Its name is the issuer, so a recreated cluster's old provider is simply one that nobody wants.
     """

@@ -1,4 +1,4 @@
-"""eksid's statements in a role's trust policy, in IAM."""
+"""Reads and writes eksid's statements in a role's trust policy."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ _NAMES_A_DEAD_PRINCIPAL = re.compile(r"Invalid principal in policy.*?\b((?:AROA|
 
 
 class TrustDriver(RoleDriver[TrustStatement]):
-    """Writes eksid's statements into trust policies, from the shares of all clusters."""
+    """Writes a role's trust policy from the shares of all the clusters that use the role."""
 
     def unlisted(self) -> Collection[str]:
         return [
@@ -34,7 +34,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
         ]
 
     def find_orphan(self, name: str, ref: str = "") -> Live | None:
-        """Returns a statement in eksid's name that no other cluster's share accounts for."""
+        """Returns a statement in eksid's name for which no other cluster has a share."""
         role, via, subject = parts_of(name)
         found = self.role(role)
         shares = dict(self.store.trust_shares(self.account, role).items())
@@ -145,7 +145,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
             partition.delete(key)
 
     def _shares_to_keep(self, role: str, found: IamRole, own: str) -> dict[str, Share]:
-        """Forgets each other share that the policy lacks, unless the read may be stale.
+        """Returns the role's shares, and forgets those that a fresh read of the policy lacks.
 
         A restored table has shares that were revoked since, so only its own pass may put one back.
         """
@@ -181,7 +181,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
         return trust.with_ours(role.trust, ours, self.installation)
 
     def _agreed(self, role: str) -> IamRole:
-        """Reads the role, and raises `Later` if its trust policy may be stale or just edited.
+        """Reads the role, and raises `Later` unless others' statements match the table's copy.
 
         IAM has no conditional write, so others' statements must read the same twice. Two stale
         reads agree too, so they must also match the last edit that an event told of.
@@ -217,7 +217,7 @@ class TrustDriver(RoleDriver[TrustStatement]):
             )
 
     def _write(self, role: IamRole, shares: dict[str, Share]) -> str:
-        """Writes the trust policy with these shares, and returns it.
+        """Writes the trust policy with these shares, and returns the document.
 
         IAM shows a deleted principal as its bare id, and refuses any policy that still has it. Such
         an id matches nobody, so it is dropped rather than left to hold back a revocation.

@@ -1,4 +1,4 @@
-"""What service accounts need of roles' trust policies."""
+"""Decides what service accounts need of roles' trust policies."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,7 +33,7 @@ _GOES_LAST = Reason("waiting", "Kept until eksid's trust statements are gone.")
 
 
 def parts_of(name: str) -> tuple[str, str, str]:
-    """The role's key, the issuer or `PODS`, and the service account."""
+    """Splits a name into the role's key, the issuer or `PODS`, and the service account."""
     role, issuer, subject = name.split("#")
     return role, issuer, subject
 
@@ -48,13 +48,14 @@ def role_not_editable(arn: str, settings: Settings) -> str | None:
 
 
 def why_not_editable(grant: Grant, settings: Settings) -> str | None:
+    """Returns why eksid may not write a trust statement for the grant, if it may not."""
     unasked = grant.from_tags and not grant.edit_trust
     guardrail = "the guardrail does not say editTrust: true" if unasked else None
     return role_not_editable(grant.arn, settings) or guardrail
 
 
 def verdict_on(ask: Ask, policy: str, world: World, *, without_ours: bool = False) -> Verdict:
-    """What a role's trust policy says to the service account that `ask` is for."""
+    """Returns what a role's trust policy says to the service account that `ask` is for."""
     cluster, settings = world.cluster, world.settings
     without = world.installation if without_ours else ""
     if isinstance(ask, Irsa):
@@ -68,7 +69,7 @@ def verdict_on(ask: Ask, policy: str, world: World, *, without_ours: bool = Fals
 
 
 def pod_remedy(ask: Ask, verdict: Verdict) -> str:
-    """How to fix a trust policy that refuses an association."""
+    """Returns the fix for a trust policy that refuses an association."""
     # A policy that already narrows its pods is offered a statement that is narrow too.
     share = trust.Share("", ask.subject, session_tags=_has_session_tags(ask) and bool(verdict.fix))
     (statement,) = trust.our_statements([share], "")
@@ -77,6 +78,7 @@ def pod_remedy(ask: Ask, verdict: Verdict) -> str:
 
 
 def with_trust_caveat(grant: Grant, world: World) -> Grant:
+    """Adds a warning to the grant if its role's trust is too wide, or cannot be judged."""
     principal = world.principals.get(grant.principal)
     if principal is None or grant.reason:
         return grant
@@ -90,6 +92,8 @@ def _has_session_tags(ask: Ask) -> bool:
 
 
 class Trusts(Rules[TrustStatement]):
+    """The rules for trust statements: one resource for each role, issuer and service account."""
+
     name = "trust"
     title = "trust statement"
     asks = ("irsa", "trust")
@@ -126,7 +130,9 @@ class Trusts(Rules[TrustStatement]):
         """Asks for the cluster's OIDC provider while any IRSA grant needs it."""
         provider = world.rules.key_of(FOR_IRSA, world.cluster.issuer)
         ours = {key: record for key, record in records.items() if key.kind == self.name}
-        in_use = any(_uses_provider(each, asked.get(key, ()), world) for key, each in ours.items())
+        in_use = any(
+            _uses_provider(record, asked.get(key, ()), world) for key, record in ours.items()
+        )
         before = records[provider].grants if provider in records else ()
         # Only a whole pass sees every record, so only it can say that none is left.
         old = next((grant for grant in before if grant.id == FOR_IRSA.id), None)
@@ -142,7 +148,7 @@ class Trusts(Rules[TrustStatement]):
             asked[provider].append(grant.marked("pending", _GOES_LAST).left_from(old, world.now))
 
     def needs_whole_pass(self, old: Record, new: Record) -> bool:
-        """An association is blocked while the statement that it waits for is."""
+        """Whether a refusal has come or gone, which blocks or frees the association."""
         return parts_of(old.key.name)[1] == PODS and bool(old.refusal) != bool(new.refusal)
 
     def stops_sharing(self, old: Record, new: Record) -> bool:
@@ -194,7 +200,10 @@ class Trusts(Rules[TrustStatement]):
         return Step("delete", f"delete {self.named(name)}{unless}")
 
     def foresee(self, name: str, world: World, *, exists: bool) -> World:
-        """Takes a statement that this cluster drops as gone, though another may still need it."""
+        """Returns the world with the Pod Identity statement added or removed.
+
+        It counts as removed even if another cluster still needs it.
+        """
         role, via, subject = parts_of(name)
         principal, installation = world.principals.get(role), world.installation
         if via != PODS or principal is None or not principal.trust:
@@ -223,7 +232,7 @@ def _uses_provider(record: Record, grants: Iterable[Grant], world: World) -> boo
 
 
 def _served(provider: Iterable[Grant], trusts: Iterable[Grant]) -> tuple[str, ...]:
-    """The roles with an IRSA grant since the last whole pass. Their trust keeps no provider."""
+    """Returns the roles with an IRSA grant since the last whole pass. They keep no provider."""
     irsa = [g for g in trusts if isinstance(g.ask, Irsa) and (g.wanted or g.placed)]
     return tuple(
         sorted({role for g in provider for role in g.serves} | {g.principal for g in irsa})
@@ -240,7 +249,7 @@ def _allowed(record: Record) -> set[tuple[str, ...]]:
 
 
 def _checked(grant: Grant, why: str, world: World) -> Grant:
-    """An IRSA grant whose trust eksid may only read."""
+    """Returns an IRSA grant in the state that its role's trust gives it, with no edit."""
     # If the right to edit has been withdrawn, what was added under it goes.
     withdrawn = world.settings.manage_trust
     grant = grant.refused("pending", NO_REASON) if withdrawn else grant

@@ -1,4 +1,4 @@
-"""One check of a cluster's finished plan, for what an administrator could not foresee.
+"""Checks a cluster's finished draft for what an administrator could not foresee.
 
 Each rule looks at the draft as the rules before it have left it, and yields holds. A held gain is
 not made, and a held loss stays in force. Expiry and revocations are never held.

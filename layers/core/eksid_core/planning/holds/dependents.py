@@ -1,4 +1,4 @@
-"""Holds on a removal that would break something outside eksid."""
+"""Holds a removal that would break something outside eksid."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +15,7 @@ _MOST_NAMED = 10
 
 
 def in_use(draft: Draft) -> Iterator[Hold]:
+    """Holds the removal of each resource that something outside eksid uses, or may use."""
     world = draft.world
     for desired in draft.resources:
         key, grants = desired.key, _going(desired, world)
@@ -35,7 +36,7 @@ def in_use(draft: Draft) -> Iterator[Hold]:
 
 
 def _going(desired: DesiredResource, world: World) -> list[Grant]:
-    """The grants that are about to take with them something that others may use."""
+    """Returns the grants whose removal would take away something that others may use."""
     record, asked = desired.record, desired.grants
     kind, name = world.rules.of(record.key), record.key.name
     if desired.paused or not (record.claim and record.seen):

@@ -1,4 +1,4 @@
-"""Holds on access that would be given to a principal, or on a cluster, that nobody meant."""
+"""Holds access that would go to a principal, or to a cluster, that nobody meant."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -51,7 +51,9 @@ def _doubt(grant: Grant, world: World) -> tuple[HoldKind, str, Reason] | None:
     if grant.from_tags or grant.via or not (principal and principal.identity and principal.pin):
         return None
     identity, pin, what = principal.identity, principal.pin, grant.principal.partition("/")[0]
-    order = next((each for each in applied.overrides.grants if each.source == grant.source), None)
+    order = next(
+        (given for given in applied.overrides.grants if given.source == grant.source), None
+    )
     if order and not identity.is_newer_than(order.cause.time):
         return None  # an administrator has just named this very principal
     about = applied.account, pin.file, principal.key, identity.id
@@ -77,7 +79,7 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
         return [grant for grant in grants_of(principal, then) if grant.wanted]
 
     def is_new(key: ResourceKey, grant: Grant, old: Grant | None) -> bool:
-        if not any(each.covers(grant) for each in had(grant.principal)):
+        if not any(earlier.covers(grant) for earlier in had(grant.principal)):
             return True
         # It was asked for all along, and only the retag has taken its rival away.
         holders = (g for g in draft.records[key].grants if g.in_force and g.arn != grant.arn)

@@ -1,4 +1,4 @@
-"""A hold, and how it gets its id. The record of each resource that it covers stores the id."""
+"""Defines a hold and its id, which the record of each resource that it covers stores."""
 
 import hashlib
 from collections import defaultdict
@@ -25,6 +25,8 @@ Covered = tuple[ResourceKey, Grant]
 
 @dataclass(frozen=True)
 class Hold:
+    """Some grants' gain or loss, which waits for `eksid approve`."""
+
     kind: HoldKind
     id: str  # empty if it only waits for one of eksid's own writes, and needs no approval
     reason: Reason
@@ -33,6 +35,7 @@ class Hold:
     unless: Questions = field(default_factory=Questions)  # their answers may lift it
 
     def applied(self) -> Iterator[Covered]:
+        """Yields the covered grants, marked as held."""
         for key, grant in self.grants:
             marked = grant.marked("held" if self.id else "pending", self.reason)
             yield key, replace(marked, hold=self.id, wanted=grant.placed)
@@ -57,10 +60,12 @@ def _digest(about: tuple[object, ...]) -> str:
 
 
 def is_under(grant: Grant | None, *kinds: HoldKind) -> bool:
+    """Whether the grant has a hold of one of these kinds, approved or not."""
     return grant is not None and grant.hold.startswith(kinds)
 
 
 def is_approved(grant: Grant | None, world: World, *kinds: HoldKind) -> bool:
+    """Whether the grant has an approved hold of one of these kinds."""
     return grant is not None and is_under(grant, *kinds) and grant.hold in world.approvals
 
 
@@ -73,7 +78,7 @@ def unapproved_id(kind: HoldKind, world: World, *about: object) -> str:
 def holds_on(
     grants: Iterable[Covered], kind: HoldKind, reason: Reason, new_id: str
 ) -> Iterator[Hold]:
-    """Keeps each grant under the hold of this kind that it has. The others come under `new_id`."""
+    """Yields holds for the grants. Each keeps its id of this kind, or else gets `new_id`."""
     by_id = defaultdict(list)
     for key, grant in grants:
         by_id[grant.hold if is_under(grant, kind) else new_id].append((key, grant))

@@ -1,4 +1,4 @@
-"""Holds on access that would be taken away, where that may be a mistake."""
+"""Holds the removal of access, where that may be a mistake."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -37,6 +37,8 @@ _LAST_ADMIN = Reason(
 
 @dataclass(frozen=True)
 class Loss:
+    """A working grant that the plan takes away."""
+
     key: ResourceKey
     grant: Grant  # as it would stay
     today: Grant | None
@@ -131,7 +133,7 @@ def of_the_last_admin(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
     """Keeps one administrator who would go, until the cluster has another that works."""
     world = draft.world
     losses = [loss for loss in losses if admins([loss.grant]) and _exists(loss, world)]
-    wanted = [grant for each in draft.resources for grant in admins(each.wanted)]
+    wanted = [grant for desired in draft.resources for grant in admins(desired.wanted)]
     if not losses or draft.answers.another_admin or any(g.state == "held" for g in wanted):
         return
     loss = min(losses, key=lambda it: (bool(it.grant.expires), not it.grant.hold, it.key))
@@ -148,7 +150,7 @@ def of_the_last_admin(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
 
 
 def _exists(loss: Loss, world: World) -> bool:
-    """The table forgets a deleted principal that no file names, and no other."""
+    """Whether the grant's principal may still exist. The table forgets only deleted ones."""
     return is_foreign(loss.grant.principal) or loss.grant.principal in world.principals
 
 

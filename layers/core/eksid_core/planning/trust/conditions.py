@@ -1,4 +1,4 @@
-"""IAM's condition operators, for a request of which only a part is known.
+"""Evaluates IAM's condition operators, for a request of which only a part is known.
 
 Every test answers True, False, or None for "cannot tell".
 """
@@ -36,6 +36,8 @@ _ARN_PARTS = 6
 
 @dataclass(frozen=True)
 class Condition:
+    """One operator's test of one key, in a statement."""
+
     operator: str
     key: str
     values: tuple[str, ...]
@@ -44,7 +46,10 @@ class Condition:
         return f"{self.key} {self.operator} {', '.join(self.values)}"
 
     def holds(self, context: Context, *, variables: bool) -> bool | None:
-        """`variables` says whether the policy's version gives `${...}` a meaning."""
+        """Whether the request passes the test, or None if that cannot be told.
+
+        `variables` says whether the policy's version gives `${...}` a meaning.
+        """
         actual, parts = context(self.key), _OPERATOR.fullmatch(self.operator)
         if actual is None or parts is None:
             return None
@@ -70,7 +75,7 @@ class Condition:
 
 
 def conditions_of(statement: Statement) -> Iterator[Condition]:
-    """IAM reads a number or a boolean as its text."""
+    """Yields a statement's conditions. IAM reads a number or a boolean as its text."""
     for name, tests in statement.get("Condition", {}).items():
         for key, written in tests.items():
             values = (v if isinstance(v, str) else json.dumps(v) for v in listed(written))
@@ -78,16 +83,19 @@ def conditions_of(statement: Statement) -> Iterator[Condition]:
 
 
 def any_of(results: Iterable[bool | None]) -> bool | None:
+    """Returns the "or" of results, where None means "cannot tell"."""
     seen = set(results)
     return True if True in seen else None if None in seen else False
 
 
 def all_of(results: Iterable[bool | None]) -> bool | None:
+    """Returns the "and" of results, where None means "cannot tell"."""
     seen = set(results)
     return False if False in seen else None if None in seen else True
 
 
 def like(pattern: str, text: str) -> bool:
+    """Whether the text matches a pattern with IAM's wildcards."""
     return fnmatchcase(text, _as_glob(pattern))
 
 
@@ -157,8 +165,8 @@ def _seconds(date: str) -> float:
 
 
 def _arn_fits(pattern: str, arn: str) -> bool | None:
-    """IAM compares ARNs part by part, so a wildcard does not reach across the first five colons."""
-    wanted, parts = (each.split(":", _ARN_PARTS - 1) for each in (pattern, arn))
+    """Compares ARNs part by part, as IAM does: no wildcard crosses the first five colons."""
+    wanted, parts = (text.split(":", _ARN_PARTS - 1) for text in (pattern, arn))
     if len(parts) < _ARN_PARTS or not fnmatchcase(arn, pattern):
         return False
     if len(wanted) < _ARN_PARTS:

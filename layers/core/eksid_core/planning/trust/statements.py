@@ -1,4 +1,4 @@
-"""Writes our statements in role trust policies. `verdicts` judges such policies."""
+"""Writes eksid's statements in role trust policies. `verdicts` judges such policies."""
 
 import hashlib
 import json
@@ -24,23 +24,24 @@ Statement = dict[str, Any]
 
 
 def listed(value: Any) -> list[Any]:
-    """IAM takes one value wherever it takes a list."""
+    """Returns the value as a list. IAM takes one value wherever it takes a list."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def token_subject(service_account: str) -> str:
-    """The `sub` claim of namespace/name."""
+    """Returns the `sub` claim of a service account, given as namespace/name."""
     return f"system:serviceaccount:{service_account.replace('/', ':')}"
 
 
 def statements(trust: str) -> list[Statement]:
+    """Returns the statements of a trust policy."""
     return listed(json.loads(trust or "{}").get("Statement"))
 
 
 def irsa_statement(
     provider_arn: str, subjects: Iterable[str], until: datetime | None = None
 ) -> Statement:
-    """Trusts exactly these service accounts, each written as namespace/name."""
+    """Returns a statement that trusts exactly these service accounts, given as namespace/name."""
     issuer = provider_arn.partition(":oidc-provider/")[2]
     subs = [token_subject(subject) for subject in sorted({*subjects})]
     tests = {"StringEquals": {f"{issuer}:sub": plain(subs), f"{issuer}:aud": AUDIENCE}}
@@ -66,7 +67,7 @@ class Share:
 
 
 def our_statements(shares: Iterable[Share], installation: str) -> list[Statement]:
-    """One for each IRSA issuer, and one for each Pod Identity namespace, across all clusters."""
+    """Returns one statement for each IRSA issuer, and one for each Pod Identity namespace."""
     irsa: dict[str, set[str]] = defaultdict(set)
     pods: dict[str, set[str]] = defaultdict(set)
     made: dict[str, Statement] = {}
@@ -86,11 +87,12 @@ def our_statements(shares: Iterable[Share], installation: str) -> list[Statement
 
 
 def without_ours(trust: str, installation: str) -> str:
+    """Returns the policy without the installation's statements."""
     return json.dumps({"Statement": _theirs(trust, installation)})
 
 
 def with_ours(trust: str, ours: list[Statement], installation: str) -> str:
-    """The policy with our statements replaced, and every other one as it was."""
+    """Returns the policy with the installation's statements replaced, and the others untouched."""
     # IAM takes no policy without a statement.
     nobody = {"Effect": "Deny", "Principal": {"Service": PODS}, "Action": WEB_IDENTITY}
     listing = _theirs(trust, installation) + ours or [_signed(nobody, "nobody", installation)]
@@ -98,30 +100,35 @@ def with_ours(trust: str, ours: list[Statement], installation: str) -> str:
 
 
 def unaccounted(trust: str, shares: Iterable[Share], installation: str) -> list[str]:
-    """The Sids of statements that allow something in our name, and that no share calls for."""
-    due = [_normal(each) for each in our_statements(shares, installation)]
+    """Returns the Sids of the installation's Allow statements that no share calls for."""
+    due = [_normal(statement) for statement in our_statements(shares, installation)]
     return [
-        each["Sid"]
-        for each in statements(trust)
-        if is_ours(each, installation)
-        and each.get("Effect") == "Allow"
-        and _normal(each) not in due
+        statement["Sid"]
+        for statement in statements(trust)
+        if is_ours(statement, installation)
+        and statement.get("Effect") == "Allow"
+        and _normal(statement) not in due
     ]
 
 
 def signed_by_eksid(trust: str) -> bool:
-    """Whether it allows something in the name of any installation."""
-    allowing = [each for each in statements(trust) if each.get("Effect") == "Allow"]
-    return any(re.fullmatch(r"eksid[0-9a-f]{16}", each.get("Sid", "")) for each in allowing)
+    """Whether the policy allows something in the name of any installation."""
+    allowing = [statement for statement in statements(trust) if statement.get("Effect") == "Allow"]
+    return any(
+        re.fullmatch(r"eksid[0-9a-f]{16}", statement.get("Sid", "")) for statement in allowing
+    )
 
 
 def shares_in(trust: str, installation: str) -> set[Share]:
-    """The reverse of `our_statements`. A statement for any pod has the subject `*`."""
+    """Returns the shares that the installation's statements serve. `*` stands for any pod."""
     shares = set()
-    for each in statements(trust):
-        if not (is_ours(each, installation) and each.get("Effect") == "Allow"):
+    for statement in statements(trust):
+        if not (is_ours(statement, installation) and statement.get("Effect") == "Allow"):
             continue
-        tests, named = each.get("Condition", {}).get("StringEquals", {}), each.get("Principal")
+        tests, named = (
+            statement.get("Condition", {}).get("StringEquals", {}),
+            statement.get("Principal"),
+        )
         if isinstance(named, dict) and isinstance(provider := named.get("Federated"), str):
             subs = listed(tests.get(f"{provider.partition(':oidc-provider/')[2]}:sub"))
             shares |= {Share("", "/".join(str(sub).split(":")[2:]), provider) for sub in subs}
@@ -135,14 +142,14 @@ def shares_in(trust: str, installation: str) -> set[Share]:
 def may_serve(trust: str, share: Share, installation: str) -> bool:
     """Whether one of our statements serves the share, or was edited so that we cannot tell."""
     shown = shares_in(trust, installation)
-    subjects = {each.subject for each in shown if each.provider_arn == share.provider_arn}
+    subjects = {other.subject for other in shown if other.provider_arn == share.provider_arn}
     (own,) = our_statements([share], installation)
     edited = own["Sid"] in unaccounted(trust, shown, installation)
     return edited or not subjects.isdisjoint((share.subject, "*"))
 
 
 def without_share(trust: str, share: Share, installation: str) -> str:
-    """The policy once our statements no longer serve the share."""
+    """Returns the policy as it is once eksid's statements no longer serve the share."""
     kept = []
     for statement in statements(trust):
         shares = shares_in(json.dumps({"Statement": statement}), installation)
@@ -151,14 +158,17 @@ def without_share(trust: str, share: Share, installation: str) -> str:
 
 
 def without_principal(trust: str, id: str) -> str | None:
-    """None if no statement names it. One that names nobody else goes with it."""
+    """Returns the policy without a principal's id, or None if no statement names it.
+
+    A statement that names nobody else goes with it.
+    """
     kept = []
     for statement in statements(trust):
         named = statement.get("Principal")
         if not isinstance(named, dict) or id not in listed(named.get("AWS")):
             kept.append(statement)
             continue
-        named = named | {"AWS": plain([each for each in listed(named["AWS"]) if each != id])}
+        named = named | {"AWS": plain([arn for arn in listed(named["AWS"]) if arn != id])}
         if others := {kind: names for kind, names in named.items() if names}:
             kept.append(statement | {"Principal": others})
     return (
@@ -167,7 +177,7 @@ def without_principal(trust: str, id: str) -> str | None:
 
 
 def fingerprint(trust: str) -> str:
-    """The same for policies that differ only as IAM may rewrite them: order, lists and quotes."""
+    """Returns a hash of the policy that ignores what IAM may rewrite: order, lists and quotes."""
     return _digest(repr(_normal(statements(trust))), 16)
 
 
@@ -181,10 +191,11 @@ def _normal(value: Any) -> Any:
 
 
 def _theirs(trust: str, installation: str) -> list[Statement]:
-    return [each for each in statements(trust) if not is_ours(each, installation)]
+    return [statement for statement in statements(trust) if not is_ours(statement, installation)]
 
 
 def is_ours(statement: Statement, installation: str) -> bool:
+    """Whether the statement's Sid marks it as the installation's."""
     return bool(installation and statement.get("Sid", "").startswith(_mark(installation)))
 
 
@@ -201,4 +212,5 @@ def _digest(text: str, length: int) -> str:
 
 
 def plain(values: list[Any]) -> Any:
+    """Returns a list of one value as that value, as IAM writes it."""
     return values[0] if len(values) == 1 else values

@@ -1,4 +1,4 @@
-"""The one evaluator of trust policies: would STS let this service account assume the role?"""
+"""Evaluates trust policies: would STS let this service account assume the role?"""
 
 import json
 import re
@@ -27,6 +27,8 @@ NOBODY = "~"  # no service account's name has this character
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a trust policy says to one request, and why."""
+
     answer: Answer
     text: str  # one sentence that says why
     statement: Statement | None = None  # the one that decides, or the Allow that came nearest
@@ -35,6 +37,7 @@ class Verdict:
 
     @property
     def refuses(self) -> bool:
+        """Whether the policy is sure to refuse the request."""
         return self.answer == "refuses"
 
     @property
@@ -44,7 +47,7 @@ class Verdict:
 
     @property
     def caveat(self) -> Reason:
-        """What to tell the user about a grant that goes ahead."""
+        """The warning, if any, for a grant that goes ahead."""
         if self.answer in ("admits", "refuses"):
             return NO_REASON
         if self.answer == "cannot tell":
@@ -52,10 +55,11 @@ class Verdict:
         return Reason("trust-too-wide", self.text)
 
     def refusal(self, fix: str, more: str = "") -> Reason:
+        """Returns the reason for a grant that the policy refuses."""
         return Reason("trust-refuses", f"{self.text} {more}".strip(), fix)
 
     def remedy(self, missing: Statement) -> str:
-        """How to end a refusal, given a statement that would allow the request."""
+        """Returns the fix for a refusal, given a statement that would allow the request."""
         if self.denied:
             return self.fix
         add = f"{self.fix} Or add" if self.fix else "Add"
@@ -74,6 +78,7 @@ class StsRequest:
     narrowed_by: tuple[tuple[str, str], ...] = ()
 
     def values(self, key: str) -> Values:
+        """Returns the request's values for a condition key, or None if they are unknown."""
         key = key.lower()
         return self.keys.get(key, () if _ABSENT.fullmatch(key) else None)
 
@@ -81,7 +86,7 @@ class StsRequest:
 def pod_request(
     cluster: Cluster, subject: str, *, session_tags: bool = True, organization: str = ""
 ) -> StsRequest:
-    """What EKS sends for a pod of namespace/name. An empty `organization` is an unknown one."""
+    """Returns what EKS sends for a pod of namespace/name. An empty `organization` is unknown."""
     keys: dict[str, Values] = {
         "aws:sourceaccount": (cluster.id.account,),
         "aws:sourcearn": (cluster.arn,),
@@ -107,7 +112,7 @@ def pod_request(
 
 
 def irsa_request(provider_arn: str, subject: str, at: datetime | None = None) -> StsRequest:
-    """What a pod of namespace/name sends with its cluster's token, at a given time or at any."""
+    """Returns what a pod of namespace/name sends with its token, at a given time or at any."""
     issuer = provider_arn.partition(":oidc-provider/")[2].lower()
     sub, aud = f"{issuer}:sub", f"{issuer}:aud"
     keys: dict[str, Values] = {sub: (trust.token_subject(subject),), aud: (trust.AUDIENCE,)}
@@ -152,26 +157,29 @@ class _Rule:
 
     def results(self, request: StsRequest) -> dict[Condition, bool | None]:
         conditions = conditions_of(self.statement)
-        return {each: each.holds(request.values, variables=self.variables) for each in conditions}
+        return {test: test.holds(request.values, variables=self.variables) for test in conditions}
 
     def applies(self, request: StsRequest) -> bool | None:
         return all_of(self.results(request).values())
 
     def having(self, result: bool | None, request: StsRequest) -> list[Condition]:
-        return [each for each, found in self.results(request).items() if found is result]
+        return [test for test, found in self.results(request).items() if found is result]
 
 
 def evaluate(policy: str, request: StsRequest, *, without: str = "") -> Verdict:
-    """Judges as IAM does. The statements of the installation `without` are left out."""
+    """Judges a request as IAM does, leaving out the statements of the installation `without`."""
     rules = list(_rules(policy, request, without))
     verdicts = [_for_action(rules, action, request) for action in request.actions]
     order = ("refuses", "cannot tell", "admits more than asked", "admits")
-    worst = min(verdicts, key=lambda each: (order.index(each.answer), not each.denied))
-    return replace(worst, lacks_allow=any(each.lacks_allow for each in verdicts))
+    worst = min(verdicts, key=lambda verdict: (order.index(verdict.answer), not verdict.denied))
+    return replace(worst, lacks_allow=any(verdict.lacks_allow for verdict in verdicts))
 
 
 def evaluate_association(policy: str, request: StsRequest, *, without: str = "") -> Verdict:
-    """Adds EKS's own check of a role: conditions aside, it must allow EKS both actions by name."""
+    """Judges as `evaluate` does, and adds EKS's own check of a role.
+
+    Conditions aside, the role must allow EKS both actions by name.
+    """
     verdict = evaluate(policy, request, without=without)
     rules = [rule for rule in _rules(policy, request, without) if rule.names(request)]
     missing = [a for a in trust.POD_ACTIONS if not any(r.allows and r.covers(a) for r in rules)]
@@ -225,12 +233,12 @@ def _for_action(every: Sequence[_Rule], action: str, request: StsRequest) -> Ver
 
 
 def _others(allow: _Rule, denies: Sequence[_Rule], request: StsRequest) -> Iterator[str]:
-    """Who else gets in by this statement, found by trying names that no policy would list."""
+    """Yields who else gets in by this statement, found by trying names that no policy lists."""
     if not allow.names(request):
         yield "other principals"
-    conditions = [each for rule in (allow, *denies) for each in conditions_of(rule.statement)]
+    conditions = [test for rule in (allow, *denies) for test in conditions_of(rule.statement)]
     for key, who in request.narrowed_by:
-        written = (value for each in conditions if each.key.lower() == key for value in each.values)
+        written = (value for test in conditions if test.key.lower() == key for value in test.values)
         names = {re.sub(r"[*?]", NOBODY, value) for value in ("*", *written)}
         tries = (replace(request, keys={**request.keys, key: (n,)}) for n in names if NOBODY in n)
         if any(allow.applies(t) and not any(deny.applies(t) for deny in denies) for t in tries):
