@@ -1,4 +1,4 @@
-"""A local AWS with the stack running in it. It needs the `sandbox` extra."""
+"""Runs eksid's stack on a local AWS. It needs the `sandbox` extra."""
 
 from eksid.sandbox.cloud import ACCOUNT, REGION, DeadLetter, Sandbox
 from eksid.sandbox.stack.functions import FunctionError

@@ -17,6 +17,8 @@ ADMINISTRATOR = "sandbox"  # both the key's id and its secret
 
 
 class Clients:
+    """A cache of clients, one for each service, region and account."""
+
     def __init__(self, aws: FakeAws, url: str) -> None:
         self._aws = aws
         self._url = url

@@ -1,4 +1,4 @@
-"""The one handle that people and tests have on the fake AWS and the stack that runs in it."""
+"""The `Sandbox` class, through which people and tests use the fake AWS and the stack."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -35,15 +35,18 @@ _SETTLE_SECONDS = 300
 
 @dataclass(frozen=True)
 class DeadLetter:
+    """A message in a dead-letter queue."""
+
     queue: str  # its logical id
     body: str
     attributes: dict[str, str]
 
 
 class Sandbox:
-    """Serves from the moment it is made until `close`, or the end of a `with` block.
+    """A local AWS with eksid deployed in it.
 
-    moto's state belongs to the process, so making or resetting a sandbox empties any other.
+    It serves from the moment it is made until `close`, or the end of a `with` block. moto's state
+    belongs to the process, so making or resetting a sandbox empties any other.
     """
 
     def __init__(
@@ -103,6 +106,7 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
+        """Waits for running work, and stops the server."""
         self._runner.stop()
         self.server.stop()
         self._clients.close()
@@ -110,7 +114,7 @@ class Sandbox:
     # ---- Reaching it ----
 
     def environment(self) -> dict[str, str]:
-        """The variables that point any AWS client here, as an administrator."""
+        """Returns the variables that point any AWS client here, as an administrator."""
         return {
             "AWS_ENDPOINT_URL": self.url,
             "AWS_ACCESS_KEY_ID": ADMINISTRATOR,
@@ -121,13 +125,13 @@ class Sandbox:
         }
 
     def credentials(self, policy_arn: str) -> dict[str, str]:
-        """The variables of a role with one managed policy of the stack or a spoke, and no other."""
+        """Returns the variables of a role with just one managed policy of the stack or a spoke."""
         is_hubs = policy_arn in self.outputs.values()
         owner = self._deployed() if is_hubs else self._wiring.organization
         return self.aws.credentials(owner.role_with(policy_arn).arn)
 
     def client(self, service: str, region: str | None = None, account: str = ACCOUNT) -> Any:
-        """An administrator's boto3 client. It does not retry, so a refusal shows at once."""
+        """Returns an administrator's boto3 client. It does not retry, so errors show at once."""
         return self._clients.get(service, region or self.region, account)
 
     # ---- Running work ----
@@ -150,7 +154,7 @@ class Sandbox:
         self._runner.drain(skip_delays=False, limit=_WORK_LIMIT, timeout=_SETTLE_SECONDS)
 
     def step(self) -> bool:
-        """Runs one due invocation on this thread. False when there is none."""
+        """Runs one due invocation on this thread. Returns False if there is none."""
         return self._runner.step()
 
     def skip(self, seconds: float) -> None:
@@ -177,14 +181,15 @@ class Sandbox:
 
     @property
     def outputs(self) -> dict[str, str]:
+        """The stack's outputs, by name."""
         return self._deployed().template.outputs
 
     def calls(self) -> dict[str, int]:
-        """The functions' calls since this was last asked."""
+        """Returns the functions' calls since this was last asked, counted by action."""
         return dict(sorted(self._wiring.take_calls().items()))
 
     def dead_letters(self) -> list[DeadLetter]:
-        """The stack's, then those of the spokes."""
+        """Returns the stack's dead letters, then those of the spokes."""
         queues = [(each.logical_id, each.arn) for each in self._deployed().dead_letter_queues()]
         for spoke in self._wiring.organization.spokes.values():
             queues += [(f"Spoke{each.logical_id}", each.arn) for each in spoke.of_type(QUEUE)]
@@ -223,12 +228,13 @@ class Sandbox:
         self._install(template.place, template.parameters | dict(parameters))
 
     def delete_stack(self) -> None:
+        """Deletes the stack, but for the resources that its template retains."""
         with self._runner.paused():
             self._deployed().delete()
             self._wiring.deployment, self._runner.sources = None, ()
 
     def reset(self, parameters: Mapping[str, str] | None = None, region: str | None = None) -> None:
-        """Back to an empty account with a new stack, the first settings and no added hooks."""
+        """Empties the account and deploys a new stack, with the first settings and hooks."""
         with self._runner.paused():
             self._wiring.deployment, self._runner.sources, self._installations = None, (), 0
             aws = self.aws
@@ -279,6 +285,7 @@ class Sandbox:
         return template.outputs
 
     def delete_spoke(self, account: str, region: str) -> None:
+        """Deletes the spoke of one account and region."""
         if (account, region) not in self._wiring.organization.spokes:
             raise StackError(f"Account {account} has no spoke in {region}.")
         self._wiring.organization.install(account, region, None)

@@ -20,6 +20,8 @@ from eksid.sandbox.stack.role_stacks import RoleStacks
 
 
 class Wiring:
+    """The fake's middleware and listener, which authorise calls and pass events to the stack."""
+
     def __init__(self, aws: FakeAws, records: Records, iam: Callable[[Call], Any]) -> None:
         self.deployment: Deployment | None = None
         self.organization = Organization(aws, records, DEFAULT_ACCOUNT)
@@ -105,7 +107,7 @@ class Wiring:
         self.deployment.invocations.add(function.arn, event)
 
     def _put_from_afar(self, call: Call, proceed: Callable[[], Response]) -> Response:
-        """Another account's own events reach the stack's bus only if its policy lets them."""
+        """Answers another account's PutEvents, which reaches the hub if its bus policy allows."""
         deployment, entries = self.deployment, call.params.get("Entries", ())
         bus = default_bus(deployment.template.place) if deployment else None
         if not (deployment and bus and any(it.get("EventBusName") == bus for it in entries)):

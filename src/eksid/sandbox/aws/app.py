@@ -1,5 +1,8 @@
-"""The WSGI app. A request becomes a `Call`, passes the middleware, runs under one lock, and
-leaves its events with the listeners before it is answered."""
+"""The WSGI app that answers AWS calls.
+
+A request becomes a `Call`, passes the middleware and runs under one lock. The listeners get its
+events before it is answered.
+"""
 
 import threading
 import time
@@ -65,11 +68,11 @@ class FakeAws:
             )
 
     def credentials(self, role_arn: str, session: str = "sandbox") -> dict[str, str]:
-        """The environment variables of a session of that role, which need not exist."""
+        """Returns the environment variables of a session of the role, which need not exist."""
         return self._callers.credentials(role_arn, session)
 
     def entry_works(self, account: str, region: str, cluster: str, principal_arn: str) -> bool:
-        """Whether the access entry exists, and so does the very principal it was made for."""
+        """Returns whether the access entry exists, and the principal it was made for too."""
         with self._turn():
             return self._eks.entry_works(account, region, cluster, principal_arn)
 
@@ -92,7 +95,7 @@ class FakeAws:
         return EksReplica(answer)
 
     def skip(self, seconds: float) -> None:
-        """Brings transitions nearer. Timestamps, queues and the process clock do not move."""
+        """Moves the fake's clock forward. Timestamps, queues and the process clock stay put."""
         with self._turn():
             self._clock.skip(seconds)
 
@@ -101,6 +104,7 @@ class FakeAws:
         self.skip(0)
 
     def next_transition(self) -> float | None:
+        """Returns the seconds until the next transition, or None if none is waiting."""
         with self.lock:
             return self._clock.until_next()
 

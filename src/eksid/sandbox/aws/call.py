@@ -1,4 +1,4 @@
-"""One API call, and its refusal."""
+"""The types of an API call and of its error."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +9,14 @@ Json = dict[str, Any]
 
 
 def listed(value: Any) -> list[Any]:
-    """AWS's documents take one value wherever they take a list."""
+    """Returns the value as a list. AWS's documents take one value wherever they take a list."""
     return value if isinstance(value, list) else [value]
 
 
 @dataclass(frozen=True)
 class Call:
+    """One API call: its operation, its parameters, and who made it where."""
+
     service: str  # as IAM policies spell it
     operation: str
     params: Json  # as boto3 spells them
@@ -33,7 +35,7 @@ class Call:
 
 
 class AwsError(Exception):
-    """Reaches the client as an error in the called service's protocol."""
+    """An error of an AWS API. The client gets it in the called service's protocol."""
 
     def __init__(self, code: str, message: str, status: int = 400) -> None:
         super().__init__(f"{code}: {message}")

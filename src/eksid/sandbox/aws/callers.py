@@ -1,4 +1,4 @@
-"""Who an access key belongs to, and the two STS calls that deal in that."""
+"""Maps access keys to callers, and answers AssumeRole and GetCallerIdentity."""
 
 import base64
 import hashlib
@@ -15,11 +15,14 @@ _SECRET = "sandbox"
 
 
 def unique_id(prefix: str, seed: str, length: int = 21) -> str:
+    """Returns an id in IAM's style, which is always the same for one seed."""
     return (prefix + base64.b32encode(hashlib.sha256(seed.encode()).digest()).decode())[:length]
 
 
 @dataclass(frozen=True)
 class Caller:
+    """A user, or a session of a role."""
+
     arn: str
     session: str | None = None
 
@@ -48,7 +51,10 @@ class Caller:
 
 
 class Callers:
-    """Signatures are not checked, and roles need not exist: that is how a new account is opened."""
+    """The callers, by access key.
+
+    Signatures are not checked, and roles need not exist: that is how a new account is opened.
+    """
 
     def __init__(self) -> None:
         self._sessions: dict[str, Caller] = {}

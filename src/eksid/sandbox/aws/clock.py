@@ -1,4 +1,7 @@
-"""What the fake does later. Timestamps in replies stay on the process clock, as moto's do."""
+"""Schedules the fake's later changes, such as a cluster that becomes active.
+
+Timestamps in replies stay on the process clock, as moto's do.
+"""
 
 import heapq
 import itertools
@@ -7,6 +10,8 @@ from collections.abc import Callable
 
 
 class Clock:
+    """A queue of timed changes, whose time can be moved forward."""
+
     def __init__(self) -> None:
         self._skipped = 0.0
         self._order = itertools.count()

@@ -1,4 +1,4 @@
-"""DynamoDB at the real service's cost, and with its batch limits.
+"""Makes moto's DynamoDB fast on large tables, and adds the real service's batch limits.
 
 moto sorts the whole table for each Query and copies it, stream included, for each transaction.
 """
@@ -44,7 +44,10 @@ _parsed_update = lru_cache(UpdateExpressionParser.make)
 
 
 def install() -> None:
-    """moto has no hook for its table classes, and would parse each update expression twice."""
+    """Gives moto our table classes, and a cache of parsed update expressions.
+
+    moto has no hook for either.
+    """
     vars(moto.dynamodb.models).update(
         Table=_SortedTable, RestoredTable=_FromBackup, RestoredPITTable=_FromPointInTime
     )
@@ -52,6 +55,7 @@ def install() -> None:
 
 
 def handle(call: Call, request: Request) -> Response:
+    """Answers a DynamoDB call."""
     # moto keeps every item it has ever made, for its dashboard.
     vars(Item)["instances_tracked"].clear()
     return moto_services.dispatch(_Handler(call), request, call.params)
@@ -137,7 +141,7 @@ def _keys(
     after: DynamoType | None,
     forward: bool,
 ) -> Iterator[DynamoType]:
-    """The sort keys that meet the key condition, found by bisection."""
+    """Yields the sort keys that meet the key condition, found by bisection."""
     if any(bound.type != partition.peekitem(0)[0].type for bound in bounds):
         raise MockValidationException(
             "One or more parameter values were invalid: "

@@ -17,11 +17,12 @@ _READS = ("Describe", "Get", "List", "Simulate")
 
 
 def is_recorded(call: Call) -> bool:
-    """Rules see write calls only."""
+    """Returns whether the call causes an event. Rules see write calls only."""
     return call.service in ("eks", "iam") and not call.operation.startswith(_READS)
 
 
 def api_call(call: Call, caller: Caller, response: Response, user_agent: str) -> Json:
+    """Returns CloudTrail's event for a call."""
     elements = _eks_elements if call.service == "eks" else _iam_elements
     detail = {
         "eventVersion": "1.11",
@@ -47,7 +48,7 @@ def api_call(call: Call, caller: Caller, response: Response, user_agent: str) ->
 
 
 def call_by_eks(call: Call, result: Json) -> Json:
-    """The record of a call that EKS makes under its service-linked role."""
+    """Returns CloudTrail's event for a call that EKS makes under its service-linked role."""
     service, caller = "eks.amazonaws.com", Caller(call.caller, "eks-event-service")
     event = api_call(call, caller, wire.json_reply(json.dumps(result)), service)
     event["detail"]["sourceIPAddress"] = event["detail"]["userIdentity"]["invokedBy"] = service
@@ -55,7 +56,10 @@ def call_by_eks(call: Call, result: Json) -> Json:
 
 
 def cluster_lifecycle(cluster_arn: str, what: str, detail: Json) -> Json:
-    """AWS publishes no schema for `detail`, so the ARN is in `resources` alone."""
+    """Returns EKS's own event about a cluster.
+
+    AWS publishes no schema for `detail`, so the ARN is in `resources` alone.
+    """
     region, account = cluster_arn.split(":")[3:5]
     return _envelope("eks", f"EKS Cluster {what}", account, region, [cluster_arn], detail)
 
@@ -98,7 +102,7 @@ def _user_identity(caller: Caller, access_key: str) -> Json:
 
 
 def _eks_elements(call: Call, response: Response) -> Json:
-    """EKS logs the HTTP request: wire names, and path segments still percent-encoded."""
+    """Returns a call's elements as EKS logs them: wire names, and paths percent-encoded."""
     shape: Any = wire.operation_model(call).input_shape
     request = {}
     for name, value in json.loads(json.dumps(call.params)).items():

@@ -30,7 +30,7 @@ vars(moto.core.responses).update(
 
 
 def forward(call: Call, request: Request) -> Response:
-    """The general route, through the service's Flask app."""
+    """Answers a call through the service's Flask app, which works for any service."""
     try:
         backend = "dynamodbstreams" if wire.is_for_streams(request) else call.service
         app = _app(_BACKEND_NAMES.get(backend, backend))
@@ -41,7 +41,7 @@ def forward(call: Call, request: Request) -> Response:
 
 
 def dispatch(handler: BaseResponse, request: Request, params: Json) -> Response:
-    """The short route for busy services: no Flask, and no second parse of the request."""
+    """Answers a call with moto's handler directly, which saves Flask and a second parse."""
     handler.automated_parameter_parsing = False
     handler.setup_class(request)
     handler.automated_parameter_parsing = True
@@ -51,17 +51,20 @@ def dispatch(handler: BaseResponse, request: Request, params: Json) -> Response:
 
 
 def put_events(call: Call, request: Request) -> Response:
+    """Answers PutEvents."""
     from moto.events.responses import EventsHandler  # on use, since it takes a while to load
 
     return dispatch(EventsHandler(), request, call.params)
 
 
 def not_implemented(call: Call) -> AwsError:
+    """Returns the error for a call that the sandbox does not serve."""
     # SDKs do not retry a 501.
     return AwsError("NotImplemented", f"The sandbox does not implement {call.action}.", 501)
 
 
 def reset() -> None:
+    """Empties every service of moto."""
     BackendDict.reset()
     reset_model_data()
 

@@ -1,4 +1,4 @@
-"""Pages whose token is the last key served, so a change between pages skips and repeats nothing."""
+"""Pages a listing. A token is the last key served, so a change skips and repeats nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MARK = "after:"
 
 
 class BadTokenError(ValueError):
-    pass
+    """The token is not one that `page` returned."""
 
 
 def page(
@@ -26,6 +26,7 @@ def page(
     prefix: str = "",
     keep: Callable[[T], bool] = lambda _: True,
 ) -> tuple[list[T], str | None]:
+    """Returns up to `size` items after the token, and the next token if more are left."""
     keys = items.irange(_decode(token) if token else prefix, inclusive=(not token, True))
     under_prefix = itertools.takewhile(lambda key: key.startswith(prefix), keys)
     found = list(itertools.islice((key for key in under_prefix if keep(items[key])), size + 1))

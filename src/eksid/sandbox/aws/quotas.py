@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass
 class Quotas:
+    """The limits that the fake enforces."""
+
     associations_per_cluster: int = 5000
     entries_per_cluster: int = 3000
     policies_per_entry: int = 20

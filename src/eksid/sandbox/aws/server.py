@@ -24,12 +24,15 @@ _log = logging.getLogger(__name__)
 
 
 def serve(wsgi_app: WSGIApplication, port: int = 0) -> "Server":
+    """Starts a server on 127.0.0.1, on a thread of its own. Port 0 picks a free one."""
     server = Server(wsgi_app, port)
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     return server
 
 
 class Server(socketserver.ThreadingTCPServer):
+    """An HTTP server with a thread for each open connection."""
+
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 512
@@ -51,7 +54,7 @@ class Server(socketserver.ThreadingTCPServer):
     def answer(
         self, method: str, target: str, headers: dict[str, str], body: bytes
     ) -> tuple[str, dict[str, str], bytes]:
-        """The reply's status, headers and body."""
+        """Runs one request through the app, and returns the status, headers and body."""
         environ = self._environ(method, target, headers, body)
         try:
             chunks, status, app_headers = run_wsgi_app(self.app, environ, buffered=True)

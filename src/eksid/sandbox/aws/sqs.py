@@ -18,6 +18,7 @@ _LOOKS_PER_SECOND = 20
 
 
 def handle(call: Call, request: Request, lock: AbstractContextManager[object]) -> Response:
+    """Answers an SQS call."""
     params, looks = call.params, 0
     wait = params.get("WaitTimeSeconds", 0)
     if call.operation == "ReceiveMessage" and 0 <= wait <= _LONGEST_WAIT:
@@ -32,7 +33,7 @@ def handle(call: Call, request: Request, lock: AbstractContextManager[object]) -
 
 
 def _uncounted() -> AbstractContextManager[object]:
-    """moto counts the whole queue three times for each message sent, and uses none of it."""
+    """Turns off moto's message counts, which it takes three times for each message sent."""
     counts = [name for name in vars(Queue) if name.startswith("approximate_number")]
     return patch.multiple(Queue, **dict.fromkeys(counts, 0))  # type: ignore[call-overload,no-any-return]
 

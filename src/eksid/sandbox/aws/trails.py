@@ -7,7 +7,7 @@ _HOMES = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north
 
 
 def create_first_trail(call: Call) -> None:
-    """Left until the account's first CloudTrail call, since moto's S3 takes a while to load."""
+    """Creates the account's trail. This waits for the first CloudTrail call, as S3 loads slowly."""
     from moto.cloudtrail.models import cloudtrail_backends
     from moto.s3.models import s3_backends
 

@@ -1,4 +1,4 @@
-"""HTTP to `Call` and back, driven by botocore's service models."""
+"""Turns HTTP requests into calls and results into replies, by botocore's service models."""
 
 import json
 import re
@@ -33,6 +33,7 @@ _ROUTING = threading.Lock()
 
 
 def read_call(request: Request, callers: Callers) -> Call:
+    """Returns the call that a request makes, or raises `AwsError`."""
     access_key, region, service = _scope(request)
     partition = get_partition(region)
     if service == "iam":
@@ -65,23 +66,24 @@ def read_call(request: Request, callers: Callers) -> Call:
 
 
 def is_for_streams(request: Request) -> bool:
-    """DynamoDB Streams is signed, and authorised, as DynamoDB."""
+    """Returns whether the request is for DynamoDB Streams, which is signed as DynamoDB."""
     return str(request.environ.get("HTTP_X_AMZ_TARGET")).startswith("DynamoDBStreams")
 
 
 def operation_model(call: Call) -> OperationModel:
+    """Returns the model of the call's operation."""
     model: OperationModel = _model(call.service).operation_model(call.operation)
     return model
 
 
 def invalid_params(call: Call) -> str:
-    """What an SDK would have objected to, for clients that do not check before sending."""
+    """Returns what an SDK would have objected to, for clients that send without checking."""
     shape = operation_model(call).input_shape
     return ParamValidator().validate(call.params, shape).generate_report() if shape else ""
 
 
 def reply(call: Call, result: Json) -> Response:
-    """A successful answer to `call`, from a result in boto3's shape."""
+    """Returns a successful reply to the call, from a result in boto3's shape."""
     model = _model(call.service)
     serializer = get_serializer_class(model.service_name, str(model.protocol))
     sent = serializer(operation_model(call)).serialize(result)
@@ -89,10 +91,12 @@ def reply(call: Call, result: Json) -> Response:
 
 
 def json_reply(body: str, status: int = 200) -> Response:
+    """Returns a reply whose body is JSON text."""
     return Response(body, status, _request_id(), content_type="application/json")
 
 
 def error_reply(request: Request, error: AwsError) -> Response:
+    """Returns the error as a reply in the protocol of the request's service."""
     service = _scope(request)[2]
     try:
         protocol = determine_request_protocol(_request_model(request, service), request)
@@ -123,7 +127,7 @@ def _cbor_error(request: Request, service: str, error: AwsError) -> Response:
 
 
 def _scope(request: Request) -> tuple[str, str, str]:
-    """The access key, region and service that a request was signed for."""
+    """Returns the access key, region and service that a request was signed for."""
     credential = request.headers.get("Authorization") or request.args.get("X-Amz-Credential", "")
     if found := _SCOPE.search(credential):
         access_key, region, service = found.groups()

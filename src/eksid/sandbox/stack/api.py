@@ -1,4 +1,4 @@
-"""The AWS calls that concern the deployed stack, of which moto knows nothing."""
+"""Answers the AWS calls about the deployed stack, of which moto knows nothing."""
 
 import json
 import uuid
@@ -18,6 +18,7 @@ from eksid.sandbox.stack.template import Template, stack_id
 
 
 def describe_stacks(call: Call, deployed: Iterable[Deployment | RoleStack]) -> Response:
+    """Answers DescribeStacks."""
     name = call.params.get("StackName")
     stacks = [
         {
@@ -45,6 +46,7 @@ def describe_stacks(call: Call, deployed: Iterable[Deployment | RoleStack]) -> R
 def invoke(
     call: Call, functions: Iterable[Function], later: Callable[[Function, Any], None]
 ) -> Response:
+    """Answers Lambda's Invoke. An asynchronous invocation is handed to `later`."""
     name, qualifier = invoked(call)
     arn = f"arn:{call.partition}:lambda:{call.region}:{call.account}:function:{name}"
     function = next((it for it in functions if it.arn == arn and qualifier in it.qualifiers), None)
@@ -73,7 +75,7 @@ def invoke(
 
 
 def published(call: Call) -> Iterator[dict[str, Any]]:
-    """The events of a PutEvents call, as the default bus's rules see them."""
+    """Yields the events of a PutEvents call, as the default bus's rules see them."""
     for entry in call.params.get("Entries", ()):
         if entry.get("EventBusName", "default").rpartition("/")[2] == "default":
             with suppress(KeyError, ValueError):  # EventBridge fails such an entry alone

@@ -19,7 +19,7 @@ from eksid.sandbox.stack.template import FUNCTION, QUEUE, Resource, StackError, 
 
 @dataclass
 class Records:
-    """What the functions leave behind. It outlives a deployment."""
+    """The functions' logs, permission checks and failures, which outlive a deployment."""
 
     logs: Logs
     audit: Audit = field(default_factory=Audit)
@@ -27,7 +27,7 @@ class Records:
 
 
 class Deployment:
-    """Making one creates the stack or, given the previous one, updates it.
+    """A deployed stack. Making one creates the stack or, given the previous one, updates it.
 
     Everything is checked before anything changes, so a refused update leaves the stack as it was.
     """
@@ -71,7 +71,7 @@ class Deployment:
             resources.converge(self.template, None)
 
     def function(self, name: str) -> Function | None:
-        """By name or ARN."""
+        """Returns the function with that name or ARN, or None."""
         return next((it for it in self.functions.values() if name in (it.name, it.arn)), None)
 
     def role_with(self, policy_arn: str) -> Role:

@@ -1,4 +1,4 @@
-"""Lambda's part: initialises a function once, then runs its handler in this process."""
+"""Plays Lambda: initialises a function once, then runs its handler in this process."""
 
 import importlib.util
 import json
@@ -37,6 +37,8 @@ class FunctionError(Exception):
 
 @dataclass(frozen=True)
 class Context:
+    """The context object that Lambda passes to a handler."""
+
     function_name: str
     invoked_function_arn: str
     memory_limit_in_mb: str
@@ -54,6 +56,8 @@ class Context:
 
 
 class Function:
+    """One function of a template, with its role and environment."""
+
     def __init__(
         self,
         resource: Resource,
@@ -165,7 +169,7 @@ class Function:
 
 @contextmanager
 def _isolated(variables: Mapping[str, str]) -> Iterator[None]:
-    """The user's profile or per-service endpoints must not lead a function to real AWS."""
+    """Sets a function's variables and hides the user's, which could lead it to real AWS."""
     hidden = {
         name: os.environ.pop(name)
         for name in list(os.environ)

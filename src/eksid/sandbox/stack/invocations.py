@@ -26,6 +26,8 @@ class _Invocation:
 
 
 class Invocations:
+    """The asynchronous invocations that wait to run."""
+
     concurrency = 8
 
     def __init__(self, aws: FakeAws) -> None:

@@ -36,7 +36,7 @@ class Logs:
 
     @contextmanager
     def capture(self) -> Iterator[None]:
-        """Takes this thread's standard output."""
+        """Collects this thread's standard output while the block runs."""
         previous = getattr(_capturing, "logs", None)
         _capturing.logs = self
         try:
@@ -46,7 +46,7 @@ class Logs:
             _capturing.logs = previous
 
     def adopt(self, logger_name: str) -> None:
-        """Takes a logger's lines, whichever thread writes them."""
+        """Collects a logger's lines, whichever thread writes them."""
         for handler in logging.getLogger(logger_name).handlers:
             if isinstance(handler, logging.StreamHandler):
                 handler.stream = self

@@ -24,6 +24,8 @@ _PAGE = 20
 
 
 class Organization:
+    """The member accounts and their spokes."""
+
     def __init__(self, aws: FakeAws, records: Records, management_account: str) -> None:
         self.members = {management_account: "ACTIVE"}  # each account's state, by id
         self.spokes: dict[tuple[str, str], Template] = {}  # by account and region
@@ -65,7 +67,7 @@ class Organization:
                 del self.spokes[account, region]
 
     def role_with(self, policy_arn: str) -> Role:
-        """A role in a spoke's account that has one of the spoke's policies."""
+        """Returns a role in a spoke's account that has one of the spoke's policies."""
         for spoke in self.spokes.values():
             if policy_arn in spoke.outputs.values():
                 role = holder_of(policy_arn, spoke, self._records.audit)
@@ -77,7 +79,7 @@ class Organization:
         raise StackError(f"No stack has the policy {policy_arn}.")
 
     def forward(self, event: dict[str, Any], hub: Template) -> int:
-        """How many copies of an event reach the hub. What it refuses becomes a dead letter.
+        """Returns how many copies of an event reach the hub. Refused ones become dead letters.
 
         A rule that aims at any other bus is a dead end, since an event makes one hop only.
         """
@@ -160,7 +162,7 @@ class Organization:
         }
 
     def _targets(self, spoke: Template, event: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        """Rules are looked up in moto, so one that was disabled or deleted forwards nothing."""
+        """Finds the event's targets in moto, so a disabled or deleted rule forwards nothing."""
         for rule in spoke.of_type(RULE):
             with self._aws.lock:
                 stored = _events(spoke.place).event_buses["default"].rules.get(rule.name)
@@ -170,6 +172,7 @@ class Organization:
 
 
 def default_bus(place: Place) -> str:
+    """Returns the ARN of the default event bus in a stack's account and region."""
     return place.arn("events", "event-bus/default")
 
 

@@ -111,7 +111,10 @@ def _may_be_excluded(excluded: Any) -> bool:
 
 
 def matches(pattern: Mapping[str, Any], event: Mapping[str, Any], at: tuple[str, ...] = ()) -> bool:
-    """For a pattern that has passed `check`. `at` is the part of the event that it is about."""
+    """Returns whether the event matches a pattern that has passed `check`.
+
+    `at` is the part of the event that the pattern is about.
+    """
     return all(
         any(matches(choice, event, at) for choice in wanted)
         if key == "$or"
@@ -141,7 +144,7 @@ def _field_matches(wanted: Any, event: Mapping[str, Any], path: tuple[str, ...])
 
 
 def _values(node: Any, path: tuple[str, ...]) -> Iterator[Any]:
-    """AWS looks inside arrays, and reads {"a.b": 1} as it reads {"a": {"b": 1}}."""
+    """Finds a field's values as AWS does: inside arrays too, and with dotted names as paths."""
     if isinstance(node, list):
         for item in node:
             yield from _values(item, path)

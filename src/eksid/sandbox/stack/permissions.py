@@ -34,6 +34,7 @@ _S3_ACTIONS = {
 
 
 def needs_of(call: Call) -> list[Need]:
+    """Returns the permissions that a call needs: its own, and others such as iam:PassRole."""
     if call.action == "sts:GetCallerIdentity":
         return []
     everywhere = {"aws:RequestedRegion": [call.region]}
@@ -44,6 +45,7 @@ def needs_of(call: Call) -> list[Need]:
 
 
 def refusal(call: Call, need: Need) -> AwsError:
+    """Returns the error for a call that lacks a permission."""
     service = call.service
     message = (
         f"User: {call.caller} is not authorized to perform: {need.action} on resource: "
@@ -220,7 +222,7 @@ def _events(call: Call) -> Iterator[Need]:
 
 
 def invoked(call: Call) -> tuple[str, str]:
-    """The function's name, and the alias or version if the call has one."""
+    """Returns the function's name, and the alias or version if the call has one."""
     written = call.params.get("FunctionName", "*").rpartition("function:")[2]
     name, _, qualifier = written.partition(":")
     return name, call.params.get("Qualifier", qualifier)

@@ -22,6 +22,8 @@ class Need:
 
 @dataclass(frozen=True)
 class Denial:
+    """A permission that a role needed and did not have."""
+
     role: str
     action: str
     resource: str
@@ -30,11 +32,15 @@ class Denial:
 
 @dataclass
 class Audit:
+    """The permissions that roles used, and those that they were denied."""
+
     used: set[tuple[str, str]] = field(default_factory=set)
     denied: list[Denial] = field(default_factory=list)
 
 
 class Role:
+    """A role of a template, with its policies' statements."""
+
     def __init__(
         self, resource: Resource, template: Template, audit: Audit, prefix: str = ""
     ) -> None:
@@ -63,7 +69,7 @@ class Role:
         return {each["Effect"] for each in statements if _reaches(each, need)} == {"Allow"}
 
     def use(self, need: Need) -> bool:
-        """Like `allows`, and on the record."""
+        """Returns whether the role has the permission, and notes the answer in the audit."""
         if self.allows(need):
             self._audit.used.add((self.logical_id, need.action))
             return True
@@ -72,12 +78,12 @@ class Role:
 
 
 def roles_of(template: Template, audit: Audit, prefix: str = "") -> dict[str, Role]:
-    """By ARN. The prefix tells them from another template's roles in the audit."""
+    """Returns a template's roles by ARN. In the audit, the prefix tells them from another's."""
     return {role.arn: Role(role, template, audit, prefix) for role in template.of_type(ROLE)}
 
 
 def holder_of(policy_arn: str, template: Template, audit: Audit) -> Role:
-    """A role that has one of the template's managed policies, and is named after it."""
+    """Returns a role that has one of the template's managed policies, and is named after it."""
     name = policy_arn.rpartition("/")[2]
     arn = template.place.arn("iam", f"role/{name}")
     resource = Resource(name, ROLE, name, arn, {"ManagedPolicyArns": [policy_arn]}, False)
@@ -85,7 +91,7 @@ def holder_of(policy_arn: str, template: Template, audit: Audit) -> Role:
 
 
 def admits(statements: Any, caller: str, need: Need) -> bool:
-    """Whether a trust policy or a resource's policy lets the caller in."""
+    """Returns whether a trust policy or a resource's policy lets the caller in."""
     _, partition, _, _, account, _ = caller.split(":", 5)
     names = {"*", caller, account, f"arn:{partition}:iam::{account}:root"}
 
@@ -111,11 +117,12 @@ def _glob(pattern: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=4096)
 def like(value: str, pattern: str) -> bool:
+    """Returns whether the value matches a pattern with IAM's wildcards."""
     return bool(_glob(pattern).match(value))
 
 
 def _arn_like(arn: str, pattern: str) -> bool:
-    """IAM compares the six parts one by one."""
+    """Returns whether an ARN matches. IAM compares the six parts one by one."""
     parts, wanted = arn.split(":", 5), pattern.split(":", 5)
     if len(parts) < 6 or len(wanted) < 6:
         raise StackError(f"The sandbox compares only whole ARNs, not {arn} with {pattern}.")

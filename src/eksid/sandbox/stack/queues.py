@@ -16,19 +16,20 @@ from eksid.sandbox.stack.template import Resource
 
 
 def find_queue(arn: str) -> Queue | None:
-    """Hold moto's lock."""
+    """Returns moto's queue with that ARN, or None. Hold moto's lock."""
     *_, region, account, name = arn.split(":")
     queue: Queue | None = sqs_backends[account][region].queues.get(name)
     return queue
 
 
 def messages_in(arn: str) -> list[Message]:
-    """Visible or not. Hold moto's lock."""
+    """Returns a queue's messages, visible or not. Hold moto's lock."""
     queue = find_queue(arn)
     return list(queue._messages) if queue else []
 
 
 def send(aws: FakeAws, arn: str, body: str, attributes: dict[str, str] | None = None) -> None:
+    """Puts a message in the queue, if there is one with that ARN."""
     typed = {
         name: {"DataType": "String", "StringValue": value}
         for name, value in (attributes or {}).items()
@@ -39,7 +40,7 @@ def send(aws: FakeAws, arn: str, body: str, attributes: dict[str, str] | None = 
 
 
 def failed_items(mapping: Resource, result: Any, known: list[str]) -> list[str]:
-    """Reads a partial batch response. One that names an unknown item fails the whole batch."""
+    """Returns the items that a partial batch response fails: all, if it names an unknown one."""
     if "ReportBatchItemFailures" not in mapping.properties.get("FunctionResponseTypes", []):
         return []
     try:
@@ -51,6 +52,8 @@ def failed_items(mapping: Resource, result: Any, known: list[str]) -> list[str]:
 
 
 class QueuePoller:
+    """Hands a queue's messages to a function, in batches."""
+
     def __init__(self, mapping: Resource, function: Function, aws: FakeAws) -> None:
         properties = mapping.properties
         self.concurrency = int(properties.get("ScalingConfig", {}).get("MaximumConcurrency", 10))
@@ -141,7 +144,7 @@ def _visible_from(message: Message) -> float:
 
 
 def _fairly(messages: list[Message]) -> list[Message]:
-    """The visible ones, with groups taking turns. A message in no group waits for none."""
+    """Returns the visible messages, with groups taking turns. One in no group waits for none."""
     ahead: Counter[str] = Counter()
 
     def turn(message: Message) -> int:

@@ -24,19 +24,23 @@ _Key = tuple[str, str, str]  # account, region and name
 
 @dataclass(frozen=True)
 class RoleStack:
+    """A deployed template of IAM roles and policies."""
+
     template: Template
     status: str
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class RoleStacks:
+    """The deployed role stacks, and the CloudFormation calls that change them."""
+
     def __init__(self, iam: Callable[[Call], Any]) -> None:
         self.stacks: dict[_Key, RoleStack] = {}
         self._iam = iam
         self._proposed: dict[_Key, Template] = {}
 
     def handle(self, call: Call) -> Json:
-        """The calls of `aws cloudformation deploy`, `create-stack`, `update-stack` and so on."""
+        """Answers the calls of `aws cloudformation deploy`, `create-stack` and the like."""
         name = call.params.get("StackName", "")
         key = (call.account, call.region, name.split("/")[1] if ":stack/" in name else name)
         match call.operation:
@@ -88,7 +92,7 @@ def _read(call: Call) -> Template:
 
 
 def _converge(iam: Any, old: Template | None, new: Template | None) -> None:
-    """A role that stays keeps its id. Its policies are all made afresh."""
+    """Makes IAM match the template. A role that stays keeps its id, and gets new policies."""
     before, after = (
         {role.name: role.properties for role in each.of_type(ROLE)} if each else {}
         for each in (old, new)

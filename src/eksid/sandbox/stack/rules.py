@@ -1,4 +1,4 @@
-"""EventBridge's part: matches events to rules, keeps schedules and reaches the targets."""
+"""Plays EventBridge: matches events to rules, keeps schedules and reaches the targets."""
 
 import json
 import re
@@ -18,6 +18,8 @@ _UNITS = {"minute": 60, "hour": 3600, "day": 86400}
 
 
 class Rules:
+    """A template's EventBridge rules."""
+
     def __init__(self, template: Template, aws: FakeAws, invocations: Invocations) -> None:
         self._template = template
         self._aws = aws
@@ -31,7 +33,7 @@ class Rules:
         self._last_fired = dict.fromkeys(self._rules, time.monotonic())
 
     def deliver(self, event: dict[str, Any]) -> list[str]:
-        """Returns the logical ids of the rules that matched."""
+        """Sends an event to the rules that match it, and returns their logical ids."""
         matched = []
         for rule in self._rules.values():
             pattern = rule.properties.get("EventPattern")

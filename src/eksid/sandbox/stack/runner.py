@@ -22,17 +22,19 @@ class Source(Protocol):
         """Claims the next piece of work that is due."""
 
     def wait(self) -> float | None:
-        """Seconds until `take` will have some, or None when nothing is queued."""
+        """Returns the seconds until `take` has work, or None if nothing is queued."""
 
     def skip(self, seconds: float) -> None:
-        """Brings everything that waits that much nearer."""
+        """Shortens every delay by that many seconds."""
 
 
 class UnsettledError(RuntimeError):
-    """The work kept coming."""
+    """The stack was still busy when the limit of work or time was reached."""
 
 
 class Runner:
+    """Runs the sources' work, on the caller's thread or in the background."""
+
     def __init__(self, aws: FakeAws, *, background: bool) -> None:
         self.sources: Sequence[Source] = ()
         self.on_tick: Callable[[], None] = lambda: None
@@ -67,7 +69,7 @@ class Runner:
                 self._paused = False
 
     def step(self) -> bool:
-        """Runs one piece of due work on this thread. False when there is none."""
+        """Runs one piece of due work on this thread. Returns False if there is none."""
         with self._changed:
             self._aws.tick()
             claimed = self._claim()
@@ -76,6 +78,7 @@ class Runner:
         return claimed is not None
 
     def drain(self, *, skip_delays: bool, limit: int, timeout: float) -> None:
+        """Runs work until none is left or, without `skip_delays`, until none is due."""
         last, deadline = self._started + limit, time.monotonic() + timeout
         while self._started <= last and time.monotonic() < deadline:
             if not self._thread and self.step():

@@ -25,6 +25,8 @@ _RETRY_SECONDS = 1
 
 @dataclass
 class Batch:
+    """Stream records that are delivered and retried together."""
+
     records: list[dict[str, Any]]
     retries: int = 0
     due: float = 0
@@ -39,7 +41,7 @@ class Position:
 
 
 def stream_records(arn: str) -> list[StreamRecord] | None:
-    """None when there is no such stream. Hold moto's lock."""
+    """Returns a stream's records, or None if there is no such stream. Hold moto's lock."""
     parts = re.fullmatch(r"arn:[\w-]+:dynamodb:([\w-]+):(\d{12}):table/(.+)/stream/(.+)", arn)
     if parts is None:
         return None
@@ -58,6 +60,8 @@ def _about_keys(pattern: dict[str, Any]) -> dict[str, Any]:
 
 
 class StreamPoller:
+    """Hands a stream's records to a function, in order."""
+
     concurrency = 1
 
     def __init__(

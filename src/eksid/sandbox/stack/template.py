@@ -37,6 +37,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Resource:
+    """One resource of a template, with its properties resolved."""
+
     logical_id: str
     type: str
     name: str
@@ -47,6 +49,8 @@ class Resource:
 
 @dataclass(frozen=True)
 class Template:
+    """A template as deployed in one place, with its parameters and outputs."""
+
     place: Place
     directory: Path
     parameters: dict[str, str]
@@ -83,19 +87,21 @@ _NO_VALUE = object()
 
 
 def default_template() -> Path:
-    """The copy that a wheel carries, or else the checkout's."""
+    """Returns the path of template.yaml: the wheel's copy, or else the checkout's."""
     sandbox = Path(__file__).resolve().parents[1]
     bundled = sandbox / "bundled" / "template.yaml"
     return bundled if bundled.exists() else sandbox.parents[2] / "template.yaml"
 
 
 def resolve(path: Path, place: Place, parameters: Mapping[str, str]) -> Template:
+    """Reads a template file, and resolves it for a place and parameters."""
     return resolve_source(read(path), path.parent, place, parameters)
 
 
 def resolve_source(
     source: dict[str, Any], directory: Path, place: Place, parameters: Mapping[str, str]
 ) -> Template:
+    """Resolves a parsed template. Raises `StackError` if the parameters break its rules."""
     values = _check_parameters(source.get("Parameters", {}), parameters)
     resolver = _Resolver(source, place, values)
     if problems := resolver.broken_rules():
@@ -118,11 +124,12 @@ def resolve_source(
 
 
 def read(path: Path) -> dict[str, Any]:
+    """Returns the parsed template in a file."""
     return parse(path.read_text(encoding="utf-8"))
 
 
 def text(value: object) -> str:
-    """A scalar as CloudFormation passes it on."""
+    """Returns a scalar as the text that CloudFormation passes on."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -146,6 +153,7 @@ _Loader.add_multi_constructor("!", _short_form)
 
 @cache
 def parse(source: str) -> dict[str, Any]:
+    """Parses a template's YAML, with CloudFormation's tags."""
     return dict(yaml.load(source, _Loader))
 
 
@@ -195,7 +203,7 @@ def _broken_rule(rules: dict[str, Any], value: str) -> str | None:
 
 
 def _with_globals(shared: Any, own: Any) -> Any:
-    """SAM merges maps, joins lists and lets a resource's own scalar win."""
+    """Applies SAM's Globals: maps merge, lists join, and a resource's own scalar wins."""
     if isinstance(shared, dict) and isinstance(own, dict):
         return shared | {key: _with_globals(shared.get(key), value) for key, value in own.items()}
     if isinstance(shared, list) and isinstance(own, list):
@@ -331,4 +339,5 @@ class _Resolver:
 
 
 def stack_id(place: Place) -> str:
+    """Returns the stack's ARN."""
     return place.arn("cloudformation", f"stack/{place.name}/00000000-0000-4000-8000-000000000000")

@@ -13,6 +13,7 @@ _NEED_CONFIRMING = ("email", "email-json", "http", "https")
 
 
 def backend_of(topic: str) -> Any:
+    """Returns moto's SNS of the topic's account and region."""
     from moto.sns.models import sns_backends  # on use, since it takes a while to load
 
     *_, region, account, _name = topic.split(":")
@@ -20,6 +21,7 @@ def backend_of(topic: str) -> Any:
 
 
 def subscriptions_to(topic: str) -> list[Any]:
+    """Returns the subscriptions of the topic with that ARN."""
     return [it for it in backend_of(topic).subscriptions.values() if it.topic.arn == topic]
 
 

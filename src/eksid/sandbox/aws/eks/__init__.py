@@ -1,4 +1,4 @@
-"""EKS. moto has no identity APIs and its clusters have no lifecycle, so none of it is used."""
+"""The fake EKS. It does not use moto's, which lacks the identity APIs and a cluster's lifecycle."""
 
 from eksid.sandbox.aws.eks.service import Eks
 

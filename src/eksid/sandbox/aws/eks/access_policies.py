@@ -38,11 +38,13 @@ _NAMES = (
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListAccessPolicies."""
     names = SortedDict({name: name for name in _NAMES})
     return ctx.page("accessPolicies", names, lambda name: {"name": name, "arn": _arn(ctx, name)})
 
 
 def associate(ctx: Context) -> Json:
+    """Answers AssociateAccessPolicy."""
     entry, arn = entries.find(ctx, ctx.writable_cluster()), ctx.params["policyArn"]
     name = arn.removeprefix(_arn(ctx, ""))
     if name == arn:
@@ -63,7 +65,7 @@ def associate(ctx: Context) -> Json:
 
 
 def grant(ctx: Context, entry: Entry, name: str, namespaces: list[str] | None = None) -> Json:
-    """Associating again replaces the scope."""
+    """Associates a policy with an entry. Doing so again replaces the scope."""
     arn = _arn(ctx, name)
     association = entry.policies.setdefault(arn, {"policyArn": arn, "associatedAt": now()})
     scope = {"type": "namespace" if namespaces else "cluster", "namespaces": namespaces or []}
@@ -72,6 +74,7 @@ def grant(ctx: Context, entry: Entry, name: str, namespaces: list[str] | None = 
 
 
 def disassociate(ctx: Context) -> Json:
+    """Answers DisassociateAccessPolicy."""
     entry = entries.find(ctx, ctx.writable_cluster())
     if entry.policies.pop(ctx.params["policyArn"], None) is None:
         raise not_found("The specified policyArn is not associated with this access entry.")
@@ -79,6 +82,7 @@ def disassociate(ctx: Context) -> Json:
 
 
 def list_associated(ctx: Context) -> Json:
+    """Answers ListAssociatedAccessPolicies."""
     policies = entries.find(ctx, ctx.readable_cluster()).policies
     found = ctx.page("associatedAccessPolicies", policies, lambda association: association)
     return {**ctx.given("clusterName", "principalArn"), **found}

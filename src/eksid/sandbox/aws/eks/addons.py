@@ -15,6 +15,7 @@ _NAMESPACES = {
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateAddon."""
     cluster, name = ctx.writable_cluster(), ctx.params["addonName"]
     if name in cluster.addons:
         raise in_use("Addon already exists.")
@@ -48,14 +49,17 @@ def create(ctx: Context) -> Json:
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribeAddon."""
     return {"addon": _find(ctx)}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListAddons."""
     return ctx.page("addons", ctx.cluster().addons, lambda doc: doc["addonName"])
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteAddon."""
     cluster, doc = ctx.writable_cluster(), _find(ctx)
     del cluster.addons[doc["addonName"]], cluster.taggable[doc["addonArn"]]
     for arn in doc.get("podIdentityAssociations", ()):

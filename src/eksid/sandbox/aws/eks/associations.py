@@ -32,6 +32,7 @@ _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreatePodIdentityAssociation."""
     cluster = ctx.writable_cluster()
     doc = checked(ctx, cluster, ctx.given("namespace", "serviceAccount", "tags", *_MUTABLE))
     store(ctx, cluster, [doc])
@@ -39,10 +40,12 @@ def create(ctx: Context) -> Json:
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribePodIdentityAssociation."""
     return {"association": _find(ctx, ctx.readable_cluster())}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListPodIdentityAssociations."""
     namespace, name = ctx.params.get("namespace"), ctx.params.get("serviceAccount")
     return ctx.page(
         "associations",
@@ -54,6 +57,7 @@ def list_all(ctx: Context) -> Json:
 
 
 def update(ctx: Context) -> Json:
+    """Answers UpdatePodIdentityAssociation."""
     doc = _find(ctx, ctx.writable_cluster())
     new = _without_blanks(doc | ctx.given(*_MUTABLE))
     if identity := ctx.params.get("workloadIdentityConfig"):  # an omitted member keeps its value
@@ -70,6 +74,7 @@ def update(ctx: Context) -> Json:
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeletePodIdentityAssociation."""
     cluster = ctx.writable_cluster()
     doc = _find(ctx, cluster)
     remove(cluster, doc)
@@ -77,7 +82,7 @@ def delete(ctx: Context) -> Json:
 
 
 def checked(ctx: Context, cluster: Cluster, fields: Json) -> Json:
-    """A new association's document, not yet stored."""
+    """Validates a new association, and returns its document without storing it."""
     namespace, name = fields["namespace"], fields["serviceAccount"]
     if len(namespace) > 63 or not re.fullmatch(_LABEL, namespace):
         raise invalid(
@@ -104,6 +109,7 @@ def checked(ctx: Context, cluster: Cluster, fields: Json) -> Json:
 
 
 def store(ctx: Context, cluster: Cluster, docs: list[Json]) -> None:
+    """Adds associations to the cluster, unless they would exceed its quota."""
     limit = ctx.quotas.associations_per_cluster
     if len(cluster.associations) + len(docs) > limit:
         raise over_limit(limit, "Pod Identity associations per cluster")
@@ -114,6 +120,7 @@ def store(ctx: Context, cluster: Cluster, docs: list[Json]) -> None:
 
 
 def remove(cluster: Cluster, doc: Json) -> None:
+    """Removes an association from the cluster."""
     del cluster.associations[_key(doc)]
     del cluster.associations_by_id[doc["associationId"]]
     del cluster.taggable[doc["associationArn"]]
@@ -128,7 +135,7 @@ def _find(ctx: Context, cluster: Cluster) -> Json:
 
 
 def _with_external_id(ctx: Context, doc: Json) -> Json:
-    """An association has one only while it has a target role."""
+    """Returns the document with an external id if it has a target role, and otherwise without."""
     id = f"{ctx.call.region}/{ctx.call.account}/{ctx.cluster_name}/{_key(doc)}"
     return _without_blanks(doc | {"externalId": id if "targetRoleArn" in doc else ""})
 
@@ -138,7 +145,7 @@ def _key(doc: Json) -> str:
 
 
 def _without_blanks(doc: Json) -> Json:
-    """An empty string is how a client clears a field."""
+    """Drops the empty strings, with which a client clears a field."""
     return {field: value for field, value in doc.items() if value != ""}
 
 
@@ -179,7 +186,7 @@ def _check_role(ctx: Context, arn: str) -> None:
 
 
 def _pods_may(statements: list[Json], action: str) -> bool:
-    """Conditions cannot be judged before there is a pod, so they get the benefit of the doubt."""
+    """Returns whether the role trusts Pod Identity. With no pod to judge, conditions pass."""
     effects = {
         statement["Effect"]
         for statement in statements

@@ -36,6 +36,7 @@ _UPDATE_TYPES = {
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateCluster."""
     call, name = ctx.call, ctx.cluster_name
     if not re.fullmatch(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}", name):
         raise invalid("The name parameter contains invalid characters.")
@@ -92,14 +93,17 @@ def create(ctx: Context) -> Json:
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribeCluster."""
     return {"cluster": ctx.cluster().doc}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListClusters."""
     return ctx.page("clusters", ctx.clusters, lambda cluster: cluster.name)
 
 
 def update_config(ctx: Context) -> Json:
+    """Answers UpdateClusterConfig."""
     cluster, changes = ctx.writable_cluster(), ctx.given(*_UPDATE_TYPES)
     types = {_UPDATE_TYPES[name] for name in changes}
     if len(types) != 1:
@@ -116,21 +120,25 @@ def update_config(ctx: Context) -> Json:
 
 
 def update_version(ctx: Context) -> Json:
+    """Answers UpdateClusterVersion."""
     params = [{"type": "Version", "value": ctx.params["version"]}]
     return _update(ctx, ctx.writable_cluster(), "VersionUpdate", ctx.given("version"), params)
 
 
 def describe_update(ctx: Context) -> Json:
+    """Answers DescribeUpdate."""
     if update := ctx.cluster().updates.get(ctx.params["updateId"]):
         return {"update": update}
     raise not_found(f"No update found for ID: {ctx.params['updateId']}")
 
 
 def list_updates(ctx: Context) -> Json:
+    """Answers ListUpdates."""
     return ctx.page("updateIds", ctx.cluster().updates, lambda update: update["id"])
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteCluster."""
     cluster = ctx.cluster()
     if cluster.doc.get("deletionProtection"):
         raise invalid_request("Cluster has deletion protection enabled.")
@@ -192,7 +200,7 @@ def _begin(
 
 
 def _add_first_entries(ctx: Context, cluster: Cluster) -> None:
-    """What EKS adds by itself once a cluster can have access entries."""
+    """Adds the entries that EKS makes by itself once a cluster can have any."""
     if not cluster.has_entries:
         return
     if cluster.admin and (entry := entries.add_for_eks(ctx, cluster, cluster.admin, "STANDARD")):
@@ -205,7 +213,7 @@ def _add_first_entries(ctx: Context, cluster: Cluster) -> None:
 
 
 def _add_service_entry(ctx: Context, cluster: Cluster) -> None:
-    """EKS lets its own role in, by a call that CloudTrail records, before the cluster is ready.
+    """Adds the entry of EKS's own role, with the call that CloudTrail records for it.
 
     AWS would also create that role. Here an account has it only if someone makes it.
     """

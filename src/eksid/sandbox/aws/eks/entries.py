@@ -36,6 +36,7 @@ _RESERVED_PREFIXES = ("system:", "eks:", "aws:", "amazon:", "iam:")
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateAccessEntry."""
     cluster = _with_entries(ctx.writable_cluster())
     arn, kind = ctx.params["principalArn"], ctx.params.get("type") or "STANDARD"
     root = _ROOT.fullmatch(arn)
@@ -64,7 +65,7 @@ def create(ctx: Context) -> Json:
 
 
 def add_for_eks(ctx: Context, cluster: Cluster, arn: str, kind: str) -> Entry | None:
-    """An entry that EKS makes by itself, unless one is there or the cluster takes none."""
+    """Adds an entry that EKS makes by itself, unless one is there or the cluster takes none."""
     who = Principal.from_arn(arn)
     if not who or not cluster.has_entries or arn in cluster.entries:
         return None
@@ -73,10 +74,12 @@ def add_for_eks(ctx: Context, cluster: Cluster, arn: str, kind: str) -> Entry | 
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribeAccessEntry."""
     return {"accessEntry": find(ctx, ctx.readable_cluster()).doc}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListAccessEntries."""
     policy = ctx.params.get("associatedPolicyArn")
     return ctx.page(
         "accessEntries",
@@ -87,7 +90,7 @@ def list_all(ctx: Context) -> Json:
 
 
 def update(ctx: Context) -> Json:
-    """A field that is left out goes back to its default."""
+    """Answers UpdateAccessEntry. A field that is left out goes back to its default."""
     doc = find(ctx, ctx.writable_cluster()).doc
     if doc["type"] != "STANDARD":
         raise standard_only()
@@ -96,16 +99,19 @@ def update(ctx: Context) -> Json:
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteAccessEntry."""
     cluster = ctx.writable_cluster()
     remove(cluster, find(ctx, cluster))
     return {}
 
 
 def remove(cluster: Cluster, entry: Entry) -> None:
+    """Removes an entry from the cluster."""
     del cluster.entries[entry.doc["principalArn"]], cluster.taggable[entry.doc["accessEntryArn"]]
 
 
 def find(ctx: Context, cluster: Cluster) -> Entry:
+    """Returns the entry that the call names, or raises EKS's error."""
     if entry := _with_entries(cluster).entries.get(ctx.params["principalArn"]):
         return entry
     raise not_found(
@@ -115,6 +121,7 @@ def find(ctx: Context, cluster: Cluster) -> Entry:
 
 
 def standard_only() -> AwsError:
+    """Returns the error for an operation that a node's entry does not allow."""
     return invalid(
         'This operation can only be performed on Access Entries with a type of "STANDARD".'
     )

@@ -9,6 +9,7 @@ from eksid.sandbox.aws.iam import Principal
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateFargateProfile."""
     cluster, name = ctx.writable_cluster(), ctx.params["fargateProfileName"]
     if name in cluster.fargate_profiles:
         raise in_use("A Fargate Profile already exists with this name in this cluster.")
@@ -32,20 +33,24 @@ def create(ctx: Context) -> Json:
 
 
 def add_entry(ctx: Context, cluster: Cluster, profile: Json) -> None:
+    """Adds the access entry of the profile's pod execution role."""
     if entry := entries.add_for_eks(ctx, cluster, profile["podExecutionRoleArn"], "FARGATE_LINUX"):
         entry.for_fargate = True
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribeFargateProfile."""
     return {"fargateProfile": _find(ctx)}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListFargateProfiles."""
     profiles = ctx.cluster().fargate_profiles
     return ctx.page("fargateProfileNames", profiles, lambda doc: doc["fargateProfileName"])
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteFargateProfile."""
     cluster, doc = ctx.cluster(), _find(ctx)
     profiles, role = cluster.fargate_profiles, doc["podExecutionRoleArn"]
     del profiles[doc["fargateProfileName"]], cluster.taggable[doc["fargateProfileArn"]]

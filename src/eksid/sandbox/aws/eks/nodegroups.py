@@ -9,6 +9,7 @@ from eksid.sandbox.aws.iam import Principal
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateNodegroup."""
     cluster, name = ctx.writable_cluster(), ctx.params["nodegroupName"]
     if name in cluster.nodegroups:
         raise in_use(f"NodeGroup already exists with name {name} and cluster name {cluster.name}")
@@ -34,20 +35,24 @@ def create(ctx: Context) -> Json:
 
 
 def add_entry(ctx: Context, cluster: Cluster, nodegroup: Json) -> None:
+    """Adds the access entry of the node group's role."""
     kind = "EC2_WINDOWS" if nodegroup["amiType"].startswith("WINDOWS") else "EC2_LINUX"
     if entry := entries.add_for_eks(ctx, cluster, nodegroup["nodeRole"], kind):
         entry.for_nodegroup = True
 
 
 def describe(ctx: Context) -> Json:
+    """Answers DescribeNodegroup."""
     return {"nodegroup": _find(ctx)}
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListNodegroups."""
     return ctx.page("nodegroups", ctx.cluster().nodegroups, lambda doc: doc["nodegroupName"])
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteNodegroup."""
     doc, cluster = _find(ctx), ctx.cluster()
     del cluster.nodegroups[doc["nodegroupName"]], cluster.taggable[doc["nodegroupArn"]]
     entry = cluster.entries.get(doc["nodeRole"])

@@ -71,6 +71,8 @@ _OPERATIONS: dict[str, Callable[[Context], Json]] = {
 
 
 class Eks:
+    """EKS in every account and region."""
+
     def __init__(
         self,
         clock: Clock,
@@ -126,13 +128,13 @@ class Eks:
         doc["certificateAuthority"] = {"data": base64.b64encode(authority.encode()).decode()}
 
     def _creation_time(self) -> float:
-        """Never the same twice, even with the clock frozen: it tells namesakes apart."""
+        """Returns a time that tells a cluster from its namesakes, even with the clock frozen."""
         self._last_creation = max(now(), round(self._last_creation + 0.001, 3))
         return self._last_creation
 
 
 def _once(ctx: Context) -> str:
-    """A repeated token gets the first reply, whatever the request now asks for."""
+    """Runs an operation once for each request token. A repeat gets the first reply."""
     operation, token = _OPERATIONS[ctx.call.operation], ctx.params.get("clientRequestToken")
     if token is not None and not 33 <= len(token) <= 126:
         raise invalid("The client request token parameter must be between 33 and 126 characters.")

@@ -1,4 +1,4 @@
-"""What EKS remembers. Each resource is kept as the document that Describe returns."""
+"""EKS's state and common errors. Each resource is kept as the document that Describe returns."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _PAGE_LIMIT = 100
 
 @dataclass
 class Entry:
+    """An access entry, with its policies."""
+
     doc: Json
     principal_id: str | None  # None where IAM could not be asked
     policies: SortedDict[str, Json] = field(default_factory=SortedDict)
@@ -31,6 +33,8 @@ class Entry:
 
 @dataclass
 class Cluster:
+    """A cluster, with the resources in it."""
+
     doc: Json
     admin: str | None  # the creator, if they asked for an entry
     entries: SortedDict[str, Entry] = field(default_factory=SortedDict)
@@ -57,7 +61,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Context:
-    """What an operation works with."""
+    """The call that an EKS operation answers, and the state that it works on."""
 
     call: Call
     clusters: SortedDict[str, Cluster]  # of the caller's account and region
@@ -82,7 +86,7 @@ class Context:
         raise not_found(f"No cluster found for name: {self.cluster_name}.")
 
     def readable_cluster(self) -> Cluster:
-        """AWS does not say what works before a cluster is up, so assume that nothing does."""
+        """Returns the call's cluster, if it is up. AWS does not say what works before then."""
         return self._cluster_unless("CREATING")
 
     def writable_cluster(self) -> Cluster:
@@ -95,7 +99,7 @@ class Context:
         return cluster
 
     def visible_principal(self, arn: str) -> Json | None:
-        """The role or user with exactly this ARN, path included, as IAM shows it for now."""
+        """Returns the role or user with exactly this ARN, path included, as IAM now shows it."""
         who = Principal.from_arn(arn)
         found = self.iam.visible(who) if who else None
         return found if found and found["Arn"] == arn else None
@@ -117,10 +121,12 @@ class Context:
 
 
 def now() -> float:
+    """Returns the time in seconds, to the millisecond."""
     return round(time.time(), 3)
 
 
 def timestamps() -> Json:
+    """Returns the time fields of a new resource."""
     return dict.fromkeys(("createdAt", "modifiedAt"), now())
 
 

@@ -9,6 +9,7 @@ _LIMIT = 50
 
 
 def problem(tags: dict[str, str]) -> str:
+    """Returns why EKS would refuse the tags, or an empty string."""
     if len(tags) > _LIMIT:
         return f"A resource can have at most {_LIMIT} tags."
     for key, value in tags.items():
@@ -20,6 +21,7 @@ def problem(tags: dict[str, str]) -> str:
 
 
 def tag(ctx: Context) -> Json:
+    """Answers TagResource."""
     doc = _resource(ctx)
     tags = doc["tags"] | ctx.params["tags"]
     if message := problem(tags) if ctx.params["tags"] else "tags must not be empty.":
@@ -29,6 +31,7 @@ def tag(ctx: Context) -> Json:
 
 
 def untag(ctx: Context) -> Json:
+    """Answers UntagResource."""
     tags = _resource(ctx)["tags"]
     for key in ctx.params["tagKeys"]:
         tags.pop(key, None)
@@ -36,6 +39,7 @@ def untag(ctx: Context) -> Json:
 
 
 def list_all(ctx: Context) -> Json:
+    """Answers ListTagsForResource."""
     return {"tags": _resource(ctx)["tags"]}
 
 

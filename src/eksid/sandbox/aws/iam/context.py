@@ -1,4 +1,4 @@
-"""What an IAM operation works with, and the refusals that several share."""
+"""The context of an IAM operation, and the errors that several share."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ from eksid.sandbox.aws.quotas import Quotas
 
 @dataclass(frozen=True)
 class Context:
+    """The call that an IAM operation answers, and the state that it works on."""
+
     call: Call
     params: Json  # the call's, with names spelled as they are stored
     backend: IAMBackend

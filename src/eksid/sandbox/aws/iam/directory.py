@@ -1,4 +1,4 @@
-"""Finds roles, users and groups in any case, as they are or as a lagging reader sees them."""
+"""Finds roles, users and groups by name, ignoring case, and models IAM's lag."""
 
 import re
 from collections import deque
@@ -33,6 +33,8 @@ class Principal:
 
 
 class Directory:
+    """IAM's principals, as they are and as a lagging reader sees them."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._role_ids: dict[Principal, str] = {}  # moto keys roles by id; this saves a scan
@@ -51,7 +53,7 @@ class Directory:
         return role
 
     def current(self, who: Principal) -> Json | None:
-        """What GetRole or GetUser would say if IAM were consistent."""
+        """Returns what GetRole or GetUser would say if IAM were consistent."""
         if not self.knows(who.account):
             return None
         if who.kind == "role":
@@ -70,24 +72,28 @@ class Directory:
         self._clock.after(seconds, earlier.popleft)
 
     def has_id(self, who: Principal, unique_id: str) -> bool:
-        """Whether the account still has that role or user, under any name."""
+        """Returns whether the account still has that role or user, under any name."""
         iam = backend(who.account, who.partition)
         return unique_id in iam.roles or any(user.id == unique_id for user in iam.users.values())
 
 
 def backend(account: str, partition: str) -> IAMBackend:
+    """Returns moto's IAM of one account."""
     return iam_backends[account][partition]
 
 
 def find_user(iam: IAMBackend, name: str) -> User | None:
+    """Returns the user of that name in any case, or None."""
     return next((user for user in iam.users.values() if user.name.lower() == name.lower()), None)
 
 
 def find_group(iam: IAMBackend, name: str) -> Group | None:
+    """Returns the group of that name in any case, or None."""
     return next((g for g in iam.groups.values() if g.name.lower() == name.lower()), None)
 
 
 def describe_role(role: Role) -> Json:
+    """Returns the role's fields, as IAM's replies have them."""
     return {
         "Path": role.path,
         "RoleName": role.name,
@@ -104,6 +110,7 @@ def describe_role(role: Role) -> Json:
 
 
 def describe_user(user: User) -> Json:
+    """Returns the user's fields, as IAM's replies have them."""
     return {
         "Path": user.path,
         "UserName": user.name,

@@ -20,16 +20,19 @@ _DETAIL_LISTS = ("UserDetailList", "GroupDetailList", "RoleDetailList", "Policie
 
 
 def list_roles(ctx: Context) -> Json:
+    """Answers ListRoles."""
     roles, more = _page(ctx, _by_name(ctx, ctx.backend.roles))
     return {"Roles": [describe_role(role) | _NOT_LISTED for role in roles], **more}
 
 
 def list_users(ctx: Context) -> Json:
+    """Answers ListUsers."""
     users, more = _page(ctx, _by_name(ctx, ctx.backend.users))
     return {"Users": [describe_user(user) | _NOT_LISTED for user in users], **more}
 
 
 def get_group(ctx: Context) -> Json:
+    """Answers GetGroup."""
     group = ctx.group()
     users, more = _page(ctx, {user.name.lower(): user for user in group.users})
     members = [describe_user(user) | _NOT_LISTED for user in users]
@@ -37,6 +40,7 @@ def get_group(ctx: Context) -> Json:
 
 
 def list_attached_role_policies(ctx: Context) -> Json:
+    """Answers ListAttachedRolePolicies."""
     prefix = ctx.params.get("PathPrefix", "/")
     attached = ctx.role().managed_policies
     policies, more = _page(ctx, {a: p for a, p in attached.items() if p.path.startswith(prefix)})
@@ -45,6 +49,7 @@ def list_attached_role_policies(ctx: Context) -> Json:
 
 
 def get_account_authorization_details(ctx: Context) -> Json:
+    """Answers GetAccountAuthorizationDetails."""
     iam = ctx.backend
     local = {a: p for a, p in iam.managed_policies.items() if ":iam::aws:" not in a}
     managed = {a: p for a, p in iam.managed_policies.items() if a not in local}

@@ -10,6 +10,7 @@ from eksid.sandbox.aws.iam.context import Context
 
 
 def load(ctx: Context, arn: str) -> None:
+    """Gives the account the AWS managed policy with this ARN, if there is one."""
     if ":iam::aws:policy/" not in arn or arn in ctx.backend.managed_policies:
         return
     name = arn.rpartition("/")[2]

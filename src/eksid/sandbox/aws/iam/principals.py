@@ -15,6 +15,7 @@ EKS_ROLE = "role/aws-service-role/eks.amazonaws.com/AWSServiceRoleForAmazonEKS"
 
 
 def create_role(ctx: Context) -> Json:
+    """Answers CreateRole."""
     params = ctx.params
     _check_name_and_path(params["RoleName"], params.get("Path", "/"))
     _check_trust_policy(ctx, params["AssumeRolePolicyDocument"])
@@ -33,7 +34,7 @@ def create_role(ctx: Context) -> Json:
 
 
 def create_service_linked_role(ctx: Context) -> Json | None:
-    """moto guesses the name, and EKS looks for its role by the real one."""
+    """Creates the role under its real name, by which EKS looks for it. moto guesses the name."""
     if (service := ctx.params["AWSServiceName"]) != "eks.amazonaws.com":
         return None
     statement = {"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}
@@ -44,10 +45,12 @@ def create_service_linked_role(ctx: Context) -> Json | None:
 
 
 def get_role(ctx: Context) -> Json:
+    """Answers GetRole."""
     return {"Role": _visible(ctx, "role", ctx.params["RoleName"])}
 
 
 def update_assume_role_policy(ctx: Context) -> Json:
+    """Answers UpdateAssumeRolePolicy."""
     role = ctx.role()
     _check_trust_policy(ctx, ctx.params["PolicyDocument"])
     role.assume_role_policy_document = ctx.params["PolicyDocument"]
@@ -55,12 +58,14 @@ def update_assume_role_policy(ctx: Context) -> Json:
 
 
 def attach_role_policy(ctx: Context) -> None:
+    """Checks AttachRolePolicy, which moto then answers."""
     attached, limit = ctx.role().managed_policies, ctx.quotas.policies_per_role
     if ctx.params["PolicyArn"] not in attached and len(attached) >= limit:
         raise over_quota("PoliciesPerRole", limit)
 
 
 def create_user(ctx: Context) -> Json:
+    """Answers CreateUser."""
     name, path = ctx.params["UserName"], ctx.params.get("Path", "/")
     _check_name_and_path(name, path)
     user_tags = tags.merged([], ctx.params.get("Tags", []))
@@ -70,6 +75,7 @@ def create_user(ctx: Context) -> Json:
 
 
 def get_user(ctx: Context) -> Json:
+    """Answers GetUser."""
     if "UserName" in ctx.params:
         return {"User": _visible(ctx, "user", ctx.params["UserName"])}
     if ":user/" not in ctx.call.caller:
@@ -80,6 +86,7 @@ def get_user(ctx: Context) -> Json:
 
 
 def update_user(ctx: Context) -> Json:
+    """Answers UpdateUser."""
     user = ctx.user()
     name, path = ctx.params.get("NewUserName", user.name), ctx.params.get("NewPath", user.path)
     _check_name_and_path(name, path)
@@ -94,6 +101,7 @@ def update_user(ctx: Context) -> Json:
 
 
 def delete_user(ctx: Context) -> None:
+    """Checks DeleteUser, which moto then answers."""
     user = ctx.user()
     if user.group_list:
         raise _still_in_group()
@@ -102,13 +110,14 @@ def delete_user(ctx: Context) -> None:
 
 
 def delete_role(ctx: Context) -> None:
+    """Checks DeleteRole, which moto then answers."""
     role = ctx.role()
     if not (role.managed_policies or role.policies):
         _leave_a_bare_id(ctx, role.arn, role.id)
 
 
 def _leave_a_bare_id(ctx: Context, arn: str, id: str) -> None:
-    """A trust policy holds ids, and shows one as an ARN only while its principal exists."""
+    """Replaces a deleted principal's ARN in trust policies by its id, as IAM does."""
     for role in ctx.backend.roles.values():
         document = role.assume_role_policy_document
         named = re.compile(rf'("AWS"\s*:\s*(?:\[[^]]*?)?)"{re.escape(arn)}"')
@@ -116,17 +125,20 @@ def _leave_a_bare_id(ctx: Context, arn: str, id: str) -> None:
 
 
 def delete_group(ctx: Context) -> None:
+    """Checks DeleteGroup, which moto then answers."""
     if ctx.group().users:
         raise _still_in_group()
 
 
 def add_user_to_group(ctx: Context) -> None:
+    """Checks AddUserToGroup, which moto then answers."""
     groups, limit = ctx.user().group_list, ctx.quotas.groups_per_user
     if ctx.group().name not in groups and len(groups) >= limit:
         raise over_quota("GroupsPerUser", limit)
 
 
 def get_account_summary(ctx: Context) -> Json:
+    """Answers GetAccountSummary."""
     live = {
         "AssumeRolePolicySizeQuota": ctx.quotas.trust_policy_characters,
         "AttachedPoliciesPerRoleQuota": ctx.quotas.policies_per_role,

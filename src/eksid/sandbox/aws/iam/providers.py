@@ -15,6 +15,7 @@ _CLIENT_ID_LIMIT = 100
 
 
 def create(ctx: Context) -> Json:
+    """Answers CreateOpenIDConnectProvider."""
     url, providers = ctx.params["Url"], ctx.backend.open_id_providers
     if not (parts := re.fullmatch(r"(https://[^\s/:?#]+)(?::443)?(/[^\s?#]*)?([?#]\S*)?", url)):
         raise AwsError("ValidationError", "Invalid Open ID Connect Provider URL.")
@@ -41,6 +42,7 @@ def create(ctx: Context) -> Json:
 
 
 def get(ctx: Context) -> Json:
+    """Answers GetOpenIDConnectProvider."""
     provider = _provider(ctx)
     return {
         "Url": provider.url,
@@ -52,6 +54,7 @@ def get(ctx: Context) -> Json:
 
 
 def delete(ctx: Context) -> Json:
+    """Answers DeleteOpenIDConnectProvider."""
     arn = ctx.params["OpenIDConnectProviderArn"]
     if not ctx.backend.open_id_providers.pop(arn, None):
         raise AwsError("NoSuchEntity", f"OpenId connect Provider {arn} cannot be found.", 404)
@@ -59,6 +62,7 @@ def delete(ctx: Context) -> Json:
 
 
 def add_client_id(ctx: Context) -> Json:
+    """Answers AddClientIDToOpenIDConnectProvider."""
     client_ids = _provider(ctx).client_id_list
     if ctx.params["ClientID"] not in client_ids:
         if len(client_ids) >= _CLIENT_ID_LIMIT:
@@ -68,18 +72,21 @@ def add_client_id(ctx: Context) -> Json:
 
 
 def remove_client_id(ctx: Context) -> Json:
+    """Answers RemoveClientIDFromOpenIDConnectProvider."""
     provider = _provider(ctx)
     provider.client_id_list = [c for c in provider.client_id_list if c != ctx.params["ClientID"]]
     return {}
 
 
 def tag(ctx: Context) -> Json:
+    """Answers TagOpenIDConnectProvider."""
     provider = _provider(ctx)
     _set_tags(provider, tags.merged(_tags(provider), ctx.params["Tags"], str))
     return {}
 
 
 def untag(ctx: Context) -> Json:
+    """Answers UntagOpenIDConnectProvider."""
     provider = _provider(ctx)
     _set_tags(provider, tags.without(_tags(provider), ctx.params["TagKeys"], str))
     return {}

@@ -52,6 +52,8 @@ _CONFLICTS = ("EntityAlreadyExists", "DeleteConflict", "LimitExceeded")
 
 
 class Iam:
+    """IAM in every account."""
+
     def __init__(self, clock: Clock, quotas: Quotas, lag_seconds: Callable[[], float]) -> None:
         self.directory = Directory(clock)
         self._quotas = quotas
@@ -90,7 +92,7 @@ def _run(ctx: Context, request: Request) -> Response:
 
 
 def _respell_names(ctx: Context) -> None:
-    """IAM ignores the case of names and moto does not, so give moto the stored spelling."""
+    """Replaces the call's names by their stored spelling. IAM ignores case, and moto does not."""
     params = ctx.params
     if "RoleName" in params and (
         role := ctx.directory.role(ctx.principal("role", params["RoleName"]))

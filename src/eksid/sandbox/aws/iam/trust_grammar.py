@@ -1,4 +1,4 @@
-"""The grammar of a trust policy. moto's own check refuses several forms that IAM takes."""
+"""Checks a trust policy's grammar. moto's own check refuses several forms that IAM takes."""
 
 import json
 
@@ -11,10 +11,11 @@ _GITHUB = "token.actions.githubusercontent.com"
 
 class _Validator(BaseIAMPolicyValidator):
     def _validate_version(self) -> None:
-        """Only permission policies need 2012-10-17. An unknown version fails as syntax."""
+        """Accepts any known version, since only permission policies need 2012-10-17."""
 
 
 def check(document: str) -> None:
+    """Raises IAM's error if it would refuse the trust policy."""
     try:
         # IAM reads a number in a condition as its text.
         policy = json.loads(document, parse_int=str, parse_float=str)
@@ -37,7 +38,10 @@ def check(document: str) -> None:
 
 
 def _admits_all_of_github(statement: Json) -> bool:
-    """Roles from before this check keep such a statement, but no edit may."""
+    """Returns whether the statement trusts every GitHub repository.
+
+    Older roles keep such a statement, but IAM refuses it in an edit.
+    """
     if statement["Effect"] != "Allow" or f"/{_GITHUB}" not in json.dumps(statement["Principal"]):
         return False
     return not any(
