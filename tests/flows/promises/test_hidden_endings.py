@@ -19,20 +19,8 @@ from tests.flows.promises.test_surprises import ADMIN, admin
 from tests.releases.installation import restored
 from tests.releases.test_releases import SINCE_0_2
 from tests.support.fleet import OPEN_GUARDRAIL, POLICY, arn, in_minutes, mapping
-from tests.support.waiting import while_waiting
 
-
-@pytest.fixture(autouse=True)
-def prod(fleet, minutes_pass, monkeypatch):
-    while_waiting(monkeypatch, fleet.sandbox)
-    fleet.cluster("prod", env="prod")
-    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True}])
-
-
-@pytest.fixture
-def boss(fleet):
-    fleet.role("boss")
-    fleet.apply(mappings=admin("boss"))
+pytestmark = pytest.mark.usefixtures("prod")
 
 
 def pods(**fields):

@@ -6,20 +6,8 @@ from tests.flows.organization.support import NEW, Organization
 from tests.flows.promises.test_endings import FREEZE, expire
 from tests.flows.promises.test_surprises import ADMIN, admin, approve, deploy_on_a_copy, held
 from tests.support.fleet import OPEN_GUARDRAIL, POLICY, in_minutes, mapping
-from tests.support.waiting import while_waiting
 
-
-@pytest.fixture(autouse=True)
-def prod(fleet, minutes_pass, monkeypatch):
-    while_waiting(monkeypatch, fleet.sandbox)
-    fleet.cluster("prod", env="prod")
-    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True}])
-
-
-@pytest.fixture
-def boss(fleet):
-    fleet.role("boss")
-    fleet.apply(mappings=admin("boss"))
+pytestmark = pytest.mark.usefixtures("prod")
 
 
 @pytest.mark.usefixtures("boss")

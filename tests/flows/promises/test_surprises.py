@@ -208,12 +208,6 @@ def test_an_unpassable_roles_trust_statement_waits_under_the_same_hold(fleet, mi
 # ---- The last administrator ----
 
 
-@pytest.fixture
-def boss(fleet):
-    fleet.role("boss")
-    fleet.apply(mappings=admin("boss"))
-
-
 @pytest.mark.usefixtures("boss")
 @pytest.mark.parametrize("typo", ["bos", arn("bos", account="999999999999")])
 def test_a_mistyped_administrator_locks_nobody_out(fleet, typo):
