@@ -83,7 +83,9 @@ class Grant:
         if not isinstance(stored, dict):
             return stored
         text, state = stored.get("reason", ""), stored.get("placement")
-        code = adapter(str).validate_python(stored.get("code", "")) or ("unknown" if text else "")
+        code = adapter(str).validate_python(stored.get("code", ""))
+        if text and not code:
+            code = "unknown"
         placed = adapter(bool).validate_python(stored.get("placed", False))
         if state is None:
             # IRSA that rested on a role's own trust was active, and neither wanted nor placed.
