@@ -6,13 +6,15 @@ A result may have `hints`, `failures` and `needs_attention`. Each means the same
 import json as jsonlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NoReturn, TypeVar
 
 import typer
 from pydantic import TypeAdapter
 
 from eksid.api.errors import Failed
-from eksid.cli.output import Exit, confirm, for_this_stack, say, say_document
+from eksid.cli.output import Exit, confirm, say, say_document
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.text import Invalid, show_time
 
 R = TypeVar("R")
@@ -27,8 +29,18 @@ def check_one_format(**chosen: bool) -> None:
         raise Invalid(f"Choose one of {', '.join(others)} and {last}.")
 
 
-def _with_stack(shown: dict[str, str]) -> dict[str, str]:
-    return shown | ({"fix": for_this_stack(shown["fix"])} if shown.get("fix") else {})
+def _as_json(value: object, name: str = "") -> object:
+    """Returns a dumped value with its times to the second, and its fixes as they are shown."""
+    match value:
+        case dict():
+            return {key: _as_json(item, key) for key, item in value.items()}
+        case list() | tuple():
+            return [_as_json(item) for item in value]
+        case datetime():
+            return show_time(value)
+        case str() if name == "fix":
+            return for_this_stack(value)
+    return value
 
 
 def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read") -> None:
@@ -38,8 +50,7 @@ def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read")
     """
     if json:
         fields = TypeAdapter(type(result)).dump_python(result)
-        fields = jsonlib.loads(jsonlib.dumps(fields, default=show_time), object_hook=_with_stack)
-        say_document(jsonlib.dumps(fields, indent=2, default=show_time) + "\n")
+        say_document(jsonlib.dumps(_as_json(fields), indent=2) + "\n")
     else:
         printer(result)
     for hint in getattr(result, "hints", ()):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from eksid.cli.output import say_labelled
+from eksid_core.model.commands import command
 from eksid_core.model.names import cluster_labels, short, some
 from eksid_core.readiness.rows import Row
 
@@ -25,12 +26,12 @@ def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
         source = f"{row.source}, stale" if row.stale else row.source
         reason = row.reason
         if row.ending_since and row.state == "active":
-            reason = "It has expired, and has not been revoked yet. Run `eksid sync`."
+            reason = f"It has expired, and has not been revoked yet. Run `{command('sync')}`."
         state = "overdue" if row.overdue else row.state
         group = groups[row.needs_attention, state, what, source, reason, row.hold or ""]
         if row.cluster_id:
             group.append(labels[row.cluster_id])
     for (_, state, what, source, reason, hold), clusters in sorted(groups.items()):
         where = f" on {some(sorted(clusters))}" if clusters else ""
-        approve = f"To let it go ahead: eksid approve {hold}" if hold else ""
+        approve = f"To let it go ahead: {command('approve', hold)}" if hold else ""
         yield state, f"{what}{where} ({source})", reason, approve

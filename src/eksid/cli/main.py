@@ -35,6 +35,7 @@ from eksid.cli.commands import (
 )
 from eksid.cli.output import Exit, Printout, flush, printout, say, showing_progress
 from eksid_core import __version__
+from eksid_core.model.commands import command, name_stack
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -70,9 +71,9 @@ COMMANDS = (
 )
 # The other commands that change something say so through `confirm`.
 _CHANGE_WITHOUT_ASKING = ("init", "sync", "approve")
-for command in COMMANDS:
+for function in COMMANDS:
     # `import` is a keyword, so its function is `import_`.
-    app.command(command.__name__.removesuffix("_"))(command)
+    app.command(function.__name__.removesuffix("_"))(function)
 
 
 def _print_version(wanted: bool) -> None:
@@ -106,6 +107,9 @@ def root(
 def main(arguments: Sequence[str] | None = None) -> None:
     printout.set(printed := Printout())
     code = _run(arguments)
+    if printed.lacks_stack:
+        say(f"Quoted text is shown as it is. Start any command in it with: {command('')}", err=True)
+    name_stack(None)
     if printed.lost:
         say(f"Cannot write to standard output: {printed.lost.strerror}.", err=True)
         if printed.changing:

@@ -10,8 +10,9 @@ from eksid.api.escaping import printable
 from eksid.api.plan.effects import PlannedRow
 from eksid.api.plan.plans import Plan
 from eksid.cli.grants import paragraphs
-from eksid.cli.output import for_this_stack, say_document
+from eksid.cli.output import say_document
 from eksid.cli.plan_lines import Group, admin_lines, edit_groups, step_groups, summary
+from eksid_core.model.commands import command
 from eksid_core.model.names import count
 
 LIMIT = 65_000  # bytes, and so characters too. GitHub takes 65,536.
@@ -77,14 +78,14 @@ def _fitted(sections: Sections, room: int) -> Sections:
         for line in lines:
             if (size := _size([line])) > share:
                 left_out = count(len(lines) - kept, "more line")
-                shown[title] = [*lines[:kept], f"! {left_out}. `eksid plan` shows them all."]
+                shown[title] = [*lines[:kept], f"! {left_out}. `{command('plan')}` shows them all."]
                 break
             kept, share, room = kept + 1, share - size, room - size
     return shown
 
 
 def _safe(line: str) -> str:
-    text = printable(for_this_stack(line))
+    text = printable(line)
     return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]} ... (cut short)"
 
 

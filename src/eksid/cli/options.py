@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from eksid.api.connection import DEFAULT_STACK
-from eksid.cli.output import named_stack
+from eksid_core.model.commands import name_stack
 
 
 def _remember(name: str) -> str:
-    named_stack.set(None if name == (os.environ.get("EKSID_STACK") or DEFAULT_STACK) else name)
+    name_stack(None if name == (os.environ.get("EKSID_STACK") or DEFAULT_STACK) else name)
     return name
 
 

@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from rich.progress import Progress, TaskID
 from eksid.api.errors import Failed
 from eksid.api.escaping import printable
 from eksid_core.adapters.progress import reporting_to
+from eksid_core.model.commands import lacks_stack
 
 COLOURS = {
     "active": "green",
@@ -28,13 +28,6 @@ COLOURS = {
     "held": "magenta",
     **dict.fromkeys(("invalid", "denied", "blocked", "conflict"), "red"),
 }
-
-# The stack's name, if a command would not find it unaided.
-named_stack: ContextVar[str | None] = ContextVar("named_stack", default=None)
-_SUGGESTED = re.compile(
-    r"(?:`|: |\$ )eksid (?:adopt|apply|approve|doctor|explain|files|history|issuer|plan|rbac"
-    r"|grant|import|reinstate|release|review|revoke|rollback|status|sync|wait|who)\b"
-)
 
 
 class Exit(IntEnum):
@@ -50,6 +43,7 @@ class Printout:
 
     lost: OSError | None = None  # why standard output is incomplete
     changing: bool = False  # the command's job is a change, and its output only reports that
+    lacks_stack: bool = False  # it quoted a command, as from the history, that needs --stack
 
 
 printout: ContextVar[Printout] = ContextVar("printout")
@@ -74,6 +68,7 @@ def _discard(stream: TextIO | None) -> None:
 
 
 def _write(text: str | bytes, *, err: bool = False, nl: bool = True, **style: Any) -> None:
+    printout.get(Printout()).lacks_stack |= lacks_stack(str(text))
     with _printing(err=err):
         if (sys.stderr if err else sys.stdout) is None:  # closed before Python started
             raise OSError(errno.EBADF, os.strerror(errno.EBADF))
@@ -90,16 +85,10 @@ def _is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty()
 
 
-def for_this_stack(text: str) -> str:
-    """A suggested command gets pasted, and must not then act on another stack."""
-    name = named_stack.get()
-    return _SUGGESTED.sub(lambda m: f"{m[0]} --stack {shlex.quote(name)}", text) if name else text
-
-
 def say(
     line: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
-    _write(printable(for_this_stack(line)), fg=colour, bold=bold or None, err=err)
+    _write(printable(line), fg=colour, bold=bold or None, err=err)
 
 
 def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -> None:

@@ -162,7 +162,7 @@ class Kubernetes:
             return Refused(
                 f"The stack cannot reach the Kubernetes API at {self._endpoint}. If it is private "
                 "or limited to some addresses, set the stack's RbacSubnets and RbacSecurityGroups, "
-                "or apply the output of `eksid rbac` yourself."
+                "or set ManageRbac to false and apply the manifests yourself."
             )
         cause = error.args[0] if isinstance(error, SSLError) else None
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -180,14 +180,14 @@ def _refusal(status: int, document: Manifest) -> Later | Refused:
     if status == 404 and details.get("kind") == "namespaces":
         return Refused(
             f"The namespace {details['name']} does not exist. "
-            "Create it, and the next sweep or `eksid sync` finishes this."
+            "Create it, and the next sweep finishes this."
         )
     if status == 404:
         return Missing(f"Kubernetes said: {message}.")
     if status in (401, 403):
         return Refused(
             f"Kubernetes does not let the stack's RBAC role in ({message}). "
-            "The role needs its cluster-admin access entry: look for it in `eksid status`.",
+            "The role needs its cluster-admin access entry: look for it among the grants.",
             for_now=True,  # a new entry takes some seconds to work
         )
     # 409 and 410 say that something changed since it was read.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.principals import permission_set_of
 from eksid_core.model.text import did_you_mean, matches
 
@@ -56,7 +57,7 @@ def no_such_cluster(
     near = near_names(written, (cluster.name for cluster in clusters))
     if listed := ", ".join(regions):
         return f"eksid knows no cluster {written} in {listed}.{near} Check the name and the region."
-    return f"eksid knows no cluster {written}.{near} Check the name, or run `eksid sync`."
+    return f"eksid knows no cluster {written}.{near} Check the name, or run `{command('sync')}`."
 
 
 def no_such_principal(written: str, principals: Iterable[tuple[str | None, str | None]]) -> str:

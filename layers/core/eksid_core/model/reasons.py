@@ -1,18 +1,20 @@
-"""Why something is as it is."""
+"""Why a grant is in its state, or a check failed, and what to do about it."""
 
 from dataclasses import dataclass
+
+from eksid_core.model.commands import for_this_stack
 
 
 @dataclass(frozen=True)
 class Reason:
-    """Code branches on `code`, which is stable and is listed in docs/reasons.md."""
+    """A cause and its fix. Code branches on `code`, which is stable: see docs/reasons.md."""
 
     code: str
-    text: str
-    fix: str = ""
+    text: str  # may quote users, so it is shown as it is
+    fix: str = ""  # see model/commands.py
 
     def __str__(self) -> str:
-        return f"{self.text} {self.fix}".strip()
+        return f"{self.text} {for_this_stack(self.fix)}".strip()
 
     def __bool__(self) -> bool:
         return bool(self.code)

@@ -11,7 +11,7 @@ from eksid_core.store.partitions import AccountReport
 
 SWEEP_OVERDUE = timedelta(minutes=45)  # three missed turns of the routine sweep, as for its alarm
 _RETRIED_IN = timedelta(minutes=20)
-STALE = "What `eksid status` shows of this account is stale."
+STALE = "What eksid shows of this account is stale."
 
 
 @dataclass(frozen=True)

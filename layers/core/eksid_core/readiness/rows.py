@@ -9,6 +9,7 @@ from eksid_core.controller.unworked import account_left, current_records
 from eksid_core.kinds import RULES
 from eksid_core.kinds.node_policy.spec import Attachment
 from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import count, names_cluster
 from eksid_core.model.principals import Principal, is_foreign, key_of_arn
@@ -395,7 +396,9 @@ def left_behind(stack: Stack, concerns: Callable[[Row], bool]) -> list[str]:
     for id in stack.former_accounts():
         rows = recorded_account(stack, id, left=True).rows(stack.settings.partition)
         if number := sum(map(concerns, rows)):
-            still = f"`eksid status` shows the {count(number, 'grant')} still in place there."
+            still = (
+                f"`{command('status')}` shows the {count(number, 'grant')} still in place there."
+            )
             gaps.append(f"{id}: {account_left(id).text} {still}")
     return gaps
 
@@ -403,6 +406,7 @@ def left_behind(stack: Stack, concerns: Callable[[Row], bool]) -> list[str]:
 def stale_notes(rows: Sequence[Row]) -> list[str]:
     """Returns one sentence for each reason why an account's rows are stale."""
     return [
-        f"Rows of account {account} may be out of date. {why} `eksid doctor` says what to do."
+        f"Rows of account {account} may be out of date. {why} "
+        f"`{command('doctor')}` says what to do."
         for account, why in sorted({(row.account, row.stale) for row in rows if row.stale})
     ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from eksid_core.model import text
+from eksid_core.model.commands import command
 from eksid_core.model.names import count, names_cluster, names_principal, short
 from eksid_core.model.reasons import STRAY_TAG
 from eksid_core.model.results import NotInJson
@@ -85,7 +86,7 @@ class Readiness:
             return "Not ready: eksid could not check every grant."
         if self.grants:
             return "Not ready: every grant for that has expired."
-        return "Not ready: there is no grant for that. `eksid explain` says why."
+        return f"Not ready: there is no grant for that. `{command('explain')}` says why."
 
     @property
     def reasons(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from eksid.api.access.inventory import Inventory, Question, one_cluster
 from eksid.api.access.model import Owner, by_resource
 from eksid_core.model.clusters import Cluster
+from eksid_core.model.commands import command
 from eksid_core.model.names import cluster_labels, count, some
 from eksid_core.model.policies import policy_of_group
 from eksid_core.model.principals import is_foreign, key_of_arn
@@ -115,9 +116,9 @@ def _not_compared(cluster: Cluster, inventory: Inventory, label: str) -> Iterato
     if cluster.id.self_managed:
         yield f"All but IRSA on {label}, which is self-managed."
     elif cluster.authentication_mode != "API":
-        yield f"aws-auth, which is in force on {label}. `eksid import --check` reads it."
+        yield f"aws-auth, which is in force on {label}. `{command('import --check')}` reads it."
     if dead := by_resource(each for each in inventory.access if each.dead):
-        yield f"{count(len(dead), 'dead resource')} on {label}, which `eksid who` lists."
+        yield f"{count(len(dead), 'dead resource')} on {label}, which `{command('who')}` lists."
     principals = sorted({each.principal for each in inventory.access if each.resource})
     if foreign := [arn for arn in principals if is_foreign(key_of_arn(arn, cluster.id.account))]:
         whose = some(foreign, "principal")

@@ -14,6 +14,7 @@ from eksid.api.explain.principal import explain_principal
 from eksid.api.explain.service_account import explain_service_account
 from eksid.api.fleet import FleetReader
 from eksid_core.model.asks import parse_pod_identity
+from eksid_core.model.commands import command
 from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
 
@@ -32,8 +33,9 @@ def explain(
         chains = _on_clusters(stack, fleet, cluster, partial(explain_service_account, ask))
     else:
         raise Invalid(
-            "Ask about one thing: `eksid explain ROLE`, `eksid explain --cluster CLUSTER`, or "
-            "`eksid explain --cluster CLUSTER --service-account NAMESPACE/NAME`."
+            f"Ask about one thing: `{command('explain ROLE')}`, "
+            f"`{command('explain --cluster CLUSTER')}`, or "
+            f"`{command('explain --cluster CLUSTER --service-account NAMESPACE/NAME')}`."
         )
     return explanation_of(chains, list(dict.fromkeys(fleet.failures)))
 

@@ -11,6 +11,7 @@ from eksid_core.kinds import RULES
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.explanation import Case, broken
 from eksid_core.model.asks import Irsa, PodIdentity
+from eksid_core.model.commands import command
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import key_of_arn
 from eksid_core.model.reasons import Reason
@@ -92,7 +93,8 @@ def _unasked(ask: PodIdentity, facts: ClusterFacts, neighbours: Neighbours) -> C
     )
     link = broken("request", reason, "unrequested")
     lag = (
-        "A role tagged a moment ago may not be known yet: run `eksid explain ROLE` or `eksid sync`."
+        "A role tagged a moment ago may not be known yet: "
+        f"run `{command('explain ROLE')}` or `{command('sync')}`."
     )
     notes = (*neighbours.hints(), lag)
     return Chain((link,), "", kind, ask.subject, notes=notes, cluster=facts.id)

@@ -8,6 +8,7 @@ from typing import Any
 from eksid.api.errors import Failed
 from eksid_core.kinds.documents.issuer import JWKS_PATH
 from eksid_core.model.asks import parse_pod_identity
+from eksid_core.model.commands import command
 from eksid_core.model.text import Invalid, did_you_mean
 from eksid_core.planning.trust.statements import irsa_statement
 from eksid_core.stack import Stack
@@ -33,7 +34,11 @@ def issuer(stack: Stack, name: str, service_accounts: Iterable[str]) -> IssuerSe
         raise Failed("The stack publishes no issuers. Deploy it with SelfManagedClusters=true.")
     declared = stack.store.files.applied(settings.account).self_managed
     if name not in declared:
-        hint = did_you_mean(name, declared) if declared else "Declare it, and run `eksid apply`."
+        hint = (
+            did_you_mean(name, declared)
+            if declared
+            else f"Declare it, and run `{command('apply')}`."
+        )
         raise Invalid(f"No applied file has {name} among its selfManagedClusters. {hint}")
 
     url = f"{settings.issuer_url}/{name}"

@@ -11,6 +11,7 @@ from eksid.api.mappings import read_mappings_file
 from eksid_core.kinds.rbac.manifests import manifests
 from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.asks import Access, Ask
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import names_cluster
 from eksid_core.model.policies import AccessPolicy
@@ -46,7 +47,9 @@ def rbac(stack: Stack, only: str | None) -> Manifests:
     ]
     # A pipeline that prunes would take an empty answer for an order to delete everything.
     if only and not clusters:
-        raise Invalid(f"The stack knows no cluster {only}. Check the name, or run `eksid sync`.")
+        raise Invalid(
+            f"The stack knows no cluster {only}. Check the name, or run `{command('sync')}`."
+        )
     applied = {a: stack.store.files.applied(a) for a in {cluster.account for cluster in clusters}}
     recorded = stack.pool.map(lambda cluster: stack.store.records(cluster).values(), clusters)
     scopes: dict[AccessPolicy, set[str]] = defaultdict(set)

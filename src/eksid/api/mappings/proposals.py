@@ -14,6 +14,7 @@ from eksid.api.mappings.paths import located
 from eksid.api.plan.edits import differences
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.causes import Cause, CauseKind
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import MappingsFile, clashes
 from eksid_core.model.names import count, some
 from eksid_core.model.results import NotInJson
@@ -121,7 +122,7 @@ def to_roll_back(stack: Stack, id: str | None) -> Proposal:
     if not matching or (id and len(matching) > 1):
         found = "Several applies start with" if matching else "No apply has the id"
         problem = f"{found} {id!r}." if id is not None else "There is no apply to roll back."
-        raise Invalid(f"{problem} `eksid files history` lists the last {APPLIES_KEPT}.")
+        raise Invalid(f"{problem} `{command('files history')}` lists the last {APPLIES_KEPT}.")
     id = matching[0]
     try:
         sides = files.applies([id])[id].changes()
@@ -285,7 +286,7 @@ def _check(
             message = (
                 f"this stack does not manage {', '.join(strangers)}. "
                 f"It is in {home}. Correct the file, check AWS_PROFILE, or admit the account "
-                "with the stack's Accounts or OrganizationId and run `eksid sync`."
+                f"with the stack's Accounts or OrganizationId and run `{command('sync')}`."
             )
             problems.append((file.name, "accounts", message))
         if file.self_managed_clusters and not file.applies_to(home, home):

@@ -10,6 +10,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.kinds import RULES, driver_for
 from eksid_core.model.batches import chunked
 from eksid_core.model.causes import Cause
+from eksid_core.model.commands import command
 from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.resources import Record
 from eksid_core.planning.versions import Version
@@ -26,9 +27,9 @@ def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: 
     cluster = world.cluster.id
     managed = stack.admits(cluster.account)
     if not world.installation:
-        raise Failed("The stack has not done any work yet. Run `eksid sync`, then retry.")
+        raise Failed(f"The stack has not done any work yet. Run `{command('sync')}`, then retry.")
     busy = Failed(
-        f"The stack is busy with {cluster}. Run `eksid wait --cluster {cluster}`, then retry."
+        f"The stack is busy with {cluster}. Run `{command('wait --cluster', cluster)}`, then retry."
     )
     failures: list[str] = []
     for batch in chunked(handovers, _PER_LEASE):

@@ -16,6 +16,7 @@ from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES, driver_for
 from eksid_core.model.asks import ADMIN
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import (
     cluster_labels,
@@ -73,7 +74,7 @@ class OwnershipPlan:
 
 def adoption_judge(prune: bool, orphans: bool, owner: str | None) -> Judge:
     if owner is not None and not (orphans and owner):
-        raise Invalid("--owner needs --orphans, and an id from `eksid doctor`.")
+        raise Invalid(f"--owner needs --orphans, and an id from `{command('doctor')}`.")
 
     def judge(change: Change, world: World) -> Handover | None:
         if orphans:

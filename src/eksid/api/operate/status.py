@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.names import (
     names_cluster,
     names_principal,
@@ -77,5 +78,5 @@ def _why_nothing(
     if unread:
         yield (
             f"No recent sweep has read all of {some(unread, 'account')}, so grants may be "
-            "missing here. Run `eksid sync`."
+            f"missing here. Run `{command('sync')}`."
         )

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from eksid.api.connection import Connection
 from eksid_core.adapters.progress import busy
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.names import count
 from eksid_core.model.text import Invalid
 from eksid_core.planning.history import HistoryEntry
@@ -48,7 +49,7 @@ def approve(connection: Connection, hold: str) -> Approved:
         current = ", ".join(sorted({str(row.hold) for row in held})) or "none"
         raise Invalid(
             f"Nothing is held under {hold}. A hold gets a new id when it grows, so check "
-            f"`eksid status` again. Current holds: {current}."
+            f"`{command('status')}` again. Current holds: {current}."
         )
     account, now = rows[0].account, datetime.now(UTC)
     cause = connection.cause(f"approve {hold}", hold)

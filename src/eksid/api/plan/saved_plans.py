@@ -17,6 +17,7 @@ from eksid.api.errors import Failed, StalePlan
 from eksid.api.mappings.documents import read_bytes
 from eksid.api.mappings.proposals import propose, readable_catalog
 from eksid.api.plan.plans import Plan, plan_of
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.names import some
 from eksid_core.model.stored import adapter
@@ -109,7 +110,7 @@ def load(connection: Connection, path: Path) -> Plan:
 
 
 def _read(path: Path) -> _Saved:
-    data, _ = read_bytes(path, _LARGEST, "Name a file from `eksid plan --out`.")
+    data, _ = read_bytes(path, _LARGEST, f"Name a file from `{command('plan --out')}`.")
     try:
         sealed = _Sealed.model_validate_json(data)
     except ValidationError:

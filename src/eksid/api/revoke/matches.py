@@ -12,6 +12,7 @@ from eksid_core.controller.reading import Principals, read
 from eksid_core.kinds import RULES, driver_for
 from eksid_core.model.asks import ADMIN
 from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.policies import CLUSTER_ADMIN, policy_arn
 from eksid_core.model.principals import principal_key
@@ -118,8 +119,9 @@ def _lockout(stack: Stack, cluster: Cluster, going: frozenset[ResourceKey]) -> s
     selector = shlex.quote(f"account:{id.account} region:{id.region} name:{id.name}")
     entry = f"--region {id.region} --cluster-name {id.name} --principal-arn ARN"
     return (
-        f"This {certainty} the last administrator of {id}. To get back in, run `eksid grant --role "
-        f"ROLE --clusters {selector} --access cluster-admin --for 2h --reason TEXT`. Without "
+        f"This {certainty} the last administrator of {id}. To get back in, run "
+        f"`{command('grant')} --role ROLE --clusters {selector} --access cluster-admin "
+        "--for 2h --reason TEXT`. Without "
         f"eksid, run `aws eks create-access-entry {entry}`, then `aws eks associate-access-policy "
         f"{entry} --policy-arn {policy_arn(CLUSTER_ADMIN, cluster.partition)} "
         "--access-scope type=cluster`."

@@ -14,6 +14,7 @@ from eksid.api.errors import READ_ERRORS
 from eksid.api.fleet import FleetReader
 from eksid_core.adapters.aws import translated
 from eksid_core.kinds import ACCESS, RULES
+from eksid_core.model import commands
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import account_of, key_of_arn, permission_set_of
@@ -184,7 +185,7 @@ class _Look:
             for grant in record.grants:
                 if grant.placed and self.revocation.covers(grant.arn):
                     text = f"eksid has not removed the {_named(record.key)}. {grant.reason}"
-                    command = f"eksid explain {shlex.quote(grant.arn)} --cluster {cluster.id}"
+                    command = commands.command("explain", grant.arn, "--cluster", cluster.id)
                     yield RemainingAccess(NOT_REMOVED, grant.arn, text, command)
         for arn, role in self.roles.items():
             policy = role.trust

@@ -1,6 +1,5 @@
 """Stores a revocation and sees it through, lists those in force, and lifts them."""
 
-import shlex
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from eksid_core.adapters.progress import busy
 from eksid_core.adapters.retries import attempts
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.names import near_names
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import Revocation
@@ -190,11 +190,11 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
         if wider.includes(target) and wider not in lifting:
             raise Invalid(
                 f"{target.written} comes under the revocation of {wider.written}. Revoke by ARN "
-                f"whoever must stay out, then run `eksid reinstate {shlex.quote(wider.written)}`."
+                f"whoever must stay out, then run `{command('reinstate', wider.written)}`."
             )
     if not lifting:
         near = near_names(target.name, (each.name for each in every))
-        raise Invalid(f"{target.written} is not revoked.{near} See `eksid revoke --list`.")
+        raise Invalid(f"{target.written} is not revoked.{near} See `{command('revoke --list')}`.")
     return Reinstatement([_shown(each) for each in lifting], lifting, connection)
 
 

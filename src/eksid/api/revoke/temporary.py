@@ -13,6 +13,7 @@ from eksid.api.revoke.overrides import checked_reason, ordered
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.model.asks import parse_access
 from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.commands import command
 from eksid_core.model.mappings import Mapping, TemporaryGrant
 from eksid_core.model.principals import (
     PrincipalRef,
@@ -113,7 +114,7 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
     if not clusters:
         raise Invalid(
             f"No EKS cluster that eksid knows matches {request.selector}. "
-            "Check --clusters, or run `eksid sync`."
+            f"Check --clusters, or run `{command('sync')}`."
         )
     arns: set[str] = set()
     warnings, unread = list(_obstacles(stack, clusters)), False
@@ -200,7 +201,7 @@ def _order(stack: Stack, id: str) -> TemporaryGrant:
     grants = stack.store.files.overrides.current().grants
     order = next((each for each in grants if id in (each.id, each.source)), None)
     if order is None:
-        raise Invalid(f"No grant {shlex.quote(id)} is in force. See `eksid grant --list`.")
+        raise Invalid(f"No grant {shlex.quote(id)} is in force. See `{command('grant --list')}`.")
     return order
 
 

@@ -16,6 +16,7 @@ from eksid.cli.markdown import say_markdown
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say
 from eksid.cli.plans import say_plan
+from eksid_core.model.commands import command
 from eksid_core.model.names import some
 from eksid_core.model.text import Invalid
 
@@ -130,7 +131,7 @@ def _say_applied(result: Applied) -> None:
     started = " Its outstanding changes are queued." if result.changes else ""
     if result.applied:
         how = f"revision {result.revision}" if result.revision else str(result.id)
-        say(f"Applied {_changed(result)} as {how}. `eksid status` shows the result.")
+        say(f"Applied {_changed(result)} as {how}. `{command('status')}` shows the result.")
     elif result.file:
         say(f"{result.file.name} is already applied, as revision {result.revision}.{started}")
     else:

@@ -8,6 +8,7 @@ from eksid.api.operate.doctor import Diagnosis
 from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
 from eksid.cli.output import say, say_labelled
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import count
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "unknown": "magenta"}
@@ -25,7 +26,7 @@ def _say_diagnosis(result: Diagnosis) -> None:
     several = len({finding.account for finding in result.findings} - {None}) > 1
     for finding in sorted(result.findings, key=lambda f: list(_COLOURS).index(f.status)):
         account = f"{finding.account}: " if finding.account and several else ""
-        fix = finding.fix.split("\n")
+        fix = for_this_stack(finding.fix).split("\n")
         say_labelled(
             finding.status, account + finding.message, *fix, colour=_COLOURS[finding.status]
         )

@@ -1,7 +1,6 @@
 """`explain`."""
 
 import shlex
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -11,8 +10,9 @@ from eksid.api.connection import DEFAULT_STACK
 from eksid.api.explain.answers import Explanation, GrantExplanation
 from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import for_this_stack, say, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import cluster_labels, short, some
 from eksid_core.model.text import show_time
 
@@ -34,9 +34,6 @@ def explain(
 ) -> None:
     """Say why a role, a cluster or a service account on one has or lacks a grant, and the fix."""
     result = Installation(stack).explain(role, cluster=cluster, service_account=service_account)
-    if json:
-        answers = [replace(a, notes=tuple(map(for_this_stack, a.notes))) for a in result.answers]
-        result = replace(result, answers=answers)
     end(result, _say_explanation, json)
 
 
@@ -58,7 +55,7 @@ def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:
     for link in answer.links:
         say_labelled(link.verdict, f"{link.name:<11}{link.text}", colour=_COLOURS[link.verdict])
     if answer.fix:
-        say_labelled("fix", answer.fix, colour="yellow")
+        say_labelled("fix", for_this_stack(answer.fix), colour="yellow")
     for key, value in (answer.annotation or {}).items():
         namespace, _, name = (answer.subject or "").partition("/")
         command = f"kubectl annotate serviceaccount -n {namespace} {name}"

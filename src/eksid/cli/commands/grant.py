@@ -10,6 +10,7 @@ from eksid.api.revoke.temporary import LONGEST_GRANT, GrantPlan, Temporary
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_labelled, say_table, say_warnings
+from eksid_core.model.commands import command
 from eksid_core.model.names import cluster_labels
 from eksid_core.model.text import Invalid, show_time
 
@@ -67,7 +68,7 @@ def grant(
 
 
 def _say_granted(given: Temporary) -> None:
-    say(f"Granted until {_until(given)}. To end it sooner: eksid grant --end {given.id}")
+    say(f"Granted until {_until(given)}. To end it sooner: {command('grant --end', given.id)}")
 
 
 def _say_plan(plan: GrantPlan) -> None:

@@ -13,6 +13,7 @@ from eksid.api.migrate.coverage import Coverage
 from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
 from eksid.cli.output import say, say_document
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import count
 from eksid_core.model.text import Invalid
 
@@ -82,7 +83,8 @@ def _say_imported(result: Imported, only_removed: bool) -> None:
 def _say_coverage(coverage: Coverage) -> None:
     for row in coverage.rows:
         say(f"{row.state:<10}{row.principal or row.place}", _ROW_COLOURS.get(row.state))
-        for line in filter(None, (row.principal and row.place, row.reason, row.fix)):
+        fix = for_this_stack(row.fix or "")
+        for line in filter(None, (row.principal and row.place, row.reason, fix)):
             say(f"{'':<10}{line}")
     say(_conclusion(coverage), bold=True)
 

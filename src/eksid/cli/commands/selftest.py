@@ -12,6 +12,7 @@ from eksid.api.operate.selftest.report import Report
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_labelled
+from eksid_core.model.commands import command, for_this_stack
 from eksid_core.model.reasons import Reason
 
 _BROUGHT_BY = {"event": "an event", "sweep": "a sweep", "other": "other work"}
@@ -70,7 +71,7 @@ def _say_plan(plan: SelftestPlan) -> None:
     say_labelled(
         "grant", f"it Pod Identity and view in the namespace {plan.name} of {plan.cluster}"
     )
-    say_labelled("remove", "all of that. `eksid rollback` passes over the two applies.")
+    say_labelled("remove", f"all of that. `{command('rollback')}` passes over the two applies.")
     for name in plan.other_runs:
         say_labelled("remove", f"what the run {name} made, unless it is under way")
 
@@ -81,9 +82,11 @@ def _say_report(report: Report) -> None:
         text = step.name
         if step.brought_by:
             text += f" after {step.seconds} s, by {_BROUGHT_BY[step.brought_by]} ({step.cause})"
-        new = [each for each in step.reasons if each not in said]
-        said.update(new)
-        lines = [line for each in new for line in (each.text, *each.fix.split("\n"))]
+        lines = []
+        for reason in step.reasons:
+            if reason not in said:
+                lines += [reason.text, *for_this_stack(reason.fix).split("\n")]
+        said.update(step.reasons)
         label, colour = ("ok", "green") if step.ok else ("failed", "red")
         say_labelled(label, text, *lines, colour=colour)
     say("The selftest passed." if report.passed else "The selftest failed.", bold=True)

@@ -12,6 +12,7 @@ from eksid.cli.ending import end
 from eksid.cli.grants import say_rows
 from eksid.cli.options import Json, StackName
 from eksid.cli.output import say, say_warnings
+from eksid_core.model.commands import command
 from eksid_core.model.names import count
 
 
@@ -34,7 +35,7 @@ def _say_sweep(sweep: Sweep) -> None:
         f"Queued {count(len(sweep.clusters), 'cluster')} and "
         f"{count(sweep.principals_to_read, 'changed principal')}. "
         + (f"So are {count(others, 'other account')}. " if others else "")
-        + "`eksid status` shows the result."
+        + f"`{command('status')}` shows the result."
     )
 
 

@@ -10,6 +10,7 @@ from eksid.api.access.model import Access, Origin
 from eksid.api.access.past.inventory import PastInventory
 from eksid.cli.output import say, say_labelled
 from eksid.cli.spreadsheet import say_csv
+from eksid_core.model.commands import command
 from eksid_core.model.names import cluster_labels, count, short
 from eksid_core.model.text import show_time
 
@@ -103,7 +104,7 @@ def _details(way: Access) -> Iterator[str]:
 
 def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:
     if owner == "eksid" and not origins:
-        yield "No mapping asks for this. `eksid sync --deep` puts it right."
+        yield f"No mapping asks for this. `{command('sync --deep')}` puts it right."
     for origin in origins:
         parts = [f"From {origin.source}"]
         if origin.guardrail:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from eksid.api.access.review.findings import Finding, Path, Review
-from eksid.cli.output import for_this_stack, say, say_labelled
+from eksid.cli.output import say, say_labelled
 from eksid.cli.spreadsheet import say_csv
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import cluster_labels, count, some
 
 _COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "info": "blue"}
@@ -37,7 +38,7 @@ def _lines(finding: Finding, labels: Mapping[str, str]) -> Iterator[tuple[str, s
         "on": [some([labels[each] for each in finding.clusters], most=8)] * bool(finding.clusters),
         "why": finding.evidence,
         "path": paths,
-        "fix": [finding.fix],
+        "fix": [for_this_stack(finding.fix)],
     }
     for label, lines in parts.items():
         for index, line in enumerate(lines):

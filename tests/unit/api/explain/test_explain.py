@@ -245,7 +245,7 @@ def test_suggested_commands_name_a_stack_that_they_would_not_find(fleet, monkeyp
     assert "`eksid explain` says why" in fleet.run("wait", "--role", "api").out
     monkeypatch.setenv("EKSID_STACK", "another")
     ran = fleet.run("wait", "--role", "api", "--stack", "eksid")
-    assert "`eksid explain --stack eksid` says why" in ran.out
+    assert "`eksid --stack eksid explain` says why" in ran.out
 
 
 def test_an_unhealthy_agent_is_named_by_explain_and_doctor(fleet):

@@ -20,7 +20,8 @@ from eksid_core.planning.world import World
 _NEED_PASS_ROLE = ("EC2_LINUX", "EC2_WINDOWS")
 BY_GITOPS = Reason(
     "needs-manifests",
-    "It works once the manifests from `eksid rbac` are applied, as ManageRbac is false.",
+    "It works once the manifests are applied, as ManageRbac is false.",
+    "`eksid rbac` prints them.",
 )
 
 

@@ -15,6 +15,7 @@ from eksid_core.kinds.explanation import (
 )
 from eksid_core.kinds.provider.spec import Provider
 from eksid_core.kinds.trust.rules import FOR_IRSA, verdict_on
+from eksid_core.model.commands import command
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.trust.statements import ANNOTATION, AUDIENCE, token_subject
 
@@ -68,7 +69,7 @@ def _advice(case: Case) -> Iterator[str]:
     if case.world.cluster.id.self_managed:
         yield (
             "If a new pod has none, suspect: no pod identity webhook; API server flags or a "
-            "signing key that differ from what `eksid issuer` prints."
+            f"signing key that differ from what `{command('issuer')}` prints."
         )
     else:
         yield (

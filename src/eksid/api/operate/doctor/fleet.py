@@ -81,7 +81,9 @@ def orphans(connection: Connection, account: str) -> Iterator[Finding]:
                     f"The {named} on {each.cluster.id} is an orphan: it has eksid's owner tag, "
                     "but the table has no record of it."
                 )
-                findings.append(Finding("problem", "orphan", message, "Run: eksid adopt --orphans"))
+                findings.append(
+                    Finding("problem", "orphan", message, "Run `eksid adopt --orphans`.")
+                )
             elif owner and owner != each.world.installation and RULES.of(record.key).adoptable:
                 others[owner] += 1
     findings += [
@@ -89,7 +91,7 @@ def orphans(connection: Connection, account: str) -> Iterator[Finding]:
             "warning",
             "other-owner",
             f"Another installation, {owner}, is the owner of {count(number, 'resource')}.",
-            f"If its table is lost, run: eksid adopt --orphans --owner={shlex.quote(owner)}",
+            f"If its table is lost, run `eksid adopt --orphans --owner={shlex.quote(owner)}`.",
         )
         for owner, number in sorted(others.items())
     ]

@@ -29,7 +29,9 @@ def holds(rows: Sequence[Row]) -> Iterator[Finding]:
         text = (
             f"The hold {hold} covers {covers}. {older if first.source == FOREIGN else first.reason}"
         )
-        yield Finding("problem", "held", text, f"{_SEE} To let it go ahead: eksid approve {hold}")
+        yield Finding(
+            "problem", "held", text, f"{_SEE} To let it go ahead, run `eksid approve {hold}`."
+        )
     if not held:
         yield ok("Nothing is held.")
 
