@@ -16,7 +16,7 @@ def prod(fleet, monkeypatch):
     while_waiting(monkeypatch, fleet.sandbox)
     fleet.cluster("prod")
     fleet.role("api")
-    fleet.apply(mappings=[mapping("api", access=["view"])])
+    fleet.apply(mappings=[mapping("api", access=["cluster-admin"])])
     monkeypatch.setenv("EKSID_STACK", "another")
     return fleet
 
@@ -41,12 +41,18 @@ def test_the_history_is_shown_as_recorded_with_a_note(prod):
     assert (WHY in ran.out, NOTE in ran.err) == (True, True)
 
 
+def test_the_commands_of_a_fix_are_read_as_a_shell_would():
+    fix = "Run `eksid wait --role 'role/a`b/c'`, or `aws help`. It's `eksid sync`."
+    assert commands_in(fix) == [["wait", "--role", "role/a`b/c"], ["sync"]]
+
+
 def test_reports_and_errors_name_the_stack_in_each_command(prod):
     for line in (
         "doctor",
         "doctor --json",
         "review",
         "review --csv",
+        "review --html",
         "sync",
         "approve nothing",
         "rollback nothing",

@@ -8,6 +8,7 @@ Printed text is never rewritten, since users wrote some of it. There are two way
 """
 
 import shlex
+from itertools import takewhile
 
 _OPENING = "`eksid "
 
@@ -28,7 +29,12 @@ def command(start: str, *arguments: object) -> str:
 
 def commands_in(fix: str) -> list[list[str]]:
     """Returns the arguments of each eksid command in a fix, in order."""
-    return [shlex.split(rest.partition("`")[0]) for rest in fix.split(_OPENING)[1:]]
+    commands = []
+    for rest in fix.split(_OPENING)[1:]:
+        words = shlex.shlex(rest, posix=True, punctuation_chars="`")  # a quoted ARN may have one
+        words.whitespace_split = True
+        commands.append(list(takewhile(lambda word: word != "`", words)))
+    return commands
 
 
 def for_this_stack(fix: str) -> str:

@@ -12,6 +12,7 @@ from eksid.cli.ending import Confirmation, end, show
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_document, say_table
 from eksid.cli.plans import say_plan
+from eksid_core.model.commands import command
 from eksid_core.model.text import show_time
 
 
@@ -52,7 +53,7 @@ def _say_list(found: FileList) -> None:
     if rows:
         say_table(("NAME", "REVISION", "APPLIED", "BY", "SET"), rows)
     else:
-        say("No file is applied. `eksid init` writes a first one.")
+        say(f"No file is applied. `{command('init')}` writes a first one.")
 
 
 def _say_history(history: FileHistory) -> None:
@@ -62,4 +63,4 @@ def _say_history(history: FileHistory) -> None:
         for file in apply.files:
             say(f"  {file.action:<7}{file.name}")
     if not history.applies:
-        say("No apply is on record. `eksid history` has those of an earlier release.")
+        say(f"No apply is on record. `{command('history')}` has those of an earlier release.")

@@ -10,7 +10,7 @@ from eksid.api.access.model import Access, Origin
 from eksid.api.access.past.inventory import PastInventory
 from eksid.cli.output import say, say_labelled
 from eksid.cli.spreadsheet import say_csv
-from eksid_core.model.commands import command
+from eksid_core.model.commands import command, for_this_stack
 from eksid_core.model.names import cluster_labels, count, short
 from eksid_core.model.text import show_time
 
@@ -37,7 +37,7 @@ def say_as_csv(inventory: Inventory) -> None:
                 *attrgetter(*_COLUMNS)(way),
                 *astuple(origin),
                 "unseen" if way.cluster_id in aws_auth else None,
-                *attrgetter(*last)(way),
+                *(way.caveat, way.code, for_this_stack(way.fix or "")),
                 *past.values(),
             ]
             for way in inventory.access
@@ -96,7 +96,7 @@ def _headline(way: Access, namespace: str | None) -> str:
 
 def _details(way: Access) -> Iterator[str]:
     if way.dead:
-        yield f"{way.dead} {way.fix}"
+        yield f"{way.dead} {for_this_stack(way.fix or '')}"
     if way.caveat:
         yield way.caveat
     yield from provenance(way.owner, way.grants)

@@ -5,6 +5,7 @@ from typing import Any
 
 from eksid.api.access.review.findings import SEVERITIES, Finding, Review, Step
 from eksid.cli.pages.document import byline, document
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import cluster_labels
 
 
@@ -17,7 +18,9 @@ def page(review: Review) -> str:
         return values | {"clusters": places.setdefault(item.clusters, len(places))}
 
     findings = [
-        packed(finding) | {"paths": [list(map(packed, path.steps)) for path in finding.paths]}
+        packed(finding)
+        | {"fix": for_this_stack(finding.fix)}
+        | {"paths": [list(map(packed, path.steps)) for path in finding.paths]}
         for finding in review.findings
     ]
     labels = cluster_labels(each.id for each in review.clusters)

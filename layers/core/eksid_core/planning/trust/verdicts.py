@@ -263,15 +263,16 @@ def _missed(rule: _Rule, action: str, request: StsRequest) -> Verdict:
     needs, fixes = [], []
     for condition in rule.having(False, request):
         key = condition.key
+        named = key.replace("`", "'")  # in a fix, a backtick would open a command
         if actual := ", ".join(filter(None, request.values(key) or ())):
             found = f"here it is {actual}"
-            fixes.append(f"Change the condition on {key} so that it accepts {actual}.")
+            fixes.append(f"Change the condition on {named} so that it accepts {actual}.")
         elif key.lower().startswith(_TAG) and request.actions == trust.POD_ACTIONS[:1]:
             found = "the association has session tags switched off"
             fixes.append("Remove disableSessionTags, or the conditions on aws:RequestTag.")
         else:
             found = f"the request has {'that' if request.values(key) else 'no such'} key"
-            fixes.append(f"Correct or remove the condition on {key}.")
+            fixes.append(f"Correct or remove the condition on {named}.")
         needs.append(f"{condition}, but {found}")
     text = f"{rule} allows {action} only when {'; '.join(needs)}."
     fix = " ".join(dict.fromkeys(fixes))
