@@ -29,8 +29,10 @@ _BY_NAME = {kind.rules.name: kind for kind in KINDS}
 
 
 def kind_named(name: str) -> Kind:
+    """Returns the kind whose rules have this name."""
     return _BY_NAME[name]
 
 
 def driver_for(kind: str, stack: Stack, world: World) -> Driver[Any]:
+    """Returns the driver of one kind of resource, for the world's cluster."""
     return _BY_NAME[kind].driver(stack, world)

@@ -11,6 +11,8 @@ from eksid_core.planning.rules import Rules
 
 @dataclass(frozen=True)
 class Kind:
+    """One kind of resource: its rules, its driver, and what it adds to commands."""
+
     rules: Rules[Any]  # pure
     driver: type[Driver[Any]]  # I/O
     links: KindLinks = field(default_factory=KindLinks)  # for `eksid explain`

@@ -30,9 +30,6 @@ class Switch(Rules[Present]):
     def merge(self, grants: Sequence[Grant]) -> Present:
         return Present()
 
-    def satisfies(self, spec: Present, grant: Grant) -> bool:
-        return True
-
     def steps(
         self, name: str, have: Present | None, want: Present, asked: Sequence[Grant]
     ) -> list[Step]:

@@ -27,9 +27,6 @@ class Associations(Rules[Association]):
     refuses_duplicates = True
     deleted_by_name = False
 
-    def resource_name(self, grant: Grant, issuer: str | None) -> str:
-        return grant.ask.subject
-
     def obstacle(self, grant: Grant, world: World) -> Grant | None:
         if is_foreign(grant.principal):
             text = "EKS takes only a role of the cluster's own account."
@@ -72,9 +69,6 @@ class Associations(Rules[Association]):
 
     def gives(self, spec: Association, grant: Grant) -> bool:
         return spec.role_arn == grant.arn
-
-    def satisfies(self, spec: Association, grant: Grant) -> bool:
-        return spec == _spec(grant)
 
     def steps(
         self, name: str, have: Association | None, want: Association, asked: Sequence[Grant]

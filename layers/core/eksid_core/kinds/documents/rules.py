@@ -83,9 +83,6 @@ class IssuerDocuments(Rules[Documents]):
         assert isinstance(ask, Issuer)
         return documents(ask.url, ask.jwks)
 
-    def satisfies(self, spec: Documents, grant: Grant) -> bool:
-        return spec == self.merge([grant])
-
     def steps(
         self, name: str, have: Documents | None, want: Documents, asked: Sequence[Grant]
     ) -> list[Step]:
