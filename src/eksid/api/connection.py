@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 
 from eksid.api.errors import Failed, StackNotFound
 from eksid_core.adapters.aws import Aws
+from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause, CauseKind
 from eksid_core.model.settings import Settings
 from eksid_core.stack import Stack
@@ -65,7 +66,7 @@ def connect(
             f"The stack {name} ({found['StackStatus']}) is not a finished eksid stack. "
             "Wait for its deployment, or name another with --stack."
         )
-    _, partition, _, region, account, _ = found["StackId"].split(":", 5)
+    partition, _, region, account, _ = Arn.parse(found["StackId"])
     # The bucket is left out, so that the CLI needs no access to it and plans it from memory.
     known = parameters | outputs | {"IssuerBucket": ""}
     settings = Settings.from_parameters(known, partition=partition, account=account, region=region)

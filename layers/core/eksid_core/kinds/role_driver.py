@@ -14,6 +14,7 @@ from typing import TypeVar
 from eksid_core.adapters.aws import Later
 from eksid_core.adapters.retries import attempts
 from eksid_core.kinds.driver import Driver
+from eksid_core.model.arns import Arn
 from eksid_core.model.principals import Identity
 from eksid_core.planning.resources import Live, Spec, Step
 from eksid_core.store.leases import Lease
@@ -48,7 +49,7 @@ class RoleDriver(Driver[S]):
         if found is None:
             return IamRole()
         identity = found.identity
-        return IamRole(identity.id, identity.arn.rpartition("/")[2], found.trust, identity)
+        return IamRole(identity.id, Arn.parse(identity.arn).name, found.trust, identity)
 
     def quota(self, name: str) -> int | None:
         """Returns one of the account's IAM quotas, if IAM states it."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Ask, PodIdentity, Username
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY, AppliedFiles, ClusterSetting, Mapping
@@ -85,7 +86,7 @@ def _from_file(
     source = f"file/{file}/{mapping.name}"
 
     def grant(ask: Ask) -> Grant:
-        ask = _filled(ask, account, user=arn.rpartition("/")[2])
+        ask = _filled(ask, account, user=Arn.parse(arn).name)
         made = Grant(
             source, ask, key, arn, identity.id if identity else "", expires=mapping.expires
         )

@@ -13,6 +13,7 @@ from eksid.api.fleet import FleetReader
 from eksid_core.kinds import RULES
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.explanation import Case, Link, broken, ok
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Username
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import some
@@ -73,7 +74,7 @@ def explain_principal(
 def _possible_keys(written: str, account: str) -> list[str]:
     """Returns the keys that the name may stand for, likeliest first."""
     if written.startswith("arn:"):
-        if ":assumed-role/" in written and written.split(":")[4:5] == [account]:
+        if ":assumed-role/" in written and Arn.parse(written).account == account:
             return _possible_keys(f"role/{written.split('/')[1]}", account)
         parse_principal("user" if ":user/" in written else "role", written)
         return [key_of_arn(written, account)]

@@ -11,6 +11,7 @@ from eksid.api.mappings.proposals import Proposal
 from eksid.api.plan.dry_run import ClusterPreview
 from eksid.api.plan.preview import Preview
 from eksid_core.controller import ingest
+from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import MappingsFile
@@ -54,7 +55,7 @@ def check_settled(proposal: Proposal, unsettled: list[Principal]) -> None:
     )
     new = [guardrail for _, guardrail in after - before]
     arns = sorted(each.identity.arn for each in unsettled if each.identity)
-    if covered := [arn for arn in arns if any(g.covers(arn.partition("/")[2]) for g in new)]:
+    if covered := [arn for arn in arns if any(g.covers(Arn.parse(arn).path_and_name) for g in new)]:
         raise StalePlan(
             f"The tags of {some(covered, 'role')} have just changed, so a guardrail could allow "
             "what the plan did not show. Nothing was applied. Plan again in two minutes."

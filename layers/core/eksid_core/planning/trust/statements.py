@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.text import show_time
 
 PODS = "pods.eks.amazonaws.com"
@@ -42,7 +43,7 @@ def irsa_statement(
     provider_arn: str, subjects: Iterable[str], until: datetime | None = None
 ) -> Statement:
     """Returns a statement that trusts exactly these service accounts, given as namespace/name."""
-    issuer = provider_arn.partition(":oidc-provider/")[2]
+    issuer = Arn.parse(provider_arn).path_and_name
     subs = [token_subject(subject) for subject in sorted({*subjects})]
     tests = {"StringEquals": {f"{issuer}:sub": plain(subs), f"{issuer}:aud": AUDIENCE}}
     if until:
@@ -130,7 +131,7 @@ def shares_in(trust: str, installation: str) -> set[Share]:
             statement.get("Principal"),
         )
         if isinstance(named, dict) and isinstance(provider := named.get("Federated"), str):
-            subs = listed(tests.get(f"{provider.partition(':oidc-provider/')[2]}:sub"))
+            subs = listed(tests.get(f"{Arn.parse(provider).path_and_name}:sub"))
             shares |= {Share("", "/".join(str(sub).split(":")[2:]), provider) for sub in subs}
         elif namespace := tests.get(_NAMESPACE):
             shares |= {Share("", f"{namespace}/{name}") for name in listed(tests.get(_ACCOUNT))}

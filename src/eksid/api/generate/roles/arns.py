@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pydantic.alias_generators import to_snake
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.text import Invalid
 
 # After a dollar sign, braces are one of IAM's own variables.
@@ -59,9 +60,9 @@ class Kind:
         return "--" + to_snake(self.name).replace("_", "-")
 
     def arn(self, written: str) -> str:
-        service = self.prefix.split(":")[2]
+        service = Arn.parse(self.prefix).service
         whole = re.fullmatch(rf"arn:{_PARTITION}:{service}:[^:]*:[^:]*:(.+)", written)
-        resource = self.prefix.split(":", 5)[5]
+        resource = Arn.parse(self.prefix).resource
         if whole and whole[1].startswith(resource):
             name, arn = whole[1].removeprefix(resource), written
         else:

@@ -10,6 +10,7 @@ from botocore.exceptions import ClientError
 from eksid.api.connection import Connection
 from eksid.api.operate.doctor.findings import Finding, attempt, ok
 from eksid_core.adapters.aws import Aws
+from eksid_core.model.arns import Arn
 
 # Where IAM's events appear. The SDK's idea of a global region is wrong for China.
 IAM_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
@@ -68,7 +69,7 @@ def _new_trail(region: str) -> str:
 def _fault(aws: Aws, trail: Mapping[str, Any], service: str) -> tuple[str, str] | None:
     """Why the trail misses the service's write calls, and the fix."""
     name, arn = trail["Name"], trail["TrailARN"]
-    home = arn.split(":")[3]
+    home = Arn.parse(arn).region
     client = aws.client("cloudtrail", home)
     if not client.get_trail_status(Name=arn)["IsLogging"]:
         return f"{name} is stopped", f"aws cloudtrail start-logging --region {home} --name {arn}"
