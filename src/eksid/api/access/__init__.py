@@ -1,1 +1,4 @@
-"""`who`: what is live on the clusters, ours or not, and who let each principal in."""
+"""The inventory of access: `who` filters it, `diff` subtracts it, and `review` checks it.
+
+`model` defines an `Access`, `live` and `irsa` find it, and `verdicts` and `origins` complete it.
+"""

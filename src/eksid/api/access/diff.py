@@ -1,4 +1,4 @@
-"""`diff`: the access that one cluster has and another lacks."""
+"""Finds the access that one cluster has and another lacks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -121,7 +121,8 @@ def access_by(resource: Resource, id: ClusterId) -> Iterator[Access]:
     """Yields all that the resource gives, before IAM and the history have been asked."""
     kind, rules = resource.kind, RULES.of(resource.key)
     name, live, record = resource.key.name, resource.live, resource.record
-    principal = rules.principal_of(name, live.spec)
+    if not (principal := rules.principal_of(name, live.spec)):
+        return
     owner: Owner = "eksid" if record else "add-on" if live.addon else "other"
     added = rules.made_by_people(name, live.spec)
     by_people = {each[:2] for each in kind.permissions(name, added)} if added else set()

@@ -1,4 +1,4 @@
-"""`import --check`: whether a cluster's access entries give all that its aws-auth gives.
+"""Checks that a cluster's access entries give all that its aws-auth gives, for `import --check`.
 
 A row passes only if it is shown to be covered, or to let nobody in. Any doubt keeps aws-auth.
 """

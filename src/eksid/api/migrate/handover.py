@@ -23,7 +23,7 @@ _PER_LEASE = 25  # few enough to finish well before the lease ends, even when th
 
 
 def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: Cause) -> list[str]:
-    """Returns a line for each resource that had to be left as it was."""
+    """Adopts or releases the resources, and returns a line for each that had to be left."""
     cluster = world.cluster.id
     managed = stack.admits(cluster.account)
     if not world.installation:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from eksid.api.connection import Connection
+from eksid.api.fleet import FleetReader
 from eksid.api.migrate import transfers
 from eksid.api.migrate.handover import hand_over
 from eksid.api.migrate.transfers import Handover
@@ -22,7 +23,6 @@ from eksid_core.model.names import (
     cluster_labels,
     names_cluster,
     names_principal,
-    no_such_cluster,
     no_such_principal,
 )
 from eksid_core.model.reasons import Reason
@@ -40,7 +40,9 @@ _REFRESH_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Resource:
+class HandoverRow:
+    """A resource to adopt or release, or why it is left as it is."""
+
     account: str
     region: str
     cluster: str
@@ -54,7 +56,9 @@ class Resource:
 
 @dataclass(frozen=True)
 class OwnershipPlan:
-    resources: list[Resource]
+    """What `adopt` or `release` would do or, once `done`, has done."""
+
+    resources: list[HandoverRow]
     done: bool
     failures: list[str]
     hints: NotInJson[list[str]]  # why nothing was found
@@ -73,6 +77,7 @@ class OwnershipPlan:
 
 
 def adoption_judge(prune: bool, orphans: bool, owner: str | None) -> Judge:
+    """Returns the function that decides whether, and how, `adopt` takes each resource."""
     if owner is not None and not (orphans and owner):
         raise Invalid(f"--owner needs --orphans, and an id from `{command('doctor')}`.")
 
@@ -94,6 +99,7 @@ def plan(
     orphans: bool = False,
     ending: bool = False,
 ) -> OwnershipPlan:
+    """Finds the resources to adopt or release, and changes nothing."""
     stack = connection.stack
     found: list[tuple[World, list[Handover]]] = []
     failures: list[str] = []
@@ -132,8 +138,7 @@ def plan(
             if chosen and names_cluster(cluster, former.id):
                 world = world_of(stack, former, AppliedFiles(account, ()), {}, Unreadable())
                 found.append((world, [transfers.forgetting(each) for each in chosen.values()]))
-    if cluster and not any(names_cluster(cluster, id) for id in clusters):
-        raise Invalid(no_such_cluster(cluster, clusters))
+    FleetReader(failures).choose(cluster, clusters)
     hints = []
     if principal and not any(names_principal(principal, *who) for who in searched):
         hints.append(no_such_principal(principal, searched))
@@ -157,6 +162,7 @@ def _sparing_the_last_admin(
 
 
 def carry_out(connection: Connection, verb: Verb, plan: OwnershipPlan) -> OwnershipPlan:
+    """Adopts or releases the plan's resources, one cluster at a time."""
     if plan.verb != verb:
         raise Invalid(f"This is a plan to {plan.verb}. Pass it to {plan.verb}().")
     if not plan.possible:
@@ -178,9 +184,9 @@ def _principals(change: Change) -> list[tuple[str, str]]:
     return [(grant.arn, grant.via) for grant in grants] or [(shown, "")]
 
 
-def _resource(id: ClusterId, handover: Handover, labels: dict[ClusterId, str]) -> Resource:
+def _resource(id: ClusterId, handover: Handover, labels: dict[ClusterId, str]) -> HandoverRow:
     key, steps = handover.key, [step.text for step in handover.steps]
     title = f"{RULES.of(key).title} {key.name} on {labels[id]}"
     obstacle, warnings = str(handover.obstacle) or None, list(handover.warnings)
     code = handover.obstacle.code or None
-    return Resource(id.account, id.region, id.name, key, obstacle, code, steps, warnings, title)
+    return HandoverRow(id.account, id.region, id.name, key, obstacle, code, steps, warnings, title)

@@ -11,7 +11,12 @@ from typing import Any
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import names_cluster, names_principal, near_names, no_such_principal
+from eksid_core.model.names import (
+    names_cluster,
+    names_principal,
+    no_such_cluster,
+    no_such_principal,
+)
 from eksid_core.model.principals import is_collection
 from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid, matches, moment, show_time
@@ -99,8 +104,7 @@ class _Search:
     def unmatched(self) -> Iterator[str]:
         cluster, principal = self.cluster, self.principal
         if cluster and not any(names_cluster(cluster, id) for id in self.clusters):
-            near = near_names(cluster, (id.name for id in self.clusters if id))
-            yield f"Nothing matches --cluster {cluster}.{near}"
+            yield no_such_cluster(cluster, filter(None, self.clusters))
         if principal and not any(names_principal(principal, *each) for each in self.principals):
             yield no_such_principal(principal, self.principals)
 

@@ -1,4 +1,4 @@
-"""Whom a revocation would hit. No failure or delay here may keep it from being stored."""
+"""Finds whom a revocation would hit. No failure or delay here may keep it from being stored."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -27,13 +27,15 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Match:
+    """A principal that the revocation covers."""
+
     principal: str
     clusters: list[ClusterId]  # where the table shows that it has something
 
 
 @dataclass
 class Findings:
-    """Threads add to it, so what was found in time counts even if the rest was not."""
+    """What the search has found so far. Threads add to it, so a slow one loses no other's work."""
 
     seen: list[tuple[str, ClusterId | None]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Findings:
 
 
 def find(stack: Stack, revocation: Revocation) -> Findings:
+    """Searches the table and IAM for what the revocation covers, for a few seconds at most."""
     found, pool = Findings(), ThreadPoolExecutor(_AT_ONCE)
     late: list[str] = []
 

@@ -12,6 +12,7 @@ LONGEST_REASON = 500  # characters; every grant's record repeats it
 
 
 def checked_reason(written: str | None) -> str:
+    """Returns `--reason` on one line, or raises `Invalid`."""
     reason = " ".join((written or "").split())
     if not reason:
         raise Invalid("Say why, with --reason TEXT. The history keeps it.")
@@ -23,7 +24,7 @@ def checked_reason(written: str | None) -> str:
 def ordered(
     stack: Stack, cause: Cause, kind: str, whom: str, detail: str, source: str = ""
 ) -> list[Item]:
-    """The history's items, to be written together with the order."""
+    """Returns the items of history for an order, to be written together with it."""
     now, home = datetime.now(UTC), stack.settings.account
     line = HistoryEntry(
         now, "ordered", cause, home, kind=kind, subject=whom, source=source, detail=detail

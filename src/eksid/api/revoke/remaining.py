@@ -140,7 +140,7 @@ class _Look:
         try:
             with translated():
                 if cluster := describe_cluster(self.stack, id):
-                    left += self._in_eks(cluster, records)
+                    left += self._resources(cluster, records)
                     left += self._in_iam(cluster, records, outcome.gone)
         except READ_ERRORS as error:
             why = f"It could not be checked: {error}"
@@ -151,8 +151,8 @@ class _Look:
         again = ["eksid", "revoke", self.revocation.written, "--reason", self.revocation.reason]
         return RemainingAccess("unreached", None, text, shlex.join(again))
 
-    def _in_eks(self, cluster: Cluster, records: Records) -> Iterator[RemainingAccess]:
-        if cluster.id.self_managed or not cluster.usable:
+    def _resources(self, cluster: Cluster, records: Records) -> Iterator[RemainingAccess]:
+        if not cluster.usable:
             return
         covers = self.revocation.covers
 
@@ -170,7 +170,7 @@ class _Look:
         for resource, access in by_resource(found):
             if arn := next(filter(covers, access[0].roles), None):
                 yield _remaining(cluster.id, resource, arn, self.stack.store.installation())
-        if cluster.authentication_mode != "API":
+        if cluster.authentication_mode != "API" and not cluster.id.self_managed:
             text = "aws-auth is in force, and eksid cannot see it. Take out any row for this name:"
             yield RemainingAccess(
                 "aws-auth", None, text, "kubectl -n kube-system edit configmap aws-auth"
@@ -240,7 +240,7 @@ def _pods(gone: Iterable[RemovedAccess]) -> Iterator[RemainingAccess]:
 
 
 def _sessions(arn: str) -> RemainingAccess:
-    account = arn.split(":")[4]
+    account = account_of(arn)
     text = f"Credentials of {arn} still work in AWS, and open kubectl connections stay open."
     if permission_set_of(arn):  # IAM lets only Identity Center change such a role
         text += " Delete its users' sessions in Identity Center, and take the assignment away:"

@@ -31,6 +31,8 @@ _POLLS_FOR_A_FRESH_TRY = 12  # about 15 s, in which a cluster that was out of re
 
 @dataclass(frozen=True)
 class RevocationPlan:
+    """A revocation that is not stored yet, with whom it would hit."""
+
     principal: str
     reason: str
     foreign: bool
@@ -43,6 +45,8 @@ class RevocationPlan:
 
 @dataclass(frozen=True)
 class Revoked:
+    """What a revocation has removed, and what still works."""
+
     principal: str
     reason: str
     foreign: bool
@@ -55,7 +59,7 @@ class Revoked:
 
     @property
     def needs_attention(self) -> bool:
-        """A way in is left that eksid does not end, or the name may be mistyped."""
+        """Whether access is left that eksid does not end, or the name may be mistyped."""
         return self.unmatched or any(
             left.certain for each in self.clusters for left in each.still_works
         )
@@ -63,6 +67,8 @@ class Revoked:
 
 @dataclass(frozen=True)
 class InForce:
+    """A stored revocation."""
+
     principal: str
     reason: str
     foreign: bool
@@ -72,17 +78,22 @@ class InForce:
 
 @dataclass(frozen=True)
 class Revocations:
+    """The revocations in force."""
+
     revocations: list[InForce]
 
 
 @dataclass(frozen=True)
 class Reinstatement:
+    """The revocations that `reinstate` lifts."""
+
     reinstated: list[InForce]
     lifting: NotInJson[list[Revocation]]
     connection: NotInJson[Connection]
 
 
 def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:
+    """Finds whom the revocation would hit, and stores nothing."""
     check_format(connection)
     with busy("Looking for matches"):
         found = find(connection.stack, revocation)
@@ -97,6 +108,7 @@ def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:
 
 
 def revoke(connection: Connection, planned: RevocationPlan, timeout: float) -> Revoked:
+    """Stores the revocation, waits for the stack, and reports what is left."""
     stack = connection.stack
     revocation = _store(connection, planned.revocation)
     try:
@@ -171,6 +183,7 @@ def _out_of_reach(stack: Stack, ids: list[ClusterId]) -> dict[ClusterId, str]:
 
 
 def in_force(stack: Stack) -> Revocations:
+    """Returns the stored revocations."""
     return Revocations([_shown(each) for each in stack.store.files.overrides.current().revocations])
 
 
@@ -182,7 +195,7 @@ def _shown(revocation: Revocation) -> InForce:
 
 
 def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatement:
-    """Lifts the revocation of exactly this target, or else the narrower ones that it includes."""
+    """Finds the revocation of exactly this target, or else the narrower ones that it includes."""
     every = connection.stack.store.files.overrides.current().revocations
     exact = [each for each in every if each.target == target.target]
     lifting = exact or [each for each in every if target.includes(each)]
@@ -199,6 +212,7 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
 
 
 def reinstate(connection: Connection, planned: Reinstatement) -> Reinstatement:
+    """Lifts the planned revocations."""
     stack = connection.stack
     for each in planned.lifting:
         cause = connection.cause(f"reinstate {each.written}", uuid.uuid4().hex)

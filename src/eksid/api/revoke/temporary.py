@@ -34,6 +34,8 @@ LONGEST_GRANT = timedelta(days=7)
 
 @dataclass(frozen=True)
 class GrantRequest:
+    """The checked arguments of `grant`."""
+
     principal: PrincipalRef
     selector: Selector
     access: tuple[str, ...]
@@ -43,6 +45,8 @@ class GrantRequest:
 
 @dataclass(frozen=True)
 class GrantPlan:
+    """A temporary grant that is not stored yet, with who would get it and where."""
+
     principals: list[str]  # their ARNs
     clusters: list[ClusterId]  # those that match now
     access: list[str]
@@ -56,6 +60,8 @@ class GrantPlan:
 
 @dataclass(frozen=True)
 class Temporary:
+    """A stored temporary grant."""
+
     id: str
     principal: str
     clusters: str
@@ -68,6 +74,8 @@ class Temporary:
 
 @dataclass(frozen=True)
 class TemporaryGrants:
+    """The temporary grants in force."""
+
     grants: list[Temporary]
 
 
@@ -80,7 +88,7 @@ def read_request(
     length: str | None,
     reason: str | None,
 ) -> GrantRequest:
-    """Checks all that needs no stack."""
+    """Parses the arguments of `grant`, and checks all that needs no stack."""
     named = [parse_principal("role", role)] if role is not None else []
     named += [parse_principal("user", user)] if user is not None else []
     named += [parse_permission_set(permission_set)] if permission_set is not None else []
@@ -103,6 +111,7 @@ def read_request(
 
 
 def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
+    """Finds who would get the access and where, and stores nothing."""
     check_format(connection)
     stack, ref = connection.stack, request.principal
     known = [each for id in stack.accounts() for each in stack.store.clusters(id).values()]
@@ -178,6 +187,7 @@ def _refuse_revoked(stack: Stack, ref: PrincipalRef, account: str, arns: list[st
 
 
 def grant(connection: Connection, planned: GrantPlan) -> Temporary:
+    """Stores the planned grant, whose time starts now."""
     id = uuid.uuid4().hex[:8]
     cause = connection.cause(f"grant {id}", uuid.uuid4().hex)
     expires = datetime.now(UTC).replace(microsecond=0) + planned.length
@@ -189,11 +199,13 @@ def grant(connection: Connection, planned: GrantPlan) -> Temporary:
 
 
 def in_force(stack: Stack) -> TemporaryGrants:
+    """Returns the temporary grants in force, the first to end first."""
     grants = stack.store.files.overrides.current().grants
     return TemporaryGrants(sorted(map(_shown, grants), key=lambda each: str(each.expires)))
 
 
 def named(stack: Stack, id: str) -> Temporary:
+    """Returns the temporary grant with this id, or raises `Invalid`."""
     return _shown(_order(stack, id))
 
 
@@ -206,6 +218,7 @@ def _order(stack: Stack, id: str) -> TemporaryGrant:
 
 
 def end(connection: Connection, id: str) -> Temporary:
+    """Ends a temporary grant early."""
     order = _order(connection.stack, id)
     cause = connection.cause(f"grant --end {order.id}", uuid.uuid4().hex)
     return _put(connection.stack, replace(order, ended_by=cause), "Ended early.")

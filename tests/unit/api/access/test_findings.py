@@ -405,3 +405,10 @@ def test_the_docs_list_every_code_and_no_other():
     page = (ROOT / "docs/inspecting.md").read_text()
     table = page.partition("\n### The codes of review\n")[2].partition("\n#")[0]
     assert sorted(re.findall(r"(?m)^\| `([^`]+)` \|", table)) == sorted({*used})
+
+
+def test_a_trust_pattern_with_a_question_mark_is_found():
+    statement = irsa_statement(PROVIDER, ["pay/api"])
+    statement["Condition"] = {"StringLike": {f"{ISSUER}:sub": "system:serviceaccount:pay:api-?"}}
+    found = reviewed(roles=[role("wide", statement)])
+    assert ("irsa-trust-too-wide", "high") in codes(found)

@@ -253,3 +253,22 @@ def test_no_csv_cell_can_start_a_formula_or_a_line(capsys):
     say_csv(["a"], [[cell] for cell in ("+1", "-1", "@a", " =1", "\t=1", 'a\n=1;"', None)])
     cells = [cell for (cell,) in csv.reader(io.StringIO(capsys.readouterr().out))]
     assert cells == ["a", "'+1", "'-1", "'@a", "' =1", r"\t=1", r'a\n=1;"', ""]
+
+
+def test_a_filter_describes_only_what_could_answer_it_and_still_offers_near_names(fleet):
+    fleet.cluster("prod")
+    for name in ("payments", "search"):
+        by_hand(fleet, fleet.role(name), "Edit", [name])
+        associate(fleet, arn(name), name)
+
+    with refusing(fleet, "eks:DescribeAccessEntry", lambda c: "search" in c.params["principalArn"]):
+        ran = fleet.run("who", "--principal", "payments", "--json")
+        assert (ran.code, seen(ran)) == (
+            0,
+            {("payments", "edit@payments"), ("payments", "payments/app")},
+        )
+        assert "Did you mean search?" in fleet.run("who", "--principal", "saerch").err
+    with refusing(fleet, "eks:DescribePodIdentityAssociation"):
+        ran = fleet.run("who", "--namespace", "saerch", "--json")
+        assert (ran.code, seen(ran)) == (0, set())
+        assert "Did you mean search?" in ran.err

@@ -1,1 +1,1 @@
-"""`who --at`: who could get in at a past time, from the table alone."""
+"""Finds who could get in at a past time, from the table alone, for `who --at`."""

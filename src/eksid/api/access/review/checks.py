@@ -226,14 +226,12 @@ def pod_trust(survey: Survey) -> Iterator[Fact]:
             yield _fact(_UNCLEAR_TRUST, access, access.caveat or "")
         if access.kind == "pod-identity":
             by_role[survey.canonical(access.principal)].append(access)
-    for arn, every in by_role.items():
+    for arn, pods in by_role.items():
         if not (role := survey.reading(arn)):
             continue
-        clusters = sorted({access.cluster_id for access in every})
+        clusters = sorted({pod.cluster_id for pod in pods})
         admitted = admitted_pods(role.trust, [inventory.described[each] for each in clusters])
-        extra = sorted(
-            s for s in admitted - {access.subject for access in every} if whole or "*" in s
-        )
+        extra = sorted(s for s in admitted - {pod.subject for pod in pods} if whole or "*" in s)
         if extra:
             who = "any service account" if "*/*" in extra else some(extra, "service account")
             evidence = f"Its trust policy admits {who}."

@@ -42,6 +42,8 @@ class Path:
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing for a reviewer to look at, with its evidence and its fix."""
+
     code: str
     severity: Severity
     summary: str
@@ -55,6 +57,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Review:
+    """The findings of a review, and the clusters that it covered."""
+
     taken: datetime
     findings: list[Finding]  # the worst first
     clusters: list[ListedCluster]
@@ -69,4 +73,5 @@ class Review:
 
 
 def cluster_names(clusters: Iterable[ClusterId]) -> tuple[str, ...]:
+    """Returns the clusters in order, each as ACCOUNT/REGION/NAME."""
     return tuple(sorted(map(str, clusters)))

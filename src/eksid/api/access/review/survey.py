@@ -31,10 +31,8 @@ class Survey:
     @cached_property
     def access(self) -> list[Access]:
         """All access but that of service-linked roles, which only AWS can assume or change."""
-        every = self.inventory.access
-        return [
-            access for access in every if not is_service_linked(self.canonical(access.principal))
-        ]
+        access = self.inventory.access
+        return [each for each in access if not is_service_linked(self.canonical(each.principal))]
 
     @cached_property
     def live(self) -> list[Access]:

@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 
 from eksid.api.connection import Connection
 from eksid.api.errors import READ_ERRORS, Failed
+from eksid.api.fleet import FleetReader
 from eksid.api.mappings.proposals import check_format
 from eksid.api.operate.doctor import installation
 from eksid.api.operate.selftest import heartbeat
@@ -20,9 +21,8 @@ from eksid.api.operate.selftest.watching import STACK_REFUSED, Watch, diagnosis,
 from eksid_core import __version__
 from eksid_core.adapters.aws import Aws
 from eksid_core.adapters.progress import busy
-from eksid_core.controller.sweep import clusters_of
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import names_cluster, near_names, some
+from eksid_core.model.names import some
 from eksid_core.model.reasons import Reason
 from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid, show_time
@@ -84,18 +84,12 @@ def plan_selftest(
 
 
 def _the_cluster(stack: Stack, written: str) -> ClusterId:
-    failures: list[str] = []
-    every = [id for account in stack.accounts() for id in clusters_of(stack, account, failures)]
-    named = [id for id in every if names_cluster(written, id) and not id.self_managed]
+    named = [id for id in FleetReader().clusters(stack, written) if not id.self_managed]
+    if not named:
+        raise Invalid(f"--cluster: {written} is self-managed. Name an EKS cluster.")
     if named[1:]:
         raise Invalid(f"--cluster: name one of {some([str(id) for id in named])}.")
-    if named:
-        return named[0]
-    if failures:
-        raise Failed(failures[0])
-    near = near_names(written, (id.name for id in every if not id.self_managed))
-    regions = ", ".join(stack.settings.regions)
-    raise Invalid(f"There is no EKS cluster {written} in the stack's Regions ({regions}).{near}")
+    return named[0]
 
 
 def run_selftest(plan: SelftestPlan) -> Report:
