@@ -1,11 +1,14 @@
 """test_toy_kind.py runs this against a copy of the packages that has the toy kind."""
 
+import json
 import shutil
 
 import pytest
 from eksid_core.kinds.toy import BADGES
 
+from tests.flows.revoke.support import revoke
 from tests.support.fleet import mapping
+from tests.support.waiting import while_waiting
 
 
 @pytest.fixture
@@ -21,7 +24,11 @@ def setting(*badges, clusters="prod"):
 
 
 def badges():
-    return sorted(badge.name for badge in BADGES.glob("*"))
+    return sorted(badge.suffix[1:] for badge in BADGES.glob("prod.*"))
+
+
+def pin(name, wearer):
+    (BADGES / f"prod.{name}").write_text(json.dumps(["tin", wearer, None]))
 
 
 def test_a_settings_badge_is_planned_applied_explained_and_removed(prod):
@@ -87,3 +94,31 @@ def test_a_badge_that_the_table_has_lost_raises_the_orphan_alarm(prod):
     assert prod.run("adopt", "--orphans", "--yes").code == 0
     prod.settle()
     assert badges() == []
+
+
+def test_badges_are_in_who_review_diff_and_revoke(prod, monkeypatch):
+    while_waiting(monkeypatch, prod.sandbox)
+    prod.cluster("bare")
+    role = prod.role("api")
+    prod.apply(mappings=[mapping("api", badges="lapel") | {"clusters": "prod"}])
+    pin("forged", role)
+
+    access = prod.run("who", "--cluster", "prod", "--principal", "api", "--json").json["access"]
+    assert [
+        (each["kind"], each["subject"], each["owner"], [g["cause"] for g in each["grants"]])
+        for each in access
+    ] == [("badge", "forged", "other", []), ("badge", "lapel", "eksid", ["apply platform"])]
+
+    findings = prod.run("review", "--json").json["findings"]
+    assert [f["evidence"] for f in findings if f["code"] == "foreign-access"] == [["badge forged."]]
+
+    only_here = prod.run("diff", "prod", "bare", "--json").json["first"]["only_here"]
+    assert [each["subject"] for each in only_here] == ["forged", "lapel"]
+
+    ran = revoke(prod, "api")
+    (outcome,) = ran.json["clusters"]
+    assert (ran.code, badges()) == (3, ["forged"])
+    assert [each["subject"] for each in outcome["gone"]] == ["lapel"]
+    assert [(each["kind"], each["command"]) for each in outcome["still_works"]] == [
+        ("foreign", f"rm {BADGES / 'prod.forged'}")
+    ]

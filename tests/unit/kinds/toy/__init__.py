@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from eksid_core.kinds.driver import Driver
+from eksid_core.kinds.access import KindAccess, Permission
+from eksid_core.kinds.driver import Driver, Reader
 from eksid_core.kinds.kind import Kind
 from eksid_core.model.asks import ASKS
 from eksid_core.model.text import Invalid
@@ -35,21 +36,23 @@ def parse_badge(written):
 @dataclass(frozen=True)
 class Badge:
     colour: str
+    wearer: str = ""  # a principal's ARN; a cluster setting's badge has none
     kind: Literal["badge"] = "badge"
 
 
 class Badges(Rules[Badge]):
     name = title = "badge"
     asks = ("badge",)
+    gives_access = True
 
     def resource_name(self, grant, issuer):
         return grant.ask.subject
 
     def merge(self, grants):
-        return Badge(grants[0].ask.colour)
+        return Badge(grants[0].ask.colour, grants[0].arn)
 
     def satisfies(self, spec, grant):
-        return spec.colour == grant.ask.colour
+        return spec == self.merge([grant])
 
     def steps(self, name, have, want, asked):
         text = f"pin a {want.colour} badge on {name}"
@@ -58,27 +61,48 @@ class Badges(Rules[Badge]):
     def describe(self, spec):
         return spec.colour
 
+    def principal_of(self, name, spec):
+        return spec.wearer
 
-class BadgeDriver(Driver[Badge]):
+
+def path(cluster, name):
+    return BADGES / f"{cluster.name}.{name}"
+
+
+class BadgeReader(Reader):
     def listing(self):
-        return {badge.name: "" for badge in BADGES.glob("*")}
+        return {badge.suffix[1:]: "" for badge in BADGES.glob(path(self.cluster.id, "*").name)}
 
     def _read(self, name, ref):
-        if not (BADGES / name).exists():
+        if not path(self.cluster.id, name).exists():
             return None
-        colour, owner = json.loads((BADGES / name).read_text())
-        return Live(Badge(colour), owner=owner)
+        colour, wearer, owner = json.loads(path(self.cluster.id, name).read_text())
+        return Live(Badge(colour, wearer), owner=owner)
 
+
+class BadgeDriver(BadgeReader, Driver[Badge]):
     def _create(self, name, want):
         BADGES.mkdir(exist_ok=True)
-        (BADGES / name).write_text(json.dumps([want.colour, self.installation]))
+        path(self.cluster.id, name).write_text(
+            json.dumps([want.colour, want.wearer, self.installation])
+        )
         return Live(want, owner=self.installation)
 
     def _change(self, step, name, want, live):
         return self._create(name, want)
 
     def _delete(self, name, live):
-        (BADGES / name).unlink()
+        path(self.cluster.id, name).unlink()
 
 
-KIND = Kind(Badges(), BadgeDriver)
+class BadgeAccess(KindAccess[Badge]):
+    reader = BadgeReader
+
+    def permissions(self, name, spec):
+        return [Permission("badge", name)]
+
+    def removal(self, cluster, name, live):
+        return ["rm", str(path(cluster, name))]
+
+
+KIND = Kind(Badges(), BadgeDriver, access=BadgeAccess())
