@@ -21,6 +21,8 @@ DEFAULT_STACK = "eksid"
 
 @dataclass
 class Connection:
+    """A stack that has been found, with what CloudFormation says about it."""
+
     name: str
     stack: Stack
     parameters: Mapping[str, str]
@@ -31,13 +33,16 @@ class Connection:
 
     @cached_property
     def caller(self) -> str:
+        """Returns the ARN of whoever runs this."""
         return str(self.stack.home.client("sts").get_caller_identity()["Arn"])
 
     def cause(self, what: str, id: str = "", kind: CauseKind = "other") -> Cause:
+        """Returns a cause for the history, with this caller and the present time."""
         return Cause(what, self.caller, id, datetime.now(UTC), kind)
 
 
 def users_session() -> boto3.Session:
+    """Returns a session from the environment."""
     # The aws command reads AWS_REGION first, so users expect the same here.
     return boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
 
@@ -45,6 +50,7 @@ def users_session() -> boto3.Session:
 def connect(
     name: str, session: boto3.Session | None = None, spoke_role: str = "operator"
 ) -> Connection:
+    """Finds the named stack. In member accounts it will assume the spoke's `spoke_role`."""
     made_from = (name, session, spoke_role)
     session = session or users_session()
     if not session.region_name:

@@ -1,4 +1,4 @@
-"""What users wrote stays text."""
+"""Escapes the characters with which a user's text could disguise itself."""
 
 # Python calls these printable, but they draw nothing: joiners, fillers and variation selectors.
 _INVISIBLE = {

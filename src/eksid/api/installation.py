@@ -55,6 +55,7 @@ class Installation:
     def status(
         self, *, cluster: str | None = None, principal: str | None = None, attention: bool = False
     ) -> status.Status:
+        """Returns every grant, with its state and the reason."""
         with self._connected() as connection:
             return status.status(connection.stack, cluster, principal, attention)
 
@@ -72,7 +73,7 @@ class Installation:
         terraform: str | PathLike[str] | None = None,
         account: str | None = None,
     ) -> Plan:
-        """What applying files or directories would change. Without any, what is still to do.
+        """Returns what applying files or directories would change, or else what is still to do.
 
         It plans as if `role` had `tags` (each KEY=VALUE), and the `terraform` plan were applied.
         """
@@ -93,17 +94,18 @@ class Installation:
             return plan_of(connection, proposal, deep=deep)
 
     def save_plan(self, plan: Plan, path: str | PathLike[str]) -> None:
+        """Writes a plan to a file, for `load_plan`."""
         with public_errors():
             refuse_if_supposed(plan)
             saved_plans.save(plan, Path(path))
 
     def load_plan(self, path: str | PathLike[str]) -> Plan:
-        """Raises `StalePlan` if applying the saved plan would now do more than it showed."""
+        """Reads a saved plan. Raises `StalePlan` if it would now do more than it showed."""
         with self._connected() as connection:
             return saved_plans.load(connection, Path(path))
 
     def plan_rollback(self, id: str | None = None) -> Plan:
-        """What putting back the files that an apply changed would do. By default, the last."""
+        """Plans to put back the files that an apply changed: by default, the last apply."""
         with self._connected() as connection:
             return plan_of(connection, proposals.to_roll_back(connection.stack, id))
 
@@ -114,18 +116,22 @@ class Installation:
             return files.apply(connection, plan)
 
     def files(self) -> FileList:
+        """Lists the applied files."""
         with self._connected() as connection:
             return FileList(files.listed(connection.stack))
 
     def file(self, name: str) -> FileText:
+        """Returns an applied file's text."""
         with self._connected() as connection:
             return files.text_of(connection.stack, name)
 
     def file_history(self, name: str | None = None) -> FileHistory:
+        """Lists the latest applies, or those of them that changed this file."""
         with self._connected() as connection:
             return files.past_applies(connection.stack, name)
 
     def plan_delete(self, name: str) -> Plan:
+        """Plans to delete an applied file."""
         with self._connected() as connection:
             stack = connection.stack
             catalog = files.catalog_with(stack, name)
@@ -134,6 +140,7 @@ class Installation:
             )
 
     def delete(self, plan: Plan) -> Deleted:
+        """Deletes the planned file. The stack then revokes what it granted."""
         with self._connected(planned=plan.connection) as connection:
             return files.delete(connection, plan)
 
@@ -151,17 +158,19 @@ class Installation:
             return wait.wait(self.stack, self.session, selection, timeout)
 
     def sync(self, *, deep: bool = False) -> Sweep:
+        """Starts a sweep, and returns once its work is queued."""
         with self._connected() as connection:
             return sync(connection, deep)
 
     def approve(self, hold: str) -> Approved:
+        """Lets the changes that are held under this id go ahead."""
         with self._connected() as connection:
             return approve(connection, hold)
 
     def plan_revocation(
         self, principal: str, *, reason: str, foreign: bool = False
     ) -> revocations.RevocationPlan:
-        """Whom it would hit. What cannot be read in a few seconds is only a warning."""
+        """Plans a revocation. What cannot be read in a few seconds is only a warning."""
         with public_errors():
             asked = replace(parse_target(principal), reason=checked_reason(reason), foreign=foreign)
         with self._connected() as connection:
@@ -175,14 +184,17 @@ class Installation:
             return revocations.revoke(connection, plan, timeout)
 
     def revocations(self) -> revocations.Revocations:
+        """Lists the revocations in force."""
         with self._connected() as connection:
             return revocations.in_force(connection.stack)
 
     def plan_reinstatement(self, principal: str) -> Reinstatement:
+        """Finds the revocations that `reinstate` would lift."""
         with self._connected() as connection:
             return revocations.plan_reinstatement(connection, parse_target(principal))
 
     def reinstate(self, plan: Reinstatement) -> Reinstatement:
+        """Lifts the planned revocations."""
         with self._connected(planned=plan.connection) as connection:
             return revocations.reinstate(connection, plan)
 
@@ -197,6 +209,7 @@ class Installation:
         duration: str | None,
         reason: str | None,
     ) -> temporary.GrantPlan:
+        """Plans a temporary grant to one role, user or permission set."""
         with public_errors():
             request = temporary.read_request(
                 role, user, permission_set, clusters, access, duration, reason
@@ -210,14 +223,17 @@ class Installation:
             return temporary.grant(connection, plan)
 
     def temporary_grants(self) -> temporary.TemporaryGrants:
+        """Lists the temporary grants in force."""
         with self._connected() as connection:
             return temporary.in_force(connection.stack)
 
     def temporary_grant(self, id: str) -> temporary.Temporary:
+        """Returns the temporary grant with this id."""
         with self._connected() as connection:
             return temporary.named(connection.stack, id)
 
     def end_grant(self, id: str) -> temporary.Temporary:
+        """Ends a temporary grant now."""
         with self._connected() as connection:
             return temporary.end(connection, id)
 
@@ -231,7 +247,10 @@ class Installation:
         owner: str | None = None,
         dry_run: bool = False,
     ) -> OwnershipPlan:
-        """With `dry_run`, it needs only the operator's role in member accounts."""
+        """Plans to take over resources that a mapping asks for.
+
+        With `dry_run`, it needs only the operator's role in member accounts.
+        """
         with public_errors():
             judge = ownership.adoption_judge(prune, orphans, owner)
         # A search for orphans lists the whole account, which only the operator's role may do.
@@ -242,6 +261,7 @@ class Installation:
             return ownership.plan(connection, "adopt", judge, cluster, principal, orphans=orphans)
 
     def adopt(self, plan: OwnershipPlan) -> OwnershipPlan:
+        """Takes over the planned resources."""
         with self._connected("administrator", plan.connection) as connection:
             return ownership.carry_out(connection, "adopt", plan)
 
@@ -254,6 +274,7 @@ class Installation:
         ending: bool = False,
         dry_run: bool = False,
     ) -> OwnershipPlan:
+        """Plans to give resources up."""
         if not (cluster or principal or everything):
             raise InvalidInput("Say what to release: --cluster, --principal or --all.")
         with (
@@ -263,6 +284,7 @@ class Installation:
             return ownership.plan(connection, "release", release, cluster, principal, ending=ending)
 
     def release(self, plan: OwnershipPlan) -> OwnershipPlan:
+        """Gives up the planned resources, and leaves them as they are."""
         with self._connected("administrator", plan.connection) as connection:
             return ownership.carry_out(connection, "release", plan)
 
@@ -275,12 +297,14 @@ class Installation:
         until: str | datetime | None = None,
         limit: int | None = None,
     ) -> history.History:
+        """Returns each grant, change, refusal and revocation, oldest first."""
         with public_errors():
             between = history.period(since, until)
         with self._connected() as connection:
             return history.history(connection.stack, cluster, principal, between, limit)
 
     def doctor(self) -> Diagnosis:
+        """Checks the installation."""
         with self._connected() as connection, busy("Checking"):
             return Diagnosis(list(examine(connection)))
 
@@ -293,14 +317,14 @@ class Installation:
         member_session: boto3.Session | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> SelftestPlan:
-        """A member account's cluster needs `member_session`, in that account."""
+        """Plans a selftest. A member account's cluster needs `member_session`, in that account."""
         with self._connected() as connection:
             return plan_selftest(
                 connection, cluster, role_prefix, permissions_boundary, member_session, timeout
             )
 
     def selftest(self, plan: SelftestPlan) -> Report:
-        """A step that fails is in the report, and raises nothing. `masked()` gives its `--json`."""
+        """Runs the selftest. A step that fails is in the report, and raises nothing."""
         with self._connected(planned=plan.connection):
             return run_selftest(plan)
 
@@ -323,7 +347,7 @@ class Installation:
         cluster: str | None = None,
         service_account: str | None = None,
     ) -> Explanation:
-        """Why a principal, a cluster or a service account on one has or lacks each grant."""
+        """Says why a principal, a cluster or a service account has or lacks each grant."""
         with self._connected() as connection:
             return explain(connection.stack, role, cluster, service_account)
 
@@ -334,7 +358,7 @@ class Installation:
         principal: str | None = None,
         namespace: str | None = None,
     ) -> Inventory:
-        """Who can get into the clusters, through eksid or not."""
+        """Returns who can get into the clusters, through eksid or not."""
         with self._connected() as connection:
             return who(connection.stack, Question(cluster, principal, namespace))
 
@@ -346,7 +370,7 @@ class Installation:
         principal: str | None = None,
         namespace: str | None = None,
     ) -> PastInventory:
-        """Who could get in at a past time, as far as eksid knows. `unknown` says how far."""
+        """Returns who could get in at a past time. `unknown` says what eksid cannot know."""
         with public_errors():
             at = history.past_time(time, "--at")
         with self._connected() as connection:
@@ -359,28 +383,28 @@ class Installation:
         principal: str | None = None,
         unused_days: int = UNUSED_DAYS,
     ) -> Review:
-        """The access review. What could not be read is among its findings."""
+        """Reviews access. What could not be read is among the findings."""
         with self._connected() as connection:
             return review(connection.stack, Question(cluster, principal), unused_days)
 
     def diff(self, first: str, second: str) -> Comparison:
-        """The access that one cluster has and the other lacks, through eksid or not."""
+        """Returns the access that one cluster has and the other lacks, through eksid or not."""
         with self._connected() as connection:
             return diff(connection.stack, first, second)
 
     def check_aws_auth(self, path: str | PathLike[str], *, cluster: str) -> Coverage:
-        """Whether the cluster's access entries cover each row of this aws-auth ConfigMap."""
+        """Checks whether the cluster's access entries cover each row of an aws-auth ConfigMap."""
         with public_errors():
             config_map = read_aws_auth(Path(path))
         with self._connected() as connection:
             return check_aws_auth(connection.stack, config_map, cluster)
 
     def rbac(self, *, cluster: str | None = None) -> Manifests:
-        """The Kubernetes manifests of the custom access policies that are in use."""
+        """Returns the Kubernetes manifests of the custom access policies that are in use."""
         with self._connected() as connection, connection.stack.store.table.without_gaps():
             return rbac(connection.stack, cluster)
 
     def issuer(self, name: str, *, service_accounts: Iterable[str] = ()) -> IssuerSetup:
-        """A self-managed cluster's API server flags, and a trust policy for these accounts."""
+        """Returns a self-managed cluster's API server flags, and a trust policy to go with them."""
         with self._connected() as connection:
             return issuer(connection.stack, name, service_accounts)

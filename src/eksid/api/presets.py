@@ -1,8 +1,8 @@
-"""`role`: turns a preset into the text of an IAM role.
+"""Turns a preset into the text of an IAM role, for `eksid role`.
 
-`catalog` reads a preset in the format of `spec`. `roles` combines it with the user's choices, and
-`cloudformation` or `terraform` writes the result. Until then an ARN holds `{partition}` and
-`{account}`, which each writer leaves for the deployment to fill in.
+In `generate.roles`, `catalog` reads a preset in the format of `spec`. `role` combines it with the
+user's choices, and `cloudformation` or `terraform` writes the result. Until then an ARN holds
+`{partition}` and `{account}`, which each writer leaves for the deployment to fill in.
 """
 
 from dataclasses import dataclass
@@ -16,19 +16,23 @@ from eksid_core.model.text import Invalid
 
 
 class Format(StrEnum):
+    """The language in which a role is written."""
+
     CLOUDFORMATION = "cloudformation"
     TERRAFORM = "terraform"
 
 
 @dataclass(frozen=True)
 class RoleText:
+    """A role's template or module, with any warnings about it."""
+
     text: str
     warnings: list[str]
 
 
 @public_errors()
 def role(preset: str, choices: Choices, format: Format = Format.CLOUDFORMATION) -> RoleText:
-    """`preset` is a built-in name, or a file's path. It needs no AWS, and creates nothing."""
+    """Writes the role of a preset, given by its name or its file. It needs no AWS."""
     own = catalog.is_file(preset)
     if not own and "@" in preset:
         raise Invalid(f"{preset!r}: name only the preset here, and give --namespace separately.")

@@ -27,7 +27,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     def items(self, value: list[Any]) -> yaml.Node:
-        is_text = all(isinstance(each, str) for each in value)
+        is_text = all(isinstance(item, str) for item in value)
         inline = is_text and len(str(value)) < _LONGEST_INLINE_LIST
         return self.represent_sequence("tag:yaml.org,2002:seq", value, flow_style=inline)
 

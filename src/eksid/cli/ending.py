@@ -1,4 +1,4 @@
-"""How a command ends: it prints its result and what is missing from it, and picks an exit code.
+"""Ends a command: prints its result and what is missing from it, and picks an exit code.
 
 A result may have `hints`, `failures` and `needs_attention`. Each means the same in every command.
 """

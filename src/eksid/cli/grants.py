@@ -1,4 +1,4 @@
-"""Prints rows for the terminal."""
+"""Prints the rows of `status` for the terminal."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,16 @@ from eksid_core.readiness.rows import Row
 
 
 def say_rows(rows: Sequence[Row]) -> None:
+    """Prints rows, with those that are alike on many clusters as one."""
     for paragraph in paragraphs(rows):
         say_labelled(*paragraph)
 
 
 def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
-    """One for what is alike on many clusters, after its state. What needs attention comes last."""
+    """Yields the state, title, reason and approval of each group of like rows.
+
+    What needs attention comes last.
+    """
     labels = cluster_labels(row.cluster_id for row in rows)
     several_accounts = len({row.account for row in rows}) > 1
     groups: dict[tuple[bool, str, str, str, str, str], list[str]] = defaultdict(list)

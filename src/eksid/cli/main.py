@@ -105,6 +105,7 @@ def root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs a command line, and exits with its code."""
     printout.set(printed := Printout())
     code = _run(arguments)
     if printed.lacks_stack:

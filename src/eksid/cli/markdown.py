@@ -1,4 +1,4 @@
-"""A plan as a pull-request comment.
+"""Writes a plan as a pull-request comment.
 
 Users' text stands only inside code fences, each line after a mark of ours, so it cannot end a
 fence, make a link or mention anyone.
@@ -23,10 +23,12 @@ Sections = dict[str, list[str]]  # lines, by title
 
 
 def say_markdown(plan: Plan) -> None:
+    """Prints the comment."""
     say_document(markdown(plan))
 
 
 def markdown(plan: Plan) -> str:
+    """Returns the comment, of at most `LIMIT` bytes."""
     troubled = [row for row in plan.grants if row.needs_attention and not row.ended]
     new_rows = [row for row in troubled if row.caused or not plan.compared]
     old_rows = [row for row in troubled if not row.caused and plan.compared]
@@ -71,7 +73,7 @@ def _row_lines(rows: Sequence[PlannedRow]) -> list[str]:
 
 
 def _fitted(sections: Sections, room: int) -> Sections:
-    """Short sections stay whole, and long ones share the rest, so that none hides another."""
+    """Cuts the sections to fit. Short ones stay whole, and long ones share the rest."""
     shown = {title: list(map(_safe, lines)) for title, lines in sections.items() if lines}
     for index, title in enumerate(sorted(shown, key=lambda title: _size(shown[title]))):
         lines, kept, share = shown[title], 0, room // (len(shown) - index)

@@ -1,4 +1,4 @@
-"""Printing. What users wrote stays text: no markup is read, and no control character passes."""
+"""Prints text. What users wrote stays text: no markup is read, and no control character passes."""
 
 import errno
 import os
@@ -31,6 +31,8 @@ COLOURS = {
 
 
 class Exit(IntEnum):
+    """A command's exit code."""
+
     FINE = 0
     FAILED = 1
     WRONG_INPUT = 2
@@ -88,11 +90,12 @@ def _is_terminal(stream: TextIO | None) -> bool:
 def say(
     line: str = "", colour: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
+    """Prints a line, with its control characters escaped."""
     _write(printable(line), fg=colour, bold=bold or None, err=err)
 
 
 def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -> None:
-    """A word in the margin, then lines that align with each other."""
+    """Prints a word in the margin, then lines that align with each other."""
     _write(f"{printable(label):<9}", fg=colour or COLOURS.get(label), nl=False)
     say(text)
     for line in filter(None, more):
@@ -100,12 +103,13 @@ def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -
 
 
 def say_warnings(warnings: Iterable[str]) -> None:
+    """Prints each warning, with its label."""
     for warning in warnings:
         say_labelled("warning", warning, colour="yellow")
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Columns that are never cut or wrapped, so that ARNs can be copied and searched for."""
+    """Prints columns, never cut or wrapped, so that ARNs can be copied and searched for."""
     table = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for index, row in enumerate(table):

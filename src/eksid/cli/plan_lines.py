@@ -1,4 +1,4 @@
-"""A plan in words, for the terminal and for Markdown alike."""
+"""Puts a plan into words, for the terminal and for Markdown alike."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,6 +16,7 @@ _SIGNS = {"add": "+", "change": "~", "move": "~", "delete": "-"}
 
 
 def edit_groups(plan: Plan) -> Iterator[Group]:
+    """Yields a heading and the edits for each file that changes."""
     by_file: dict[str, list[str]] = defaultdict(list)
     for edit in plan.edits:
         by_file[edit.file] += _edit_lines(edit)
@@ -28,12 +29,12 @@ def edit_groups(plan: Plan) -> Iterator[Group]:
 def _edit_lines(edit: Edit) -> list[str]:
     fields = edit.fields if edit.action != "delete" else []
     if (edit.action, edit.kind) == ("add", "mapping"):  # its steps show the rest
-        fields = [each for each in fields if each.field == "expires"]
+        fields = [change for change in fields if change.field == "expires"]
     if edit.kind == "file":
-        return [f"{_SIGNS[edit.action]} {_field_line(each)}" for each in fields]
+        return [f"{_SIGNS[edit.action]} {_field_line(change)}" for change in fields]
     moved = f", moved here from {edit.moved_from}" if edit.moved_from else ""
     title = f"{_SIGNS[edit.action]} {edit.kind} {edit.name}{moved}"
-    return [title, *(f"    {_field_line(each)}" for each in fields)]
+    return [title, *(f"    {_field_line(change)}" for change in fields)]
 
 
 def _field_line(change: FieldChange) -> str:
@@ -42,7 +43,7 @@ def _field_line(change: FieldChange) -> str:
         return f"{change.field}: {_shown(new)}"
     if isinstance(old, list) and isinstance(new, list) and {*old} != {*new}:
         changed = {"adds": sorted({*new} - {*old}), "drops": sorted({*old} - {*new})}
-        words = [f"{verb} {_shown(each)}" for verb, each in changed.items() if each]
+        words = [f"{verb} {_shown(item)}" for verb, item in changed.items() if item]
         return f"{change.field}: {'; '.join(words)}"
     return f"{change.field}: {_shown(old)} -> {_shown(new)}"
 
@@ -54,8 +55,8 @@ def _shown(value: Value) -> str:
 
 
 def step_groups(plan: Plan, steps: Iterable[PlannedStep]) -> Iterator[Group]:
-    """What one mapping does on many clusters is listed once."""
-    labels = cluster_labels(each.cluster.id for each in plan.preview.clusters)
+    """Yields the steps under the clusters that share them, so that each is listed once."""
+    labels = cluster_labels(preview.cluster.id for preview in plan.preview.clusters)
     clusters_by_line: dict[str, list[str]] = defaultdict(list)
     for step in steps:
         aside = " (already due)" if plan.compared and not step.caused else ""
@@ -68,7 +69,8 @@ def step_groups(plan: Plan, steps: Iterable[PlannedStep]) -> Iterator[Group]:
 
 
 def admin_lines(plan: Plan) -> Iterator[str]:
-    labels = cluster_labels(each.cluster.id for each in plan.preview.clusters)
+    """Yields a warning for the clusters that would lose their last administrator."""
+    labels = cluster_labels(preview.cluster.id for preview in plan.preview.clusters)
     by_time = defaultdict(list)
     for loss in plan.last_admins:
         by_time[loss.expires].append(labels[loss.cluster_id])
@@ -81,6 +83,7 @@ def admin_lines(plan: Plan) -> Iterator[str]:
 
 
 def summary(plan: Plan) -> str:
+    """Returns the plan's totals, as one line."""
     changes = plan.preview.changes
     if not changes:
         return f"No changes on {count(len(plan.preview.clusters), 'cluster')}."

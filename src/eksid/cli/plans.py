@@ -1,4 +1,4 @@
-"""Prints a plan: the edits, the steps by the clusters that share them, then what needs a person."""
+"""Prints a plan for the terminal."""
 
 from eksid.api.plan.plans import Plan
 from eksid.cli.grants import say_rows
@@ -9,6 +9,7 @@ _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 
 
 def say_plan(plan: Plan) -> None:
+    """Prints the edits, the steps by the clusters that share them, then what needs a person."""
     for heading, lines in (*edit_groups(plan), *step_groups(plan, plan.changes)):
         say(heading, bold=True)
         for line in lines:

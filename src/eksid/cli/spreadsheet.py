@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet shows as text, whatever users wrote."""
+"""Prints CSV that a spreadsheet shows as text, whatever users wrote."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """In UTF-8, whatever the locale. None is an empty cell, and times are in UTC."""
+    """Prints rows in UTF-8, whatever the locale. None is an empty cell, and times are in UTC."""
     text = io.StringIO()
     # Where the list separator is a semicolon, one in an unquoted cell would start a new cell.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")

@@ -34,6 +34,7 @@ guardrails:
 
 
 def tell() -> None:
+    """Starts a sandbox, and runs the story in it."""
     with Sandbox(background=False, create_seconds=600) as sandbox:
         os.environ.update(sandbox.environment())
         _Story(sandbox).tell()
@@ -142,7 +143,7 @@ class _Story:
         found = every(
             self.eks, "list_pod_identity_associations", "associations", clusterName=CLUSTER
         )
-        return [each["associationId"] for each in found]
+        return [association["associationId"] for association in found]
 
     def _live(self) -> Iterator[str]:
         for id in self._associations():
@@ -153,9 +154,9 @@ class _Story:
             yield f"association    {text.format(**reply['association'])}"
         for arn in every(self.eks, "list_access_entries", "accessEntries", clusterName=CLUSTER):
             policies = [
-                f"{each['policyArn'].rpartition('/')[2]} in "
-                + (", ".join(each["accessScope"].get("namespaces", ())) or "the cluster")
-                for each in every(
+                f"{policy['policyArn'].rpartition('/')[2]} in "
+                + (", ".join(policy["accessScope"].get("namespaces", ())) or "the cluster")
+                for policy in every(
                     self.eks,
                     "list_associated_access_policies",
                     "associatedAccessPolicies",

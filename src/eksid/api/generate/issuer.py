@@ -1,4 +1,4 @@
-"""`issuer`: what a self-managed cluster needs in order to use the issuer that eksid publishes."""
+"""Writes what a self-managed cluster needs in order to use the issuer that eksid publishes."""
 
 import json
 from collections.abc import Iterable
@@ -18,6 +18,8 @@ _PKI = "/etc/kubernetes/pki"
 
 @dataclass(frozen=True)
 class IssuerSetup:
+    """A self-managed cluster's issuer, its API server's settings, and a trust policy."""
+
     name: str
     issuer: str
     providerArn: str
@@ -28,7 +30,8 @@ class IssuerSetup:
 
 
 def issuer(stack: Stack, name: str, service_accounts: Iterable[str]) -> IssuerSetup:
-    subjects = [parse_pod_identity(each).subject for each in service_accounts]
+    """Returns the setup of a declared cluster, with a trust policy for these service accounts."""
+    subjects = [parse_pod_identity(written).subject for written in service_accounts]
     settings = stack.settings
     if not settings.issuer_url:
         raise Failed("The stack publishes no issuers. Deploy it with SelfManagedClusters=true.")

@@ -1,4 +1,4 @@
-"""`rbac`: the Kubernetes manifests of the custom access policies."""
+"""Writes the Kubernetes manifests of the custom access policies."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -30,7 +30,7 @@ class Manifests:
 
 @public_errors()
 def rbac_of_file(path: str | Path) -> Manifests:
-    """For every policy that a mappings file defines. It needs no AWS."""
+    """Returns the manifests of every policy that a mappings file defines. It needs no AWS."""
     file, _ = read_mappings_file(Path(path))
     policies = AppliedFiles("", (file,)).access_policies
     used = _custom(ask for mapping in file.mappings for ask in mapping.asks)
@@ -38,7 +38,10 @@ def rbac_of_file(path: str | Path) -> Manifests:
 
 
 def rbac(stack: Stack, only: str | None) -> Manifests:
-    """From the stack's records, so tags count and guardrails have had their say."""
+    """Returns the manifests of the policies in use, on every cluster or on `only`.
+
+    It reads the stack's records, so tags count and guardrails have had their say.
+    """
     clusters = [
         cluster.id
         for account in stack.accounts()

@@ -1,4 +1,4 @@
-"""Every grant that the table knows of, with its state."""
+"""Lists every grant that the table knows of, with its state."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from eksid_core.store.table import UnreadableItem
 
 @dataclass(frozen=True)
 class Status:
+    """The grants that match the filters, and the frozen clusters."""
+
     grants: list[Row]
     frozen: list[ClusterId]
     hints: NotInJson[list[str]]  # why nothing was found
@@ -30,6 +32,7 @@ class Status:
 
 
 def status(stack: Stack, cluster: str | None, principal: str | None, attention: bool) -> Status:
+    """Reads the grants from the table alone. With `attention`, only those that need it."""
     with stack.store.table.watching() as unreadable:
         try:
             accounts = recorded_accounts(stack)
@@ -51,10 +54,10 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
     # No filter hides these, since an item that cannot be read may be about anyone.
     rows += [item_row(stack.settings.account, item) for item in unreadable]
     frozen = [
-        each.id
+        known.id
         for account in accounts
-        for each, _ in account.clusters
-        if each.ignored and names_cluster(cluster, each.id)
+        for known, _ in account.clusters
+        if known.ignored and names_cluster(cluster, known.id)
     ]
     hints = [] if named else list(_why_nothing(accounts, every, cluster, principal))
     return Status(rows, frozen, hints)
@@ -63,17 +66,17 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
 def _why_nothing(
     accounts: list[AccountState], every: list[Row], cluster: str | None, principal: str | None
 ) -> Iterator[str]:
-    known = [each.id for account in accounts for each, _ in account.clusters]
+    known = [cluster.id for account in accounts for cluster, _ in account.clusters]
     principals = {(row.principal, row.via) for row in every}
     unknown = []
     if cluster and not any(names_cluster(cluster, id) for id in known):
         unknown.append(no_such_cluster(cluster, known))
-    if principal and not any(names_principal(principal, *each) for each in principals):
+    if principal and not any(names_principal(principal, *known_as) for known_as in principals):
         unknown.append(no_such_principal(principal, principals))
     yield from unknown
     if cluster and principal and not unknown:
         yield f"{principal} has grants, but none on {cluster}."
-    managed = [each for each in accounts if not each.left]
+    managed = [account for account in accounts if not account.left]
     unread = [a.applied.account for a in managed if a.freshness.stale or not a.freshness.listed]
     if unread:
         yield (

@@ -19,6 +19,8 @@ from eksid_core.store.partitions import Approval
 
 @dataclass(frozen=True)
 class Sweep:
+    """What a sweep found and queued."""
+
     depth: str
     finished: str
     clusters: list[ClusterId]
@@ -30,11 +32,14 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Approved:
+    """An approved hold, and the grants that it covered."""
+
     approved: str  # the hold
     grants: list[Row]
 
 
 def sync(connection: Connection, deep: bool) -> Sweep:
+    """Runs the stack's sweep function, and returns its report."""
     with busy("Sweeping"):
         order = {"sweep": "deep" if deep else "routine"}
         report = connection.stack.invoke(connection.outputs["SweepFunction"], order)
@@ -42,6 +47,7 @@ def sync(connection: Connection, deep: bool) -> Sweep:
 
 
 def approve(connection: Connection, hold: str) -> Approved:
+    """Stores an approval of what is now held under this id."""
     store = connection.stack.store
     held = [row for row in recorded_rows(connection.stack) if row.hold]
     rows = [row for row in held if row.hold == hold]
@@ -56,7 +62,7 @@ def approve(connection: Connection, hold: str) -> Approved:
     clusters = tuple(sorted({row.cluster_id for row in rows if row.cluster_id}))
     if rows[0].kind == "table":
         clusters = tuple(
-            id for each in connection.stack.accounts() for id in store.cluster_ids(each)
+            id for member in connection.stack.accounts() for id in store.cluster_ids(member)
         )
     detail = f"{count(len(rows), 'grant')}: {rows[0].reason}"
     store.remember([HistoryEntry(now, "approved", cause, account, subject=hold, detail=detail)])

@@ -1,4 +1,4 @@
-"""`wait`: with the caller's own rights if they are enough, else through the ready function."""
+"""Waits for grants, with the caller's own rights or else through the ready function."""
 
 import json
 import uuid
@@ -29,6 +29,7 @@ class TimedOut(Failed):
 def wait(
     name: str, session: boto3.Session | None, selection: Selection, timeout: float
 ) -> Readiness:
+    """Returns the selected grants once the stack has no more to do, or raises `TimedOut`."""
     deadline = waiting.Deadline(timeout)
     function: str | None = f"{name}-ready"  # a member account has no stack of that name, but this
     with busy("Waiting"), _public_errors():
@@ -45,6 +46,7 @@ def wait(
 
 
 def refresh_principals(stack: Stack, account: str, cause: Cause, seconds: float) -> None:
+    """Makes the stack read an account's principals again, and waits until it has."""
     with _public_errors():
         waiting.refresh_principals(stack, account, None, cause, waiting.Deadline(seconds))
 

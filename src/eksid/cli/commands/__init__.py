@@ -1,1 +1,1 @@
-"""One module for each group of commands. `cli.main` lists them."""
+"""Holds one module for each group of commands. `cli.main` lists them."""

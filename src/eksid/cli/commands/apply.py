@@ -1,4 +1,4 @@
-"""`plan`, `apply` and `rollback`."""
+"""The `plan`, `apply` and `rollback` commands."""
 
 from pathlib import Path
 from typing import Annotated

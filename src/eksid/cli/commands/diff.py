@@ -1,4 +1,4 @@
-"""`diff`."""
+"""The `diff` command."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -37,10 +37,12 @@ def _say_side(side: Side, other: Side) -> None:
     if not side.only_here:
         return
     say(f"On {side.label}, and not on {other.label}", bold=True)
-    for each in side.only_here:
-        plain = side.account == other.account and f":{side.account}:" in each.principal
-        headline = f"{short(each.principal, with_account=not plain)}: {each.kind} {each.subject}"
-        say_labelled(each.owner, headline, *_details(each))
+    for access in side.only_here:
+        plain = side.account == other.account and f":{side.account}:" in access.principal
+        headline = (
+            f"{short(access.principal, with_account=not plain)}: {access.kind} {access.subject}"
+        )
+        say_labelled(access.owner, headline, *_details(access))
     say()
 
 
@@ -64,6 +66,6 @@ def _summary(result: Comparison) -> str:
     if result.same:
         shared = count(result.shared, "way in", "ways in")
         return f"{first.label} and {second.label} have the same access: {shared}."
-    counts = ", ".join(f"{len(each.only_here)} only on {each.label}" for each in (first, second))
+    counts = ", ".join(f"{len(side.only_here)} only on {side.label}" for side in (first, second))
     start = "Incomplete: " if result.same is None else ""
     return f"{start}{counts}, {result.shared} on both."

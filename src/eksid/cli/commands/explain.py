@@ -1,4 +1,4 @@
-"""`explain`."""
+"""The `explain` command."""
 
 import shlex
 from typing import Annotated
@@ -48,7 +48,7 @@ def _say_explanation(result: Explanation) -> None:
 def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:
     what = " ".join(filter(None, (answer.kind, answer.subject)))
     title = ": ".join(filter(None, (short(answer.principal), what)))
-    if names := sorted(labels[each.id] for each in answer.clusters):
+    if names := sorted(labels[cluster.id] for cluster in answer.clusters):
         title = f"{title} on {some(names)}".strip()
     if title:
         say(title, bold=True)
@@ -60,7 +60,7 @@ def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:
         namespace, _, name = (answer.subject or "").partition("/")
         command = f"kubectl annotate serviceaccount -n {namespace} {name}"
         say_labelled("needs", f"{command} {shlex.quote(f'{key}={value}')}", colour="cyan")
-    if times := sorted(show_time(each.made) for each in answer.clusters if each.made):
+    if times := sorted(show_time(cluster.made) for cluster in answer.clusters if cluster.made):
         same = times[0] == times[-1]
         when = times[0] if same else f"Between {times[0]} and {times[-1]}, by cluster"
         say_labelled("made", when, colour="cyan")

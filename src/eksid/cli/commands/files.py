@@ -1,4 +1,4 @@
-"""`files`."""
+"""The `files` command."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -17,6 +17,8 @@ from eksid_core.model.text import show_time
 
 
 class Verb(StrEnum):
+    """What `eksid files` is asked to do."""
+
     LIST = "list"
     SHOW = "show"
     HISTORY = "history"

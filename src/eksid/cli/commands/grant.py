@@ -1,4 +1,4 @@
-"""`grant`."""
+"""The `grant` command."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`history`."""
+"""The `history` command."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`import`."""
+"""The `import` command."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`issuer`."""
+"""The `issuer` command."""
 
 import json as jsonlib
 from typing import Annotated

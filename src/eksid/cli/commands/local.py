@@ -1,4 +1,4 @@
-"""`demo` and `sandbox`, which run a local AWS."""
+"""The `demo` and `sandbox` commands, which run a local AWS."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ def _needing_the_extra() -> Iterator[None]:
 
 
 def _forget_real_aws() -> None:
-    """A profile or an endpoint of the user's must not lead this process away from the sandbox."""
+    """Clears the user's AWS settings, which could lead this process away from the sandbox."""
     for name in [name for name in os.environ if name.startswith(("AWS_", "EKSID_"))]:
         del os.environ[name]
     os.environ.update(
@@ -59,7 +59,7 @@ def sandbox(
     logs: Annotated[bool, typer.Option("--logs", help="Print the functions' logs.")] = False,
 ) -> None:
     """Serve a local AWS on 127.0.0.1, with the stack running in it."""
-    if malformed := [each for each in parameter or () if "=" not in each]:
+    if malformed := [pair for pair in parameter or () if "=" not in pair]:
         raise Invalid(f"--parameter {malformed[0]}: write it as KEY=VALUE.")
     _forget_real_aws()
     with _needing_the_extra():
@@ -70,7 +70,7 @@ def sandbox(
     try:
         with Sandbox(
             port=port,
-            parameters=dict(each.split("=", 1) for each in parameter or ()),
+            parameters=dict(pair.split("=", 1) for pair in parameter or ()),
             latency_ms=latency_ms,
             create_seconds=create_seconds,
             drop_events=drop_events,

@@ -1,4 +1,4 @@
-"""`init` and `validate`, which need no AWS."""
+"""The `init` and `validate` commands, which need no AWS."""
 
 from functools import partial
 from pathlib import Path
@@ -46,9 +46,9 @@ def validate(
 
 
 def _say_denials(denials: list[Denial]) -> None:
-    for each in denials:
-        what = " ".join(filter(None, (each.kind, each.subject, f"({each.source})")))
-        say_labelled(each.state, what, f"For example on {each.cluster}.", each.reason)
+    for denial in denials:
+        what = " ".join(filter(None, (denial.kind, denial.subject, f"({denial.source})")))
+        say_labelled(denial.state, what, f"For example on {denial.cluster}.", denial.reason)
     if not denials:
         say("The guardrails allow them on every cluster that they could select.")
 
@@ -61,7 +61,7 @@ def _say_validation(result: offline.Validation, *, with_tags: bool, with_role: b
         else:
             sizes = count(len(file.mappings), "mapping"), count(len(file.guardrails), "guardrail")
             say(f"{path} is valid: {', '.join(sizes)}.")
-    messages = [each.message for each in result.problems if each.file is None]
+    messages = [problem.message for problem in result.problems if problem.file is None]
     for message in messages:
         say(message, err=True)
     if with_tags and not messages:

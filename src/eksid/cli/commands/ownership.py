@@ -1,4 +1,4 @@
-"""`adopt` and `release`."""
+"""The `adopt` and `release` commands."""
 
 from collections.abc import Callable
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`rbac`."""
+"""The `rbac` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`review`."""
+"""The `review` command."""
 
 from typing import Annotated
 

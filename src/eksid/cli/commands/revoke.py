@@ -1,4 +1,4 @@
-"""`revoke` and `reinstate`."""
+"""The `revoke` and `reinstate` commands."""
 
 from typing import Annotated
 
@@ -80,20 +80,20 @@ def _say_plan(plan: RevocationPlan) -> None:
 
 
 def _say_result(result: Revoked) -> None:
-    for each in result.clusters:
-        say(str(each.id), bold=True)
-        for gone in each.gone:
+    for cluster in result.clusters:
+        say(str(cluster.id), bold=True)
+        for gone in cluster.gone:
             text = f"{short(gone.principal)}: {gone.kind} {gone.subject}"
             say_labelled("gone", text, colour="green")
-        _say_leftovers(each.still_works)
+        _say_leftovers(cluster.still_works)
     if result.sessions:
         say("Everywhere", bold=True)
         _say_leftovers(result.sessions)
-    gone_in_all = count(sum(len(each.gone) for each in result.clusters), "grant")
+    gone_in_all = count(sum(len(cluster.gone) for cluster in result.clusters), "grant")
     say(f"Revoked {result.principal}: {gone_in_all} gone.", bold=True)
 
 
 def _say_leftovers(leftovers: list[RemainingAccess]) -> None:
-    for each in leftovers:
-        label, colour = ("remains", "red") if each.certain else ("check", "yellow")
-        say_labelled(label, each.text, f"$ {each.command}", colour=colour)
+    for leftover in leftovers:
+        label, colour = ("remains", "red") if leftover.certain else ("check", "yellow")
+        say_labelled(label, leftover.text, f"$ {leftover.command}", colour=colour)

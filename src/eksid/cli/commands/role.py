@@ -1,4 +1,4 @@
-"""`role` prints an add-on's IAM role. It needs no AWS, and creates nothing."""
+"""The `role` command. It needs no AWS, and creates nothing."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from typer import Option
 
 from eksid.api import presets
 from eksid.api.generate.roles.reference import PresetList, list_presets
-from eksid.api.generate.roles.role import Choices, Trust
+from eksid.api.generate.roles.role import Choices, TrustMode
 from eksid.api.presets import Format
 from eksid.cli.ending import end
 from eksid.cli.options import Json
@@ -28,7 +28,7 @@ def role(
     clusters: Annotated[Some, _option("SELECTOR", "Where it is for, or all. Required.")] = None,
     listing: Annotated[bool, Option("--list", help="List the presets.")] = False,
     output: Annotated[Format, Option("--format", help="What to print.")] = Format.CLOUDFORMATION,
-    trust: Annotated[Trust, Option(help="How pods get the role.")] = Trust.POD_IDENTITY,
+    trust: Annotated[TrustMode, Option(help="How pods get the role.")] = TrustMode.POD_IDENTITY,
     issuer: Annotated[Some, _option("URL", "A cluster's OIDC issuer, for IRSA.")] = None,
     irsa_cluster: Annotated[One, _option("NAME", "Its name, for a per-cluster policy.")] = None,
     namespace: Annotated[One, _option("NAME", "Instead of the preset's.", "--namespace")] = None,

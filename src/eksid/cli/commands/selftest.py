@@ -1,4 +1,4 @@
-"""`selftest`."""
+"""The `selftest` command."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`status`."""
+"""The `status` command."""
 
 from collections import Counter
 from typing import Annotated

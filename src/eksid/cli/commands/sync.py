@@ -1,4 +1,4 @@
-"""`sync` and `approve`."""
+"""The `sync` and `approve` commands."""
 
 from dataclasses import replace
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`wait`."""
+"""The `wait` command."""
 
 from typing import Annotated
 

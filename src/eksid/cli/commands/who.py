@@ -1,4 +1,4 @@
-"""`who`."""
+"""The `who` command."""
 
 from typing import Annotated
 

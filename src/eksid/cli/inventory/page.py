@@ -1,4 +1,4 @@
-"""An inventory as an HTML page: a matrix of principals by cluster."""
+"""Writes an inventory as an HTML page: a matrix of principals by cluster."""
 
 from typing import Any
 
@@ -12,20 +12,23 @@ from eksid_core.model.text import show_time
 
 
 def page(inventory: Inventory) -> str:
+    """Returns the page's HTML."""
     title, data = "Who can get in", _data(inventory)
     if isinstance(inventory, PastInventory):
         at = show_time(inventory.at)
         title = f"Who could get in at {at}"
         data["byline"] = byline(f"who --at {at}", inventory.question, inventory.taken)
-        data["unknown"] = [each.text for each in inventory.unknown]
+        data["unknown"] = [unknown.text for unknown in inventory.unknown]
     return document("eksid.cli.inventory", title, data)
 
 
 def _data(inventory: Inventory) -> dict[str, Any]:
-    labels = cluster_labels(each.id for each in inventory.clusters)
-    clusters = sorted(inventory.clusters, key=lambda each: (each.account, each.name, each.region))
-    columns = {each.id: index for index, each in enumerate(clusters)}
-    accounts = {each.account for each in clusters}
+    labels = cluster_labels(cluster.id for cluster in inventory.clusters)
+    clusters = sorted(
+        inventory.clusters, key=lambda cluster: (cluster.account, cluster.name, cluster.region)
+    )
+    columns = {cluster.id: index for index, cluster in enumerate(clusters)}
+    accounts = {cluster.account for cluster in clusters}
     principals: dict[str, dict[str, Any]] = {}
     for way in sorted(inventory.access, key=lambda way: way.principal.lower()):
         if way.principal not in principals:

@@ -1,4 +1,4 @@
-"""An inventory for the terminal, and as CSV."""
+"""Prints an inventory for the terminal, and as CSV."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,16 +22,16 @@ _COLOURS = {"eksid": "green", "add-on": "blue", "aws": "blue", "other": "cyan", 
 
 
 def say_as_csv(inventory: Inventory) -> None:
-    """A line for each grant behind a way in, or one line if it has none."""
+    """Prints a line for each grant behind an access, or one line if it has none."""
     # Columns keep their places from release to release, so the newest come last.
     last = ("caveat", "code", "fix")
-    aws_auth = {each.id for each in inventory.clusters if each.aws_auth}
+    aws_auth = {cluster.id for cluster in inventory.clusters if cluster.aws_auth}
     past = {}
     if isinstance(inventory, PastInventory):
-        codes = " ".join(each.code for each in inventory.unknown)
+        codes = " ".join(unknown.code for unknown in inventory.unknown)
         past = {"at": show_time(inventory.at), "unknown": codes}
     say_csv(
-        [*_COLUMNS, *(each.name for each in fields(Origin)), "aws_auth", *last, *past],
+        [*_COLUMNS, *(field.name for field in fields(Origin)), "aws_auth", *last, *past],
         (
             [
                 *attrgetter(*_COLUMNS)(way),
@@ -47,6 +47,7 @@ def say_as_csv(inventory: Inventory) -> None:
 
 
 def say_ways(inventory: Inventory) -> None:
+    """Prints each cluster's access, and the totals."""
     by_cluster = defaultdict(list)
     for way in inventory.access:
         by_cluster[way.cluster_id].append(way)
@@ -58,7 +59,7 @@ def say_ways(inventory: Inventory) -> None:
             say_labelled(label, headline, *_details(way), colour=_COLOURS[label])
         say()
     principals = count(len({way.principal for way in inventory.access}), "principal")
-    read = count(sum(each.read for each in inventory.clusters), "cluster")
+    read = count(sum(cluster.read for cluster in inventory.clusters), "cluster")
     dead = sum(bool(way.dead) for way in inventory.access)
     total = count(len(inventory.access), "way in", "ways in")
     summary = f"{total} for {principals} on {read}" + (f"; {dead} dead" if dead else "")
@@ -68,17 +69,21 @@ def say_ways(inventory: Inventory) -> None:
 
 
 def say_gaps(inventory: Inventory) -> None:
-    """What the answer leaves out. It goes to standard error, so that no redirection hides it."""
+    """Prints what the answer leaves out, on standard error so that no redirection hides it."""
     if inventory.unmatched:
         say(inventory.unmatched, err=True)
-    if names := ", ".join(each.name for each in inventory.clusters if each.id.self_managed):
+    if names := ", ".join(
+        cluster.name for cluster in inventory.clusters if cluster.id.self_managed
+    ):
         say(f"Self-managed, so only IRSA that eksid was asked for is listed: {names}.", err=True)
-    labels = cluster_labels(each.id for each in inventory.clusters)
+    labels = cluster_labels(cluster.id for cluster in inventory.clusters)
     if isinstance(inventory, PastInventory):
         say("What eksid cannot know about that time:", "yellow", err=True)
         for unknown in inventory.unknown:
             say(f"- {unknown.text}", "yellow", err=True)
-    elif names := ", ".join(labels[each.id] for each in inventory.clusters if each.aws_auth):
+    elif names := ", ".join(
+        labels[cluster.id] for cluster in inventory.clusters if cluster.aws_auth
+    ):
         say(
             f"aws-auth is also in force on {names}, and may let in others. "
             "To see it: kubectl -n kube-system get configmap aws-auth -o yaml",
@@ -103,6 +108,7 @@ def _details(way: Access) -> Iterator[str]:
 
 
 def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:
+    """Yields a sentence on each grant behind an access: its source, guardrail and times."""
     if owner == "eksid" and not origins:
         yield f"No mapping asks for this. `{command('sync --deep')}` puts it right."
     for origin in origins:

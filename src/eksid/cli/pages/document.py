@@ -44,9 +44,9 @@ def byline(command: str, question: Question, taken: datetime) -> str:
 def _printable(value: object) -> object:
     """Escapes control and direction characters in every string of the data."""
     if isinstance(value, dict):
-        return {key: _printable(each) for key, each in value.items()}
+        return {key: _printable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_printable(each) for each in value]
+        return [_printable(item) for item in value]
     return printable(value) if isinstance(value, str) else value
 
 

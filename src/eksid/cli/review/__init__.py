@@ -1,1 +1,1 @@
-"""A review for the terminal, as CSV and as a page."""
+"""Prints what `eksid review` found: as text, as CSV or as a page."""

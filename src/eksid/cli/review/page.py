@@ -1,4 +1,4 @@
-"""A review as an HTML page: its gaps, then its findings, with indirect paths drawn."""
+"""Writes a review as an HTML page: its gaps, then its findings, with indirect paths drawn."""
 
 from dataclasses import fields
 from typing import Any
@@ -10,6 +10,7 @@ from eksid_core.model.names import cluster_labels
 
 
 def page(review: Review) -> str:
+    """Returns the page's HTML."""
     # Findings and steps name the same lists of clusters many times, so each list is stored once.
     places: dict[tuple[str, ...], int] = {}
 
@@ -23,7 +24,7 @@ def page(review: Review) -> str:
         | {"paths": [list(map(packed, path.steps)) for path in finding.paths]}
         for finding in review.findings
     ]
-    labels = cluster_labels(each.id for each in review.clusters)
+    labels = cluster_labels(cluster.id for cluster in review.clusters)
     data = {
         "byline": byline(
             f"review --unused-days {review.unused_days}", review.question, review.taken

@@ -1,4 +1,4 @@
-"""A review for the terminal, and as CSV."""
+"""Prints a review for the terminal, and as CSV."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,8 @@ _COLUMNS = "finding severity code summary principals clusters evidence fix certa
 
 
 def say_findings(review: Review) -> None:
-    labels = {str(id): each for id, each in cluster_labels(c.id for c in review.clusters).items()}
+    """Prints each finding, and the totals."""
+    labels = {str(id): label for id, label in cluster_labels(c.id for c in review.clusters).items()}
     for finding in review.findings:
         headline = f"{finding.summary} ({finding.code})"
         say_labelled(finding.severity, headline, colour=_COLOURS[finding.severity])
@@ -24,7 +25,7 @@ def say_findings(review: Review) -> None:
         say()
     counts = Counter(finding.severity for finding in review.findings)
     total = count(len(review.findings), "finding")
-    read = count(sum(each.read for each in review.clusters), "cluster")
+    read = count(sum(cluster.read for cluster in review.clusters), "cluster")
     split = ", ".join(f"{number} {severity}" for severity, number in counts.items())
     say(f"{total} on {read}" + (f": {split}." if split else "."), bold=True)
 
@@ -35,7 +36,7 @@ def _lines(finding: Finding, labels: Mapping[str, str]) -> Iterator[tuple[str, s
         paths.append(f"and {more} more: see --principal ROLE, --html, --csv or --json")
     parts = {
         "who": finding.principals,
-        "on": [some([labels[each] for each in finding.clusters], most=8)] * bool(finding.clusters),
+        "on": [some([labels[id] for id in finding.clusters], most=8)] * bool(finding.clusters),
         "why": finding.evidence,
         "path": paths,
         "fix": [for_this_stack(finding.fix)],
@@ -48,15 +49,15 @@ def _lines(finding: Finding, labels: Mapping[str, str]) -> Iterator[tuple[str, s
 def _drawn(path: Path, labels: Mapping[str, str]) -> str:
     def parts() -> Iterator[str]:
         for step in path.steps:
-            on = some([labels[each] for each in step.clusters]) if step.kind == "access" else ""
+            on = some([labels[id] for id in step.clusters]) if step.kind == "access" else ""
             yield step.name + (f" on {on}" if on else "") + ("" if step.certain else " (perhaps)")
 
     return " -> ".join(parts())
 
 
 def say_as_csv(review: Review) -> None:
-    """A line for each path of a finding, or else one for each of its principals."""
-    labels = {str(each.id): str(each.id) for each in review.clusters}
+    """Prints a line for each path of a finding, or else one for each of its principals."""
+    labels = {str(cluster.id): str(cluster.id) for cluster in review.clusters}
 
     def rows(finding: Finding) -> Iterator[list[object]]:
         why, fix = " ".join(finding.evidence), for_this_stack(finding.fix)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from eksid_core.model.commands import command
+
 
 @dataclass(frozen=True)
 class Unknown:
@@ -61,5 +63,5 @@ def earlier_release(clusters: str) -> Unknown:
     return Unknown(
         "earlier-release",
         f"Who had access to {clusters}, which release 0.1.0 changed after that time without "
-        "keeping what was there before. `eksid history` has those changes.",
+        f"keeping what was there before. `{command('history')}` has those changes.",
     )

@@ -1,4 +1,4 @@
-"""ARNs that hold in any partition and account, and the kinds of resource that narrow a preset."""
+"""Checks and writes ARNs that hold in any partition and account."""
 
 import re
 from collections.abc import Callable
@@ -25,6 +25,7 @@ def interpolate(text: str, literal: Callable[[str], str], **expressions: str) ->
 
 
 def policy_arn(written: str) -> str:
+    """Returns the text, if it is a managed policy's ARN."""
     pattern = rf"arn:{_PARTITION}:iam::(?:aws|{_ACCOUNT}):policy/(?:[\w+=,.@-]+/)*[\w+=,.@-]+"
     if not re.fullmatch(pattern, written, re.ASCII):
         raise Invalid(
@@ -35,7 +36,7 @@ def policy_arn(written: str) -> str:
 
 
 def provider_arn(issuer: str) -> str:
-    """The IAM OIDC provider of an issuer, in the role's own account."""
+    """Returns the ARN of an issuer's IAM OIDC provider, in the role's own account."""
     parts = re.fullmatch(r"(?:https://)?([\w-]+(?:\.[\w-]+)+(?:/[\w.~-]+)*)/?", issuer, re.ASCII)
     if not parts:
         raise Invalid(
@@ -46,8 +47,8 @@ def provider_arn(issuer: str) -> str:
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A kind of resource. An option names some, and a preset's placeholder stands for them."""
+class ResourceType:
+    """A type of AWS resource. An option names some, and a preset's placeholder stands for them."""
 
     name: str
     expected: str
@@ -60,6 +61,7 @@ class Kind:
         return "--" + to_snake(self.name).replace("_", "-")
 
     def arn(self, written: str) -> str:
+        """Returns the ARN of a resource that is given by its name or ARN."""
         service = Arn.parse(self.prefix).service
         whole = re.fullmatch(rf"arn:{_PARTITION}:{service}:[^:]*:[^:]*:(.+)", written)
         resource = Arn.parse(self.prefix).resource
@@ -79,45 +81,45 @@ def _secret(name: str) -> str:
     return name if name.endswith("*") else f"{name}-??????"
 
 
-KINDS = {
+RESOURCE_TYPES = {
     kind.name: kind
     for kind in (
-        Kind(
+        ResourceType(
             "hostedZone",
             "a hosted zone's id, like Z0123456789ABC",
             "arn:{partition}:route53:::hostedzone/",
             r"[A-Z0-9*]+",
             lambda name: name.removeprefix("/hostedzone/"),
         ),
-        Kind(
+        ResourceType(
             "bucket",
             "a bucket's name",
             "arn:{partition}:s3:::",
             r"[\w.*?-]+",
             lambda name: name.removeprefix("s3://").removesuffix("/"),
         ),
-        Kind(
+        ResourceType(
             "secret",
             "a secret's name",
             "arn:{partition}:secretsmanager:*:{account}:secret:",
             r"[\w/+=.@!*?-]+",
             _secret,
         ),
-        Kind(
+        ResourceType(
             "parameter",
             "a parameter's name",
             "arn:{partition}:ssm:*:{account}:parameter/",
             r"[\w/.*?-]+",
             lambda name: name.removeprefix("/"),
         ),
-        Kind(
+        ResourceType(
             "key",
             "a KMS key's id (IAM matches no alias here)",
             "arn:{partition}:kms:*:{account}:key/",
             r"(mrk-)?[0-9a-f*-]+",
         ),
-        Kind("queue", "a queue's name", "arn:{partition}:sqs:*:{account}:", r"[\w.*?-]+"),
-        Kind(
+        ResourceType("queue", "a queue's name", "arn:{partition}:sqs:*:{account}:", r"[\w.*?-]+"),
+        ResourceType(
             "nodeRole",
             "a role's path and name",
             "arn:{partition}:iam::{account}:role/",

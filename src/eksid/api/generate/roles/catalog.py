@@ -16,10 +16,12 @@ DATA = files("eksid.api.generate.roles") / "data"
 
 
 def is_file(word: str) -> bool:
+    """Returns whether the word is a path, and not a preset's name."""
     return word == "-" or any(mark in word for mark in "./\\")
 
 
 def built_in(word: str) -> Preset:
+    """Returns the built-in preset of this name."""
     name = word.lower()
     if name not in SERVICE_ACCOUNTS:
         hint = did_you_mean(name, SERVICE_ACCOUNTS, "See `eksid role --list`, or name a file.")
@@ -29,14 +31,17 @@ def built_in(word: str) -> Preset:
 
 
 def all_built_in() -> list[Preset]:
+    """Returns every built-in preset."""
     return [built_in(name) for name in SERVICE_ACCOUNTS]
 
 
 def read_preset(path: Path) -> Preset:
+    """Reads a preset of the user's own."""
     return _read(Preset, *read_bytes(path))
 
 
 def read_statements(path: Path) -> tuple[StatementSpec, ...]:
+    """Reads an IAM policy, or a list of statements."""
     return _read(PolicySpec, *read_bytes(path)).statement
 
 

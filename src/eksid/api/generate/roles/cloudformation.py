@@ -5,7 +5,7 @@ from typing import Any
 
 from eksid.api.generate.roles.arns import DEPLOYED, interpolate
 from eksid.api.generate.roles.quotas import document
-from eksid.api.generate.roles.role import INLINE_POLICY, Role
+from eksid.api.generate.roles.role import INLINE_POLICY, GeneratedRole
 from eksid.api.yaml_text import to_yaml
 from eksid_core.model.text import Invalid
 
@@ -14,7 +14,8 @@ _REFERENCES = {"partition": "AWS::Partition", "account": "AWS::AccountId"}
 _STRAY_OPENING = re.compile(r"\$\{(?![\w:/.-]+\})")
 
 
-def write(role: Role) -> str:
+def write(role: GeneratedRole) -> str:
+    """Returns the template, as YAML."""
     policies = {
         f"Policy{number}": {
             "Type": "AWS::IAM::ManagedPolicy",
@@ -46,9 +47,9 @@ def write(role: Role) -> str:
 def _substituted(value: Any) -> Any:
     """Returns a copy in which CloudFormation fills in {partition} and {account}."""
     if isinstance(value, dict):
-        return {_text(key): _substituted(each) for key, each in value.items()}
+        return {_text(key): _substituted(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_substituted(each) for each in value]
+        return [_substituted(item) for item in value]
     if not DEPLOYED.search(_text(value)):
         return value
     if _STRAY_OPENING.search(value):

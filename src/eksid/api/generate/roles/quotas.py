@@ -1,4 +1,4 @@
-"""IAM's limits on a role, checked before a deployment would fail on them."""
+"""Checks IAM's limits on a role, before a deployment would fail on them."""
 
 import json
 import re
@@ -19,24 +19,25 @@ TAG_CHARACTERS = 256
 
 
 def document(statements: Sequence[Statement]) -> dict[str, Any]:
+    """Returns a policy with these statements."""
     return {"Version": POLICY_VERSION, "Statement": list(statements)}
 
 
 def size(statements: Sequence[Statement]) -> int:
-    """Without spacing, as IAM counts, in the partition with the longest name."""
+    """Returns a policy's length as IAM counts it, in the partition with the longest name."""
     compact = json.dumps(document(statements), separators=(",", ":"), ensure_ascii=False)
     return len(interpolate(compact, str, partition="aws-us-gov", account="0" * 12))
 
 
 def pack(statements: Sequence[Statement]) -> tuple[list[Statement], list[list[Statement]]]:
-    """The inline policy, and managed policies for what does not fit in it."""
+    """Returns the inline policy, and managed policies for what does not fit in it."""
     if size(statements) <= INLINE_CHARACTERS:
         return list(statements), []
     inline: list[Statement] = []
     managed: list[list[Statement]] = []
     # Largest first, since only the inline policy can hold the very largest.
-    for statement in sorted(statements, key=lambda each: -size([each])):
-        rooms = [(inline, INLINE_CHARACTERS), *((each, MANAGED_CHARACTERS) for each in managed)]
+    for statement in sorted(statements, key=lambda statement: -size([statement])):
+        rooms = [(inline, INLINE_CHARACTERS), *((policy, MANAGED_CHARACTERS) for policy in managed)]
         fitting = [policy for policy, limit in rooms if size([*policy, statement]) <= limit]
         if fitting:
             fitting[0].append(statement)
@@ -52,7 +53,7 @@ def pack(statements: Sequence[Statement]) -> tuple[list[Statement], list[list[St
 
 
 def warnings(trust: Sequence[Statement], attached: int) -> Iterator[str]:
-    """What only a raised quota allows. Raises `Invalid` for what none does."""
+    """Yields a warning for what only a raised quota allows. Raises `Invalid` if none does."""
     for amount, what, (default, most), fix in (
         (size(trust), "characters of trust", TRUST_CHARACTERS, "use Pod Identity"),
         (attached, "managed policies", ATTACHED_POLICIES, "merge some"),
@@ -65,6 +66,7 @@ def warnings(trust: Sequence[Statement], attached: int) -> Iterator[str]:
 
 
 def check_tag(key: str, value: str) -> None:
+    """Raises `Invalid` if IAM would refuse the tag."""
     if len(value) > TAG_CHARACTERS:
         raise Invalid(
             f"The tag {key} would have {len(value)} characters, and IAM takes {TAG_CHARACTERS}. "

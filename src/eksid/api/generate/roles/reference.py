@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from eksid.api.generate.roles.arns import KINDS
+from eksid.api.generate.roles.arns import RESOURCE_TYPES
 from eksid.api.generate.roles.catalog import all_built_in
 from eksid.api.generate.roles.permissions import is_per_cluster
 from eksid.api.generate.roles.spec import Preset
@@ -15,6 +15,8 @@ DATA_FOLDER = "../src/eksid/api/generate/roles/data"
 
 @dataclass(frozen=True)
 class PresetSummary:
+    """One preset, as `eksid role --list` shows it."""
+
     name: str
     serviceAccount: str
     summary: str
@@ -27,35 +29,40 @@ class PresetSummary:
 
 @dataclass(frozen=True)
 class PresetList:
+    """The built-in presets."""
+
     presets: list[PresetSummary]
 
 
 def list_presets() -> PresetList:
+    """Describes every built-in preset."""
     presets = [
         PresetSummary(
-            each.name,
-            each.service_account,
-            each.summary,
-            [KINDS[kind].option for kind in each.kinds],
-            [KINDS[kind].option for kind in each.needs],
-            is_per_cluster(each),
-            [source.model_dump() for source in each.checked],
-            " ".join(_usage(each)),
+            preset.name,
+            preset.service_account,
+            preset.summary,
+            [RESOURCE_TYPES[kind].option for kind in preset.kinds],
+            [RESOURCE_TYPES[kind].option for kind in preset.needs],
+            is_per_cluster(preset),
+            [source.model_dump() for source in preset.checked],
+            " ".join(_usage(preset)),
         )
-        for each in all_built_in()
+        for preset in all_built_in()
     ]
     return PresetList(presets)
 
 
 def _usage(preset: Preset) -> list[str]:
-    """Its options, as a usage line has them: those that may be left out are in brackets."""
-    needed = " or ".join(KINDS[name].option for name in preset.needs)
-    others = [f"[{KINDS[name].option}]" for name in preset.kinds if name not in preset.needs]
+    """Returns the preset's options, with those that may be left out in brackets."""
+    needed = " or ".join(RESOURCE_TYPES[name].option for name in preset.needs)
+    others = [
+        f"[{RESOURCE_TYPES[name].option}]" for name in preset.kinds if name not in preset.needs
+    ]
     return [needed, *others] if needed else others
 
 
 def refreshed(page: str) -> str:
-    """The page, with all that follows its marker written again."""
+    """Returns the page, with all that follows its marker written again."""
     presets = all_built_in()
     lines = [page.partition(MARKER)[0] + MARKER, ""]
     lines += ["| Preset | Service account | Options |", "|---|---|---|"]
@@ -74,9 +81,12 @@ def _section(preset: Preset) -> Iterator[str]:
     yield f"{preset.summary}.{scoped if is_per_cluster(preset) else ''}"
     yield ""
     grants = [f"`{arn.rpartition('/')[2]}`" for arn in preset.managed_policies]
-    if services := {name.partition(":")[0] for each in preset.statements for name in each.action}:
+    if services := {
+        name.partition(":")[0] for statement in preset.statements for name in statement.action
+    }:
         grants.append(", ".join(sorted(services)))
     yield f"- [Permissions]({DATA_FOLDER}/{preset.name}.yaml): {'; '.join(grants)}."
     for name, arn in (preset.defaults or {}).items():
-        yield f"- Without `{KINDS[name].option}`: `{arn.removeprefix(KINDS[name].prefix)}`."
+        kind = RESOURCE_TYPES[name]
+        yield f"- Without `{kind.option}`: `{arn.removeprefix(kind.prefix)}`."
     yield from (f"- {note}" for note in preset.notes)

@@ -1,4 +1,4 @@
-"""A role as a value, made from a preset and the user's choices."""
+"""Makes a role, as a value, from a preset and the user's choices."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,9 @@ from eksid_core.planning.trust.statements import Share, Statement, our_statement
 INLINE_POLICY = "permissions"
 
 
-class Trust(StrEnum):
+class TrustMode(StrEnum):
+    """How pods get the role."""
+
     POD_IDENTITY = "pod-identity"
     IRSA = "irsa"
     BOTH = "both"
@@ -27,10 +29,10 @@ class Trust(StrEnum):
 
 @dataclass(frozen=True)
 class Choices:
-    """As they were typed. None is an option that was left out; an empty one is a mistake."""
+    """The options of `eksid role`, as typed. None is one left out; an empty one is a mistake."""
 
     clusters: str
-    trust: Trust = Trust.POD_IDENTITY
+    trust: TrustMode = TrustMode.POD_IDENTITY
     issuers: Sequence[str] = ()
     irsa_cluster: str | None = None
     namespace: str | None = None
@@ -45,7 +47,9 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Role:
+class GeneratedRole:
+    """A role that is ready to be written in any format."""
+
     name: str
     path: str
     description: str
@@ -58,11 +62,14 @@ class Role:
     warnings: list[str]
 
 
-def make_role(preset: Preset, choices: Choices, *, built_in: bool) -> Role:
+def make_role(preset: Preset, choices: Choices, *, built_in: bool) -> GeneratedRole:
+    """Returns the role, checked against IAM's limits."""
     if not choices.preset_policy:
         preset = preset.model_copy(update={"statements": (), "managed_policies": (), "needs": ()})
     subject, word = _subject(preset, choices, built_in)
-    added = [each for file in choices.statements for each in catalog.read_statements(file)]
+    added = [
+        statement for file in choices.statements for statement in catalog.read_statements(file)
+    ]
     statements = statements_for(preset, added, choices.resources)
     inline, overflow = quotas.pack(statements)
     attached = list(dict.fromkeys([*preset.managed_policies, *map(policy_arn, choices.policies)]))
@@ -71,7 +78,7 @@ def make_role(preset: Preset, choices: Choices, *, built_in: bool) -> Role:
     warnings = list(quotas.warnings(trust, len(attached) + len(overflow)))
     if not statements and not attached:
         warnings.append("The role has no permissions. Add some with --policy or --statements.")
-    return Role(
+    return GeneratedRole(
         name=preset.name if choices.name is None else role_name(choices.name),
         path=_path(choices.path),
         description=f"For the Kubernetes service account {subject}",
@@ -86,7 +93,7 @@ def make_role(preset: Preset, choices: Choices, *, built_in: bool) -> Role:
 
 
 def _subject(preset: Preset, choices: Choices, built_in: bool) -> tuple[str, str]:
-    """The service account, and how a tag says it. The stack may not know a user's preset."""
+    """Returns the service account, and how a tag says it. The stack knows no user's preset."""
     usual_namespace, _, usual_name = preset.service_account.partition("/")
     namespace = text.namespace(usual_namespace if choices.namespace is None else choices.namespace)
     name = usual_name if choices.service_account is None else choices.service_account
@@ -97,15 +104,18 @@ def _subject(preset: Preset, choices: Choices, built_in: bool) -> tuple[str, str
 
 
 def _trust(subject: str, choices: Choices) -> list[Statement]:
-    if choices.trust is Trust.POD_IDENTITY and (choices.issuers or choices.irsa_cluster):
+    if choices.trust is TrustMode.POD_IDENTITY and (choices.issuers or choices.irsa_cluster):
         raise Invalid("--issuer and --irsa-cluster are for IRSA. Add --trust irsa or --trust both.")
-    if choices.trust is not Trust.POD_IDENTITY and not choices.issuers:
+    if choices.trust is not TrustMode.POD_IDENTITY and not choices.issuers:
         raise Invalid("IRSA trusts clusters one by one. Give each one's URL with --issuer.")
     shares = [Share("", subject, provider_arn(issuer)) for issuer in choices.issuers]
-    if choices.trust is not Trust.IRSA:
+    if choices.trust is not TrustMode.IRSA:
         shares.append(Share("", subject))
     # The statements that the stack would write, less the Sid by which it claims them.
-    return [{k: v for k, v in each.items() if k != "Sid"} for each in our_statements(shares, "")]
+    return [
+        {k: v for k, v in statement.items() if k != "Sid"}
+        for statement in our_statements(shares, "")
+    ]
 
 
 def _check_irsa(statements: list[Statement], choices: Choices) -> None:
@@ -121,7 +131,7 @@ def _check_irsa(statements: list[Statement], choices: Choices) -> None:
 def _tags(word: str, choices: Choices) -> dict[str, str]:
     selector = parse_selector(choices.clusters)
     tags = {f"{PREFIX}clusters": str(selector)}
-    if choices.trust is not Trust.IRSA:
+    if choices.trust is not TrustMode.IRSA:
         tags[f"{PREFIX}pod-identity"] = word
     if choices.irsa_cluster is not None:
         # A set of its own, so that no other cluster is ever trusted under this one's name.
@@ -129,7 +139,7 @@ def _tags(word: str, choices: Choices) -> dict[str, str]:
         tags[f"{PREFIX}irsa/irsa"] = word
         # IAM reads a role's tag as a principal tag, unless the session has its own.
         tags[CLUSTER_TAG] = choices.irsa_cluster
-    elif choices.trust is not Trust.POD_IDENTITY:
+    elif choices.trust is not TrustMode.POD_IDENTITY:
         tags[f"{PREFIX}irsa"] = word
     for key, value in tags.items():
         quotas.check_tag(key, value)

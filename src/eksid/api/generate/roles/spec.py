@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_pascal
 
-from eksid.api.generate.roles.arns import KINDS, PLACEHOLDER, policy_arn
+from eksid.api.generate.roles.arns import PLACEHOLDER, RESOURCE_TYPES, policy_arn
 from eksid.api.mappings.syntax.sections import (
     Fault,
     FileContext,
@@ -32,6 +32,7 @@ _OPERATOR = re.compile(
 
 
 def role_name(written: str) -> str:
+    """Returns the name, if IAM would take it for a role."""
     if not re.fullmatch(r"[\w+=,.@-]{1,64}", written, re.ASCII):
         raise Invalid(f"{written!r} cannot name a role. Use up to 64 letters, digits and +=,.@_-")
     return written
@@ -54,21 +55,23 @@ def _policy_text(written: object) -> str:
 
 
 def _kind(written: str) -> str:
-    if written not in KINDS:
-        raise Invalid(f"No option fills in {written!r}. {did_you_mean(written, KINDS)}")
+    if written not in RESOURCE_TYPES:
+        raise Invalid(f"No option fills in {written!r}. {did_you_mean(written, RESOURCE_TYPES)}")
     return written
 
 
 def _resource(written: str) -> str:
     for found in PLACEHOLDER.finditer(_policy_text(written)):
         # Other words in braces are text: an S3 key may have them.
-        meant = nearest(found[1], ("partition", "account", *KINDS))
+        meant = nearest(found[1], ("partition", "account", *RESOURCE_TYPES))
         if meant and meant != found[1]:
             raise Invalid(f"Nothing fills in {found[0]}. Did you mean {meant}?")
-        if meant in KINDS and found.start():
+        if meant in RESOURCE_TYPES and found.start():
             raise Invalid(f"{found[0]} stands for a whole ARN. Put it first, as in {{bucket}}/*.")
     start = PLACEHOLDER.match(written)
-    if not (re.fullmatch(r"\*|arn(:[^:]*){4}:.+", written) or (start and start[1] in KINDS)):
+    if not (
+        re.fullmatch(r"\*|arn(:[^:]*){4}:.+", written) or (start and start[1] in RESOURCE_TYPES)
+    ):
         raise Invalid(f"{written!r} is not a resource. Write an ARN, * or a placeholder.")
     return written
 
@@ -80,7 +83,7 @@ def _fields(written: object, example: str) -> Written:
 
 
 def _condition(written: object) -> dict[str, dict[str, Any]]:
-    """Strict, since CloudFormation would run a key such as Ref as a function."""
+    """Parses a condition strictly, since CloudFormation would run a key such as Ref."""
     example = "StringEquals: {aws:RequestedRegion: eu-west-1}"
     condition: dict[str, dict[str, Any]] = {}
     for operator, tests in _fields(written, example).items():
@@ -96,7 +99,7 @@ def _condition(written: object) -> dict[str, dict[str, Any]]:
 
 def _defaults(written: object) -> dict[str, str]:
     given = _fields(written, "queue: events")
-    return {name: KINDS[_kind(name)].arn(as_text(value)) for name, value in given.items()}
+    return {name: RESOURCE_TYPES[_kind(name)].arn(as_text(value)) for name, value in given.items()}
 
 
 Text = Annotated[str, parsed(lambda written: " ".join(written.split()))]
@@ -105,6 +108,8 @@ Resources = Sections[Annotated[str, parsed(_resource)]]
 
 
 class StatementSpec(Section):
+    """An IAM statement, whose resources may be placeholders."""
+
     model_config = ConfigDict(alias_generator=to_pascal)
 
     sid: Annotated[str, _matching(r"[A-Za-z0-9]*", "a Sid, of letters and digits only")] = ""
@@ -123,11 +128,13 @@ class StatementSpec(Section):
 
     @property
     def kinds(self) -> set[str]:
-        """The kinds of resource that it has placeholders for."""
-        return KINDS.keys() & PLACEHOLDER.findall(" ".join(self.resource + self.not_resource))
+        """Returns the types of resource that it has placeholders for."""
+        return RESOURCE_TYPES.keys() & PLACEHOLDER.findall(
+            " ".join(self.resource + self.not_resource)
+        )
 
     def filled(self, arns: dict[str, list[str]]) -> Statement | None:
-        """With each placeholder replaced by its ARNs, or None if that leaves it no resource."""
+        """Returns it with ARNs for its placeholders, or None if that leaves it no resource."""
         lists = {
             "Action": list(self.action),
             "NotAction": list(self.not_action),
@@ -139,7 +146,7 @@ class StatementSpec(Section):
         if not lists["Resource"] and not lists["NotResource"]:
             return None
         statement = {"Sid": self.sid, "Effect": self.effect}
-        fields = statement | {name: plain(each) for name, each in lists.items()}
+        fields = statement | {name: plain(item) for name, item in lists.items()}
         return {k: v for k, v in (fields | {"Condition": self.condition}).items() if v}
 
 
@@ -154,7 +161,7 @@ def _fill(resources: tuple[str, ...], arns: dict[str, list[str]]) -> list[str]:
 
 
 class _PolicyStatement(StatementSpec):
-    """Only a preset may leave out Effect. In a policy, a lost Deny must not become an Allow."""
+    """A statement that must give its Effect, so that a lost Deny cannot become an Allow."""
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
@@ -179,7 +186,9 @@ class PolicySpec(Section):
         return written if whole else {"Statement": written}
 
 
-class Source(Section):
+class PresetSource(Section):
+    """The document against which a preset was checked."""
+
     source: Text
     """The repository and path, or the page."""
     version: Text
@@ -187,13 +196,15 @@ class Source(Section):
 
 
 class Preset(Section):
+    """An add-on's service account, and the permissions that it needs."""
+
     name: Annotated[str, parsed(role_name)]
     """The role's name, unless --name gives another."""
     service_account: Annotated[str, parsed(lambda word: parse_pod_identity(word).subject)]
     """Write it as namespace/serviceaccount."""
     summary: Text = ""
     notes: Sections[Text] = ()
-    checked: Sections[Source] = ()
+    checked: Sections[PresetSource] = ()
     needs: Many[Annotated[str, parsed(_kind)]] = ()
     defaults: Annotated[dict[str, str] | None, read_by(_defaults, {})] = None
     managed_policies: Many[Annotated[str, parsed(policy_arn)]] = ()
@@ -201,4 +212,9 @@ class Preset(Section):
 
     @property
     def kinds(self) -> list[str]:
-        return [name for name in KINDS if any(name in each.kinds for each in self.statements)]
+        """Returns the types of resource that can narrow it."""
+        return [
+            name
+            for name in RESOURCE_TYPES
+            if any(name in statement.kinds for statement in self.statements)
+        ]

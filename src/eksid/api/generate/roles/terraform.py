@@ -9,7 +9,7 @@ from typing import Any
 
 from eksid.api.generate.roles.arns import interpolate
 from eksid.api.generate.roles.quotas import document
-from eksid.api.generate.roles.role import INLINE_POLICY, Role
+from eksid.api.generate.roles.role import INLINE_POLICY, GeneratedRole
 
 _KEYWORDS = ("for", "null", "true", "false")
 
@@ -24,7 +24,8 @@ class _Encoded:
     value: Any
 
 
-def write(role: Role) -> str:
+def write(role: GeneratedRole) -> str:
+    """Returns the role's resources and output."""
     module = _Module(role.name)
     label = module.label
     owner = _Reference(f"aws_iam_role.{label}.name")
@@ -52,8 +53,8 @@ def write(role: Role) -> str:
             "aws_iam_policy", name, name=f"{role.name}-{number}", path=role.path, policy=policy
         )
         attached[name] = _Reference(f"aws_iam_policy.{name}.arn")
-    for name, each in attached.items():
-        module.resource("aws_iam_role_policy_attachment", name, role=owner, policy_arn=each)
+    for name, policy_arn in attached.items():
+        module.resource("aws_iam_role_policy_attachment", name, role=owner, policy_arn=policy_arn)
     module.block(f'output "{label}_role_arn"', {"value": _Reference(f"aws_iam_role.{label}.arn")})
     return module.text()
 
@@ -68,7 +69,7 @@ def _escaped(text: str) -> str:
 
 
 class _Module:
-    """Every block is named after the role, so that many roles can share a folder."""
+    """Terraform's blocks for one role. Each is named after it, so that roles can share a folder."""
 
     def __init__(self, role_name: str) -> None:
         self.label = _identifier(role_name)
@@ -99,7 +100,7 @@ class _Module:
             case dict():
                 return self._object(value, indent)
             case list():
-                items = (f"{indent}  {self._value(each, indent + '  ')},\n" for each in value)
+                items = (f"{indent}  {self._value(item, indent + '  ')},\n" for item in value)
                 return f"[\n{''.join(items)}{indent}]"
         text = interpolate(
             str(value),

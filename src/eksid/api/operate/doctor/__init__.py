@@ -6,12 +6,12 @@ from functools import cache, partial
 
 from eksid.api.connection import Connection
 from eksid.api.operate.doctor import delivery, fleet, installation, members, records, versions
-from eksid.api.operate.doctor.findings import Finding, attempt
+from eksid.api.operate.doctor.findings import DoctorFinding, attempt
 from eksid_core.readiness.rows import Row, recorded_account, rows_of
 
-_OfAnAccount = Callable[[Connection, str], Iterable[Finding]]
+_OfAnAccount = Callable[[Connection, str], Iterable[DoctorFinding]]
 
-OF_THE_STACK: dict[str, Callable[[Connection], Iterable[Finding]]] = {
+OF_THE_STACK: dict[str, Callable[[Connection], Iterable[DoctorFinding]]] = {
     "mode": installation.mode,
     "stream": installation.stream,
     "table": installation.table,
@@ -38,16 +38,21 @@ FROM_INSIDE: dict[str, _OfAnAccount] = {
 
 @dataclass(frozen=True)
 class Diagnosis:
-    findings: list[Finding]
+    """All that `doctor` found."""
+
+    findings: list[DoctorFinding]
 
     @property
     def needs_attention(self) -> bool:
-        return any(each.needs_attention for each in self.findings)
+        return any(finding.needs_attention for finding in self.findings)
 
 
-def examine(connection: Connection) -> Iterator[Finding]:
+def examine(connection: Connection) -> Iterator[DoctorFinding]:
+    """Makes every check: of the stack, of each account, then of the accounts that have left."""
     for name, check in OF_THE_STACK.items():
-        yield from (replace(each, check=name) for each in attempt(name, partial(check, connection)))
+        yield from (
+            replace(finding, check=name) for finding in attempt(name, partial(check, connection))
+        )
     home, *others = connection.stack.accounts()
     yield from _make(FROM_THE_TABLE, connection, home)
     yield from _from_the_rows(connection, home)
@@ -63,7 +68,7 @@ def examine(connection: Connection) -> Iterator[Finding]:
     yield from attempt("the accounts that have left", partial(_where_left, connection))
 
 
-def _where_left(connection: Connection) -> Iterator[Finding]:
+def _where_left(connection: Connection) -> Iterator[DoctorFinding]:
     for account in connection.stack.former_accounts():
         found = _from_the_rows(connection, account, left=True)
         yield from (finding for finding in found if finding.status != "ok")
@@ -71,13 +76,13 @@ def _where_left(connection: Connection) -> Iterator[Finding]:
 
 def _from_the_rows(
     connection: Connection, account: str, *, left: bool = False
-) -> Iterator[Finding]:
+) -> Iterator[DoctorFinding]:
     @cache
     def rows() -> list[Row]:
         recorded = recorded_account(connection.stack, account, grants_only=True, left=left)
         return [row for row in rows_of(connection.stack, [recorded]) if row.account == account]
 
-    def findings(name: str) -> Iterator[Finding]:
+    def findings(name: str) -> Iterator[DoctorFinding]:
         return FROM_THE_ROWS[name](rows())
 
     for name in FROM_THE_ROWS:
@@ -87,7 +92,7 @@ def _from_the_rows(
 
 def _make(
     checks: dict[str, _OfAnAccount], connection: Connection, account: str
-) -> Iterator[Finding]:
+) -> Iterator[DoctorFinding]:
     for name, check in checks.items():
         for finding in attempt(name, partial(check, connection, account)):
             yield replace(finding, check=name, account=account)

@@ -8,7 +8,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from eksid.api.connection import Connection
-from eksid.api.operate.doctor.findings import Finding, attempt, ok
+from eksid.api.operate.doctor.findings import DoctorFinding, attempt, ok
 from eksid_core.adapters.aws import Aws
 from eksid_core.model.arns import Arn
 
@@ -18,7 +18,8 @@ IAM_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-
 _WRITE_EVENT = {"eventCategory": "Management", "readOnly": "false"}
 
 
-def trail(connection: Connection, account: str) -> Iterator[Finding]:
+def trail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that a trail logs IAM's write calls, and EKS's in each region."""
     settings, aws = connection.stack.settings, connection.stack.aws(account)
     wanted = [(region, "eks") for region in settings.regions]
     if home := IAM_REGIONS.get(settings.partition):
@@ -27,23 +28,23 @@ def trail(connection: Connection, account: str) -> Iterator[Finding]:
         yield from attempt(f"the trails in {region}", partial(_trail_for, aws, region, service))
 
 
-def _trail_for(aws: Aws, region: str, service: str) -> Iterator[Finding]:
+def _trail_for(aws: Aws, region: str, service: str) -> Iterator[DoctorFinding]:
     calls = f"{service.upper()} calls in {region}"
     trails = aws.client("cloudtrail", region).describe_trails(includeShadowTrails=True)["trailList"]
     faults, unread = [], None
-    for each in trails:
+    for candidate in trails:
         try:
-            fault = _fault(aws, each, service)
+            fault = _fault(aws, candidate, service)
         except ClientError as error:
-            unread = each, error  # another may do
+            unread = candidate, error  # another may do
             continue
         if fault is None:
-            yield ok(f"The trail {each['Name']} is logging {calls}.")
+            yield ok(f"The trail {candidate['Name']} is logging {calls}.")
             return
         faults.append(fault)
     if unread and unread[0].get("IsOrganizationTrail"):
         name = unread[0]["Name"]
-        yield Finding(
+        yield DoctorFinding(
             "warning",
             "trail-closed",
             f"The organization's trail {name} may log {calls}, but is closed to this account.",
@@ -53,7 +54,7 @@ def _trail_for(aws: Aws, region: str, service: str) -> Iterator[Finding]:
     if unread:
         raise unread[1]
     why, fix = faults[0] if faults else ("none covers that region", _new_trail(region))
-    yield Finding(
+    yield DoctorFinding(
         "problem", "no-trail", f"No trail logs {calls}, so they wait for the sweep: {why}.", fix
     )
 
@@ -67,7 +68,7 @@ def _new_trail(region: str) -> str:
 
 
 def _fault(aws: Aws, trail: Mapping[str, Any], service: str) -> tuple[str, str] | None:
-    """Why the trail misses the service's write calls, and the fix."""
+    """Returns why the trail misses the service's write calls, and the fix."""
     name, arn = trail["Name"], trail["TrailARN"]
     home = Arn.parse(arn).region
     client = aws.client("cloudtrail", home)
@@ -100,16 +101,18 @@ def _selects_writes(selectors: Mapping[str, Any], service: str) -> bool:
             for selector in advanced
         )
     return any(
-        each.get("IncludeManagementEvents", True) and each.get("ReadWriteType") != "ReadOnly"
-        for each in selectors.get("EventSelectors") or [{}]
+        selector.get("IncludeManagementEvents", True)
+        and selector.get("ReadWriteType") != "ReadOnly"
+        for selector in selectors.get("EventSelectors") or [{}]
     )
 
 
-def iam_events(connection: Connection, account: str) -> Iterator[Finding]:
+def iam_events(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that a rule forwards IAM's events to the stack's region."""
     settings = connection.stack.settings
     home = IAM_REGIONS.get(settings.partition)
     if home is None:
-        yield Finding(
+        yield DoctorFinding(
             "warning",
             "unknown-partition",
             f"eksid does not know where IAM's events appear in {settings.partition}.",
@@ -119,7 +122,7 @@ def iam_events(connection: Connection, account: str) -> Iterator[Finding]:
     elif _reaches(connection, account, home, "aws.iam"):
         yield ok(f"IAM's events reach {settings.region}.")
     else:
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "no-iam-forwarder",
             f"IAM's events appear only in {home}, and no rule forwards them to the stack in "
@@ -128,12 +131,14 @@ def iam_events(connection: Connection, account: str) -> Iterator[Finding]:
         )
 
 
-def cluster_events(connection: Connection, account: str) -> Iterator[Finding]:
-    def check(region: str) -> Iterator[Finding]:
+def cluster_events(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that a rule forwards EKS's events from each region."""
+
+    def check(region: str) -> Iterator[DoctorFinding]:
         if _reaches(connection, account, region, "aws.eks"):
             yield ok(f"EKS's events in {region} reach the stack.")
         else:
-            yield Finding(
+            yield DoctorFinding(
                 "warning",
                 "no-eks-forwarder",
                 f"No rule forwards EKS's events from {region}, so changes to clusters there wait "
@@ -161,7 +166,7 @@ def _reaches(connection: Connection, account: str, region: str, source: str) -> 
         if rule["State"] != "DISABLED" and rule.get("EventPattern"):
             sources = json.loads(rule["EventPattern"]).get("source", [source])
             prefixes = tuple(s["prefix"] for s in sources if isinstance(s, dict) and "prefix" in s)
-            if source in sources or any(source.startswith(str(each)) for each in prefixes):
+            if source in sources or any(source.startswith(str(prefix)) for prefix in prefixes):
                 return True
     return False
 

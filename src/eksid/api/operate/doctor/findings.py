@@ -1,4 +1,4 @@
-"""What a check says."""
+"""The result of one of `doctor`'s checks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ from eksid.api.errors import READ_ERRORS
 from eksid_core.model.reasons import Reason
 
 # A warning is about something that may well be meant. `unknown` is a check that could not be made.
-Status = Literal["ok", "warning", "problem", "unknown"]
+CheckStatus = Literal["ok", "warning", "problem", "unknown"]
 
 
 @dataclass(frozen=True)
-class Finding:
-    status: Status
+class DoctorFinding:
+    """What one check found, and the fix."""
+
+    status: CheckStatus
     code: str
     message: str
     fix: str = ""  # one or more lines
@@ -21,7 +23,8 @@ class Finding:
     account: str | None = None  # None: it is about the stack
 
     @classmethod
-    def of(cls, status: Status, reason: Reason) -> Self:
+    def of(cls, status: CheckStatus, reason: Reason) -> Self:
+        """Returns a finding that gives this reason."""
         return cls(status, reason.code, reason.text, reason.fix)
 
     @property
@@ -29,20 +32,22 @@ class Finding:
         return self.status in ("problem", "unknown")
 
 
-def ok(message: str) -> Finding:
-    return Finding("ok", "ok", message)
+def ok(message: str) -> DoctorFinding:
+    """Returns the finding of a check that passed."""
+    return DoctorFinding("ok", "ok", message)
 
 
-def attempt(what: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
-    """The check's findings, as far as it gets."""
+def attempt(what: str, check: Callable[[], Iterable[DoctorFinding]]) -> Iterator[DoctorFinding]:
+    """Yields a check's findings, and then an unknown one if AWS stops it."""
     try:
         yield from check()
     except READ_ERRORS as error:
         yield unknown(what, str(error))
 
 
-def unknown(what: str, error: str) -> Finding:
-    return Finding(
+def unknown(what: str, error: str) -> DoctorFinding:
+    """Returns the finding of a check that could not be made."""
+    return DoctorFinding(
         "unknown",
         "not-checked",
         f"Could not check {what}: {' '.join(error.split())}",

@@ -1,4 +1,4 @@
-"""Checks of an account's guardrails, holds, trust statements and clusters."""
+"""Checks an account's guardrails, tags, trust statements and clusters."""
 
 import shlex
 from collections import Counter
@@ -7,7 +7,7 @@ from functools import partial
 
 from eksid.api.connection import Connection
 from eksid.api.explain.strays import stray_tags
-from eksid.api.operate.doctor.findings import Finding, attempt, ok, unknown
+from eksid.api.operate.doctor.findings import DoctorFinding, attempt, ok, unknown
 from eksid.api.plan.preview import preview_clusters
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
@@ -18,13 +18,14 @@ from eksid_core.readiness.agent import agent_fault
 from eksid_core.stack import Stack
 
 
-def guardrail(connection: Connection, account: str) -> Iterator[Finding]:
+def guardrail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that the account has a guardrail, without which tags grant nothing."""
     store = connection.stack.store
     if guardrails := store.files.applied(account).guardrails:
         yield ok(f"Tags are judged by {count(len(guardrails), 'guardrail')}.")
         return
-    tagged = sum(bool(each.tag_sets) for each in store.known_principals(account).values())
-    yield Finding(
+    tagged = sum(bool(principal.tag_sets) for principal in store.known_principals(account).values())
+    yield DoctorFinding(
         "problem" if tagged else "warning",
         "no-guardrail",
         "There is no guardrail, so tags grant nothing"
@@ -33,14 +34,18 @@ def guardrail(connection: Connection, account: str) -> Iterator[Finding]:
     )
 
 
-def tags(connection: Connection, account: str) -> Iterator[Finding]:
+def tags(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks for tags that look like eksid's, and that it does not act on."""
     for key, principal in sorted(connection.stack.store.known_principals(account).items()):
         for stray in stray_tags(principal):
-            yield Finding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
+            yield DoctorFinding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
 
 
-def statements(connection: Connection, account: str) -> Iterator[Finding]:
-    """A copied or restored trust policy brings our statements along, and they are not ours."""
+def statements(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that each trust statement in eksid's name has a grant.
+
+    A copied or restored trust policy brings such statements along.
+    """
     stack = connection.stack
     if not stack.settings.manage_trust:
         return
@@ -52,7 +57,7 @@ def statements(connection: Connection, account: str) -> Iterator[Finding]:
         shares = [share for share in recorded if share.principal_id == reading.identity.id]
         if sids := trust.unaccounted(reading.trust, shares, installation):
             findings.append(
-                Finding(
+                DoctorFinding(
                     "problem",
                     "stray-statement",
                     f"The trust policy of {key} lets service accounts in under eksid's name, with "
@@ -64,30 +69,33 @@ def statements(connection: Connection, account: str) -> Iterator[Finding]:
     yield from findings or [ok("Each trust statement in eksid's name has its grant.")]
 
 
-def orphans(connection: Connection, account: str) -> Iterator[Finding]:
-    """Searches AWS itself, so that it is right at once after a restore."""
+def orphans(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that each resource with eksid's owner tag has a record.
+
+    It searches AWS itself, so that it is right at once after a restore.
+    """
     stack, store = connection.stack, connection.stack.store
     failures: list[str] = []
     ids = clusters_of(stack, account, failures)
     applied = store.files.applied(account)
     principals = {key: new for key, _, new in read_principals(stack, applied) if new}
     findings, others = [], Counter[str]()
-    for each in preview_clusters(stack, ids, applied, principals, "search", failures):
-        for record in each.records:
+    for preview in preview_clusters(stack, ids, applied, principals, "search", failures):
+        for record in preview.records:
             owner = record.seen.owner if record.seen else None
             if record.orphan:
                 named = RULES.of(record.key).named(record.key.name)
                 message = (
-                    f"The {named} on {each.cluster.id} is an orphan: it has eksid's owner tag, "
+                    f"The {named} on {preview.cluster.id} is an orphan: it has eksid's owner tag, "
                     "but the table has no record of it."
                 )
                 findings.append(
-                    Finding("problem", "orphan", message, "Run `eksid adopt --orphans`.")
+                    DoctorFinding("problem", "orphan", message, "Run `eksid adopt --orphans`.")
                 )
-            elif owner and owner != each.world.installation and RULES.of(record.key).adoptable:
+            elif owner and owner != preview.world.installation and RULES.of(record.key).adoptable:
                 others[owner] += 1
     findings += [
-        Finding(
+        DoctorFinding(
             "warning",
             "other-owner",
             f"Another installation, {owner}, is the owner of {count(number, 'resource')}.",
@@ -99,7 +107,8 @@ def orphans(connection: Connection, account: str) -> Iterator[Finding]:
     yield from findings or [ok("Each resource with eksid's owner tag has its record.")]
 
 
-def clusters(connection: Connection, account: str) -> Iterator[Finding]:
+def clusters(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that each cluster has the Pod Identity agent, and takes access entries."""
     stack = connection.stack
     failures: list[str] = []
     ids = [id for id in clusters_of(stack, account, failures) if not id.self_managed]
@@ -111,8 +120,8 @@ def clusters(connection: Connection, account: str) -> Iterator[Finding]:
     ]
 
 
-def _lacks(stack: Stack, id: ClusterId) -> Iterator[Finding]:
-    """A lack is a problem where a grant depends on it."""
+def _lacks(stack: Stack, id: ClusterId) -> Iterator[DoctorFinding]:
+    """Yields what the cluster lacks. That is a problem only where a grant depends on it."""
     cluster = stack.eks(id.account, id.region).cluster(id)
     if cluster is None or not cluster.usable:
         return
@@ -122,7 +131,7 @@ def _lacks(stack: Stack, id: ClusterId) -> Iterator[Finding]:
 
     where, region = f"{id.region}/{id.name}", f"--region {id.region}"
     if not cluster.has_access_entries:
-        yield Finding(
+        yield DoctorFinding(
             "problem" if asked_for("entry") else "warning",
             "config-map-mode",
             f"{where} has the authentication mode CONFIG_MAP, so it takes no access entries.",
@@ -131,4 +140,4 @@ def _lacks(stack: Stack, id: ClusterId) -> Iterator[Finding]:
             "--access-config authenticationMode=API_AND_CONFIG_MAP",
         )
     if not cluster.auto_mode and (fault := agent_fault(stack, id, where)):
-        yield Finding.of("problem" if asked_for("association") else "warning", fault)
+        yield DoctorFinding.of("problem" if asked_for("association") else "warning", fault)

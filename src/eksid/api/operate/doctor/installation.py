@@ -1,17 +1,17 @@
-"""Checks of the stack itself."""
+"""Checks the stack itself."""
 
 import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from eksid.api.connection import Connection
-from eksid.api.operate.doctor.findings import Finding, ok
+from eksid.api.operate.doctor.findings import DoctorFinding, ok
 from eksid_core.model.names import count
 from eksid_core.model.text import show_time
 from eksid_core.readiness.freshness import STALE, SWEEP_OVERDUE
 
 DEEP_SWEEP_OVERDUE = timedelta(hours=26)  # one missed turn, with some slack
-LONG_LISTING = Finding(
+LONG_LISTING = DoctorFinding(
     "warning",
     "long-listing",
     "This account has more roles and users than one sweep can list, so the next carries on. "
@@ -20,11 +20,12 @@ LONG_LISTING = Finding(
 )
 
 
-def mode(connection: Connection) -> Iterator[Finding]:
+def mode(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that the stack enforces."""
     if connection.stack.settings.enforcing:
         yield ok("The stack's Mode is enforce.")
         return
-    yield Finding(
+    yield DoctorFinding(
         "warning",
         "report-mode",
         "The stack's Mode is report, so it grants and revokes nothing, not even on expiry.",
@@ -32,7 +33,8 @@ def mode(connection: Connection) -> Iterator[Finding]:
     )
 
 
-def stream(connection: Connection) -> Iterator[Finding]:
+def stream(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that the table has a stream, and that the stack reads it."""
     name = connection.outputs["TableName"]
     table = connection.stack.home.client("dynamodb").describe_table(TableName=name)["Table"]
     specification = table.get("StreamSpecification", {})
@@ -40,7 +42,7 @@ def stream(connection: Connection) -> Iterator[Finding]:
     slow = "so changes to tags and files wait for the sweep."
     if not enabled or specification.get("StreamViewType") != "NEW_AND_OLD_IMAGES":
         update = f"aws dynamodb update-table --table-name {name} --stream-specification"
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "no-stream",
             f"The table {name} has no stream of new and old images, {slow}",
@@ -52,7 +54,7 @@ def stream(connection: Connection) -> Iterator[Finding]:
         connection.parameters["ExistingTable"]
         and connection.parameters["ExistingTableStreamArn"] != latest
     ):
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "old-stream",
             f"The stack does not read the current stream of its ExistingTable, {slow}",
@@ -62,13 +64,17 @@ def stream(connection: Connection) -> Iterator[Finding]:
         yield ok("The table's stream is on.")
 
 
-def table(connection: Connection) -> Iterator[Finding]:
+def table(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that every item of the table can be read."""
     stack = connection.stack
-    found = [Finding.of("problem", i.reason) for i in stack.store.read_everything(stack.accounts())]
+    found = [
+        DoctorFinding.of("problem", i.reason) for i in stack.store.read_everything(stack.accounts())
+    ]
     yield from found or [ok("The table's items are readable.")]
 
 
-def sweep(connection: Connection) -> Iterator[Finding]:
+def sweep(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that sweeps finish on time, and can read everything."""
     reports = dict(connection.stack.store.sweeps.items())
     last = max(reports.values(), key=lambda report: report.finished, default=None)
     now = datetime.now(UTC)
@@ -77,11 +83,11 @@ def sweep(connection: Connection) -> Iterator[Finding]:
         "rule is enabled."
     )
     if last is None:
-        yield Finding("problem", "not-swept", "No sweep has finished yet.", rerun)
+        yield DoctorFinding("problem", "not-swept", "No sweep has finished yet.", rerun)
         return
     finished = f"The last sweep finished at {show_time(last.finished.replace(microsecond=0))}"
     if now - last.finished > SWEEP_OVERDUE:
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "sweep-overdue",
             f"{finished}, though one is due every 15 minutes. {STALE}",
@@ -90,7 +96,7 @@ def sweep(connection: Connection) -> Iterator[Finding]:
     elif not last.failures:
         yield ok(f"{finished}, over {count(len(last.clusters), 'cluster')}.")
     for failure in last.failures:
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "unreadable",
             f"{finished}, and could not read {failure} {STALE}",
@@ -100,7 +106,7 @@ def sweep(connection: Connection) -> Iterator[Finding]:
     if last.unfinished:
         yield LONG_LISTING
     if (deep := reports.get("deep")) and now - deep.finished > DEEP_SWEEP_OVERDUE:
-        yield Finding(
+        yield DoctorFinding(
             "warning",
             "deep-sweep-overdue",
             f"The last deep sweep was on {deep.finished:%Y-%m-%d}, though one is due daily.",
@@ -108,7 +114,8 @@ def sweep(connection: Connection) -> Iterator[Finding]:
         )
 
 
-def dead_letters(connection: Connection) -> Iterator[Finding]:
+def dead_letters(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that the dead-letter queue is empty."""
     url = connection.outputs["DeadLettersUrl"]
     counts = connection.stack.home.client("sqs").get_queue_attributes(
         QueueUrl=url,
@@ -119,7 +126,7 @@ def dead_letters(connection: Connection) -> Iterator[Finding]:
         yield ok("There are no dead letters.")
         return
     # SQS's own redrive moves only what came from a queue, and two of the three kinds did not.
-    yield Finding(
+    yield DoctorFinding(
         "problem",
         "dead-letters",
         f"The dead-letter queue holds {count(waiting, 'message')}: failed jobs, events or stream "
@@ -133,13 +140,15 @@ def dead_letters(connection: Connection) -> Iterator[Finding]:
     )
 
 
-def alarms(connection: Connection) -> Iterator[Finding]:
+def alarms(connection: Connection) -> Iterator[DoctorFinding]:
     """Checks that someone has a confirmed subscription to the alarms' topic."""
     topic, sns = connection.outputs["AlarmTopicArn"], connection.stack.home.client("sns")
     pages = sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
     found = list(pages.search("Subscriptions"))
     # In place of an ARN, SNS lists "PendingConfirmation", or "Deleted" after an unsubscribe.
-    if confirmed := sum(each["SubscriptionArn"].startswith("arn:") for each in found):
+    if confirmed := sum(
+        subscription["SubscriptionArn"].startswith("arn:") for subscription in found
+    ):
         yield ok(f"Alarms reach {count(confirmed, 'subscriber')}.")
         return
     # SNS drops a subscription that stays unconfirmed, and deploying again does not bring it back.
@@ -148,7 +157,7 @@ def alarms(connection: Connection) -> Iterator[Finding]:
         f"aws sns subscribe --region {connection.stack.settings.region} --topic-arn {topic} "
         f"--protocol email --notification-endpoint {shlex.quote(email or 'ADDRESS')}"
     )
-    yield Finding(
+    yield DoctorFinding(
         "problem",
         "no-subscriber",
         f"Alarms reach nobody: the topic {topic} has no confirmed subscriber.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from eksid.api.connection import Connection
-from eksid.api.operate.doctor.findings import Finding, ok
+from eksid.api.operate.doctor.findings import DoctorFinding, ok
 from eksid.api.operate.doctor.installation import LONG_LISTING
 from eksid_core.adapters.aws import Missing, Unreachable, translated
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
@@ -13,18 +13,18 @@ from eksid_core.planning.trust.statements import listed
 from eksid_core.readiness.freshness import STALE, freshness_of
 
 
-def swept(connection: Connection, account: str) -> Iterator[Finding]:
-    """Only the stack can assume its role, so its last sweep is the proof that it can."""
+def swept(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks the account's last sweep, which is the only proof that the stack can enter it."""
     stack = connection.stack
     whole = stack.store.account_reports(account).get(WHOLE_ACCOUNT)
     if whole is None:
-        yield Finding(
+        yield DoctorFinding(
             "problem", "not-swept", "This account has not been swept yet.", "Run `eksid sync`."
         )
         return
     freshness = freshness_of(stack, account)
     if freshness.unreachable:
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "account-unreachable",
             f"The stack cannot enter this account, so nothing there changes. {STALE} "
@@ -33,7 +33,7 @@ def swept(connection: Connection, account: str) -> Iterator[Finding]:
         )
         return
     if freshness.failure:
-        yield Finding(
+        yield DoctorFinding(
             "problem",
             "unreadable",
             f"{STALE} {freshness.failure}",
@@ -41,7 +41,7 @@ def swept(connection: Connection, account: str) -> Iterator[Finding]:
             "look for an SCP, a disabled region or an outdated spoke. Then run `eksid sync`.",
         )
     elif freshness.overdue:
-        yield Finding(
+        yield DoctorFinding(
             "problem", "sweep-overdue", f"{STALE} {freshness.overdue}", "Run `eksid sync`."
         )
     else:
@@ -51,11 +51,12 @@ def swept(connection: Connection, account: str) -> Iterator[Finding]:
         yield LONG_LISTING
 
 
-def operator(connection: Connection, account: str) -> Iterator[Finding]:
+def operator(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that the caller can assume the account's operator role."""
     try:
         connection.stack.aws(account)
     except Unreachable:
-        yield Finding(
+        yield DoctorFinding(
             "unknown",
             "no-operator-role",
             "Could not check this account's roles, trail, forwarders and clusters: you cannot "
@@ -66,7 +67,8 @@ def operator(connection: Connection, account: str) -> Iterator[Finding]:
         yield ok("You can assume the operator's role.")
 
 
-def roles(connection: Connection, account: str) -> Iterator[Finding]:
+def roles(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that the spoke's roles exist, and trust the stack alone."""
     iam = connection.stack.aws(account).client("iam")
     for purpose, output in (("writer", "WriterRoleArn"), ("rbac", "RbacRoleArn")):
         if not (ours := connection.outputs.get(output)):
@@ -77,14 +79,16 @@ def roles(connection: Connection, account: str) -> Iterator[Finding]:
             with translated():
                 trusted = _trusted(iam.get_role(RoleName=name)["Role"]["AssumeRolePolicyDocument"])
         except Missing:
-            yield Finding("problem", "spoke-role-missing", f"The role {name} is missing.", fix)
+            yield DoctorFinding(
+                "problem", "spoke-role-missing", f"The role {name} is missing.", fix
+            )
             continue
         if ours not in trusted:
-            yield Finding(
+            yield DoctorFinding(
                 "problem", "spoke-role-untrusting", f"The role {name} does not trust {ours}.", fix
             )
         elif others := sorted(trusted - {ours}):
-            yield Finding(
+            yield DoctorFinding(
                 "problem",
                 "spoke-role-too-open",
                 f"The role {name} also trusts {', '.join(others)}.",

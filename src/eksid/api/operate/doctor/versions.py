@@ -4,37 +4,40 @@ import re
 from collections.abc import Iterator
 
 from eksid.api.connection import Connection
-from eksid.api.operate.doctor.findings import Finding, ok, unknown
+from eksid.api.operate.doctor.findings import DoctorFinding, ok, unknown
 from eksid_core import __version__
 
 UNMARKED = "0.1.0"  # the only release whose stacks do not give their version
 SPOKE_TAG = "eksid/version"
 
 
-def hub(connection: Connection) -> Iterator[Finding]:
+def hub(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that the CLI fits the stack."""
     yield compare_cli(__version__, connection.outputs.get("Version", UNMARKED))
 
 
-def spoke(connection: Connection, account: str) -> Iterator[Finding]:
+def spoke(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that the account's spoke fits the hub."""
     name = connection.stack.settings.spoke_role(account, "operator").rpartition("/")[2]
     role = connection.stack.aws(account).client("iam").get_role(RoleName=name)["Role"]
     tags = {tag["Key"]: tag["Value"] for tag in role.get("Tags", ())}
     yield compare_spoke(tags.get(SPOKE_TAG, UNMARKED), connection.outputs.get("Version", UNMARKED))
 
 
-def compare_cli(cli: str, hub: str) -> Finding:
+def compare_cli(cli: str, hub: str) -> DoctorFinding:
+    """Warns unless the CLI and the stack are of one series."""
     both = f"The CLI is {cli} and the stack is {hub}"
     if not _series(hub):
         return unknown("versions", f"the stack's Version output is {hub!r}.")
     if _series(cli) > _series(hub):
-        return Finding(
+        return DoctorFinding(
             "warning",
             "stack-outdated",
             f"{both}. Plans may differ from what the stack does, and `apply` may be refused.",
             f"Upgrade the stack to {cli}, as docs/deployment.md describes.",
         )
     if _series(cli) < _series(hub):
-        return Finding(
+        return DoctorFinding(
             "warning",
             "cli-outdated",
             f"{both}. Plans may differ from what the stack does, and reports may leave things out.",
@@ -43,19 +46,20 @@ def compare_cli(cli: str, hub: str) -> Finding:
     return ok(f"{both}.")
 
 
-def compare_spoke(spoke: str, hub: str) -> Finding:
+def compare_spoke(spoke: str, hub: str) -> DoctorFinding:
+    """Warns unless the spoke and the hub are of one series."""
     both = f"The spoke is {spoke} and the hub is {hub}"
     if not _series(spoke):
         return unknown("the spoke's version", f"its operator role's {SPOKE_TAG} tag is {spoke!r}.")
     if _series(spoke) < _series(hub):
-        return Finding(
+        return DoctorFinding(
             "warning",
             "spoke-outdated",
             f"{both}. It works, but lacks the events and permissions that were added since.",
             f"Update it, in each of this account's regions, with stacks/spoke.yaml of eksid {hub}.",
         )
     if _series(spoke) > _series(hub):
-        return Finding(
+        return DoctorFinding(
             "warning",
             "stack-outdated",
             f"{both}. It may no longer allow every call that this hub makes.",

@@ -20,6 +20,7 @@ def _beats(stack: Stack) -> Partition[str]:
 
 @contextmanager
 def beating(stack: Stack, name: str) -> Iterator[None]:
+    """Keeps writing a sign of life for the run, while the block lasts."""
     ended = Event()
 
     def beat() -> None:
@@ -43,7 +44,7 @@ def beating(stack: Stack, name: str) -> Iterator[None]:
 
 
 def stopped(stack: Stack, names: Collection[str]) -> set[str]:
-    """Those of these runs that have ended, or that stay silent."""
+    """Returns those of these runs that have ended, or that stay silent."""
     first, _ = _beats(stack).read(names)
     silent = set(first)
     with suppress(TimeoutError):

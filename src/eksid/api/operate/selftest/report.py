@@ -47,6 +47,7 @@ class Report:
 
 
 def mask(text: str) -> str:
+    """Replaces the ids and names that would identify an account or a person."""
     for pattern, stand_in in _PRIVATE.items():
         text = re.sub(pattern, stand_in, text)
     return text

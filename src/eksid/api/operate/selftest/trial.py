@@ -1,4 +1,4 @@
-"""The role and the file of one run. The file is its record, so it is made first and goes last."""
+"""Makes and deletes the role and the file of one selftest."""
 
 import json
 import re
@@ -31,6 +31,8 @@ _FOR_PODS = {
 
 @dataclass(frozen=True)
 class Trial:
+    """One run's role and file. The file is its record, so it is made first and goes last."""
+
     name: str  # of the file and the namespace, and part of the role's
     cluster: ClusterId
     role: str  # its path and name
@@ -50,7 +52,7 @@ class Trial:
 
     @property
     def resources(self) -> dict[str, ResourceKey]:
-        """By the kind of grant."""
+        """Returns the resources that the tags ask for, by the kind of grant."""
         return {
             "pod-identity": ResourceKey.of("association", f"{self.name}/selftest"),
             "access": ResourceKey.of("entry", self.arn),
@@ -66,6 +68,7 @@ class Trial:
 
     @property
     def text(self) -> str:
+        """Returns the file, whose guardrail covers the role alone."""
         guardrail = {"name": "selftest", "roles": [self.role], "clusters": self._selector}
         allowed = {"namespaces": [self.name], "podIdentity": True, "access": ["view"]}
         file = {"version": 1, "name": self.name, "accounts": [self.cluster.account]}
@@ -80,17 +83,19 @@ class Trial:
         return f"Made for the run {self.name}. The next eksid selftest deletes it."
 
     def store_file(self, connection: Connection) -> None:
+        """Applies the file."""
         model = read_mappings(self.text.encode(), self.name)
         self._commit(connection, Content(model, self.text, SET))
 
     def delete_file(self, connection: Connection) -> None:
+        """Deletes the file, if it is there."""
         try:
             self._commit(connection, None)
         except StalePlan:  # another run may have cleaned up first
             self._commit(connection, None)
 
     def _commit(self, connection: Connection, content: Content | None) -> None:
-        """Unlike `apply`, this reads no role and starts no work that could outrun an event."""
+        """Stores or deletes the file. Unlike `apply`, it starts no work that outruns an event."""
         stack = connection.stack
         catalog = proposals.readable_catalog(stack)
         if content or self.name in catalog.pointers:
@@ -98,6 +103,7 @@ class Trial:
             proposals.store(connection, proposal, "selftest")
 
     def create_role(self, aws: Aws, boundary: str | None) -> datetime:
+        """Creates the role, and returns the time by AWS's clock."""
         created: datetime = aws.client("iam").create_role(
             RoleName=self.role_name,
             Path=f"/{self.role}".removesuffix(self.role_name),
@@ -110,14 +116,17 @@ class Trial:
         return created
 
     def delete_role(self, aws: Aws, *, just_made: bool) -> None:
-        """A role that was just made is not read first, since IAM may not show it yet."""
+        """Deletes the role, if it is this run's.
+
+        A role that was just made is not read first, since IAM may not show it yet.
+        """
         iam, named = aws.client("iam"), {"RoleName": self.role_name}
         with suppress(Missing), translated():
             if just_made or iam.get_role(**named)["Role"].get("Description") == self._description:
                 iam.delete_role(**named)
 
     def in_eks(self, aws: Aws) -> set[str]:
-        """The kinds of resource that EKS has for the role."""
+        """Returns the kinds of resource that EKS has for the role."""
         eks, found = aws.client("eks", self.cluster.region), set()
         on = {"clusterName": self.cluster.name}
         with suppress(Missing), translated():
@@ -131,7 +140,7 @@ class Trial:
 
 
 def role_for(name: str, prefix: str | None, account_arn: str, passable: Iterable[str]) -> str:
-    """A path and name around `name`, which `passable` admits if any such does.
+    """Returns a role's path and name around `name`, which `passable` admits if any such does.
 
     `account_arn` is the start of the account's ARNs, up to the colon before `role/`.
     """
@@ -152,7 +161,7 @@ def role_for(name: str, prefix: str | None, account_arn: str, passable: Iterable
 
 
 def other_trials(stack: Stack) -> Iterator[Trial]:
-    """Those whose files are applied, exactly as a selftest wrote them."""
+    """Yields the runs whose files are applied, exactly as a selftest wrote them."""
     for name, pointer in proposals.readable_catalog(stack).pointers.items():
         if pointer.set == SET and name.startswith(SET):
             (text,) = stack.store.files.texts([str(pointer.revision)]).values()

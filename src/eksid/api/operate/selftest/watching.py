@@ -34,23 +34,29 @@ _FIXES = {
 
 
 def polls(seconds: float) -> Iterator[None]:
+    """Yields at short intervals, until the time is up."""
     with suppress(TimeoutError):
         yield from attempts(TimeoutError(), seconds=seconds, first_pause=0.25, longest_pause=1)
 
 
 def diagnosis(connection: Connection, account: str) -> list[Reason]:
-    """What `doctor` has to say about the way from IAM to the workers."""
+    """Returns the faults that `doctor` finds on the way from IAM to the workers."""
     checks = {
         "the trail": lambda: islice(delivery.trail(connection, account), 1),  # IAM's comes first
         "the forwarding rule": lambda: delivery.iam_events(connection, account),
         "the stream": lambda: installation.stream(connection),
         "the dead letters": lambda: installation.dead_letters(connection),
     }
-    found = (each for what, check in checks.items() for each in attempt(what, check))
-    return [Reason(each.code, each.message, each.fix) for each in found if each.status != "ok"]
+    found = (finding for what, check in checks.items() for finding in attempt(what, check))
+    return [
+        Reason(finding.code, finding.message, finding.fix)
+        for finding in found
+        if finding.status != "ok"
+    ]
 
 
 def timed_out(what: str, seconds: float) -> Reason:
+    """Returns the reason for a wait that was given up."""
     return Reason(
         "timed-out",
         f"Gave up after {seconds:g} s of waiting for {what}.",
@@ -60,6 +66,8 @@ def timed_out(what: str, seconds: float) -> Reason:
 
 @dataclass
 class Watch:
+    """A wait for the stack to act on the tagging, or the untagging, of the trial's role."""
+
     connection: Connection
     aws: Aws  # the caller's, in the cluster's account
     trial: Trial
@@ -75,7 +83,10 @@ class Watch:
         return "TagRole" if self.tagged else "UntagRole"
 
     def steps(self) -> dict[str, Step]:
-        """By the kind of grant. Until the sweep this only reads, so that it starts no work."""
+        """Waits, and returns a step for each kind of grant.
+
+        Until the sweep this only reads, so that it starts no work.
+        """
         in_time = False
         for _ in polls(self.timeout):
             if in_time := self._look() and self._event_came():
@@ -112,7 +123,9 @@ class Watch:
             if kind in causes and (trial.resources[kind].kind in there) == self.tagged:
                 self._done[kind] = self._arrived(kind, causes[kind])
             elif stuck := [g.reason for g in self._grants(kind) if g.state in NEEDS_ATTENTION]:
-                reasons = [replace(each, fix=_FIXES.get(each.code, each.fix)) for each in stuck]
+                reasons = [
+                    replace(reason, fix=_FIXES.get(reason.code, reason.fix)) for reason in stuck
+                ]
                 self._done[kind] = Step(self._name(kind), False, reasons=reasons)
         return len(self._done) == len(self.kinds)
 
@@ -126,10 +139,10 @@ class Watch:
         return replace(step, brought_by="sweep" if cause.by_sweep else "other")
 
     def _event_came(self) -> bool:
-        """Other work can outrun the event, which the stack then still notes as evidence."""
+        """Returns whether the stack got the event, even if other work outran it."""
         store = self.connection.stack.store
         known = store.principals(self.trial.cluster.account).get(self.trial.principal)
-        events = [each.event.what for each in known.evidence if each.event] if known else []
+        events = [noted.event.what for noted in known.evidence if noted.event] if known else []
         return self._call in (*events, *(step.cause for step in self._done.values()))
 
     def _grants(self, kind: str) -> tuple[Grant, ...]:
