@@ -17,7 +17,7 @@ every_page = pytest.mark.parametrize(
 )
 
 # The calls that take a code, and its position among their arguments.
-TAKES_A_CODE = {"Reason": 0, "Finding": 1, "_keep": 2}
+TAKES_A_CODE = {"Reason": 0, "DoctorFinding": 1, "_keep": 2}
 
 
 def prose(page):

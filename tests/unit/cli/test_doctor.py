@@ -11,6 +11,7 @@ from eksid.api.connection import connect
 from eksid.api.operate.doctor import delivery
 from eksid.sandbox import ACCOUNT
 from eksid.sandbox.aws import AwsError
+from eksid_core.model.commands import commands_in
 from tests.support.fleet import Fleet
 
 
@@ -177,7 +178,7 @@ def test_a_hold_comes_with_the_command_that_approves_it(fleet):
     fleet.untag("admin", "clusters", "access")
     fleet.settle()
     (finding,) = complaints(fleet, "holds")
-    assert fleet.run(*finding["fix"].split()[-2:]).code == 0
+    assert fleet.run(*commands_in(finding["fix"])[-1]).code == 0
     fleet.settle()
     assert complaints(fleet, "holds") == []
 

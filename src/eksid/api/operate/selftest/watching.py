@@ -158,4 +158,5 @@ class Watch:
         if account == stack.settings.account:
             sync(self.connection, deep=False)
         else:  # a whole sweep may take a quarter of an hour to come to this account
-            stack.queue.send([SweepAccount(account, self.connection.cause("routine sweep"), False)])
+            cause = self.connection.cause("routine sweep", kind="sweep")
+            stack.queue.send([SweepAccount(account, cause, False)])
