@@ -1,11 +1,10 @@
 """Searches the history of every account."""
 
 import heapq
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
@@ -19,13 +18,11 @@ from eksid_core.model.names import (
 )
 from eksid_core.model.principals import is_collection
 from eksid_core.model.results import NotInJson
-from eksid_core.model.text import Invalid, matches, moment, show_time
+from eksid_core.model.text import Invalid, duration, matches, moment, show_time
 from eksid_core.planning.history import Action, HistoryEntry
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import sortable
 from eksid_core.store.table import UnreadableItem
-
-_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 @dataclass(frozen=True)
@@ -158,8 +155,8 @@ def past_time(when: str | datetime, option: str) -> datetime:
 def _time(when: str | datetime, option: str) -> datetime:
     if isinstance(when, datetime):
         return when.astimezone(UTC)
-    if ago := re.fullmatch(r"([0-9]{1,5})([mhd])", when.strip()):
-        return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+    with suppress(Invalid):
+        return datetime.now(UTC) - duration(when, or_zero=True)
     try:
         return moment(when)
     except Invalid as error:

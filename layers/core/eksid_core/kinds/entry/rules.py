@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from eksid_core.kinds.entry.services import LINKED, added_policies
 from eksid_core.kinds.entry.spec import Binding, Entry
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Group, NodeEntry, Setting, Username
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.policies import CLUSTER_ADMIN, policy_group, short_name
@@ -139,7 +140,7 @@ class Entries(Rules[Entry]):
     def shared_part(self, name: str, spec: Entry) -> Grant | None:
         if spec.type == "STANDARD":
             return None
-        return Grant(IN_USE, NodeEntry(spec.type), key_of_arn(name, name.split(":")[4]), name)
+        return Grant(IN_USE, NodeEntry(spec.type), key_of_arn(name, Arn.parse(name).account), name)
 
     def is_admin(self, spec: Entry) -> bool:
         return spec.policies.get(CLUSTER_ADMIN) == ()
@@ -174,7 +175,7 @@ def binding_for(grant: Grant, applied: AppliedFiles) -> Grant | None:
 
 def default_username(arn: str) -> str:
     """Returns the username that EKS gives an entry that names none."""
-    _, partition, _, _, account, resource = arn.split(":", 5)
+    partition, _, _, account, resource = Arn.parse(arn)
     if resource.startswith("user/"):
         return arn
     name = resource.rpartition("/")[2]

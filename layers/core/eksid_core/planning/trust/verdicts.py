@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.reasons import NO_REASON, Reason
 from eksid_core.planning.trust import statements as trust
@@ -113,12 +114,12 @@ def pod_request(
 
 def irsa_request(provider_arn: str, subject: str, at: datetime | None = None) -> StsRequest:
     """Returns what a pod of namespace/name sends with its token, at a given time or at any."""
-    issuer = provider_arn.partition(":oidc-provider/")[2].lower()
+    issuer = Arn.parse(provider_arn).path_and_name.lower()
     sub, aud = f"{issuer}:sub", f"{issuer}:aud"
     keys: dict[str, Values] = {sub: (trust.token_subject(subject),), aud: (trust.AUDIENCE,)}
     keys |= {f"{issuer}:{claim}": None for claim in ("amr", "email", "oaud")}
     keys |= {
-        "aws:principalaccount": (provider_arn.split(":")[4],),
+        "aws:principalaccount": (Arn.parse(provider_arn).account,),
         "aws:principalarn": (),
         "aws:principaltype": ("User",),
         "aws:userid": (provider_arn,),
