@@ -857,6 +857,7 @@ Resources:
                       - "resources#*"
                       - "work#*"
                       - "leases#*"
+                      - "pins#*"
                       - "shares#*"
                       - "sweeps#*"
                       - "expiries#*"

@@ -19,7 +19,7 @@ class Judge:
         self.sandbox, self.model, self.faults, self.tell = sandbox, model, faults, tell
         self.ours = set()  # the ids of what the stack made, unless it has been released
         self.given = set()  # the facts that the stack's writes have put in place
-        self.relied_on = set()  # those from an owner's statement that `status` has called active
+        self.relied_on = set()  # those from an owner's statement that `status` has called in place
         self.unsure = {}  # the worker that made each resource since eksid last caught up, by id
         self.meddled = {}  # the ids of the events of outsiders' last change to each resource
         self.metrics = Counter()  # of those that an alarm watches, since the last sweep began
@@ -74,7 +74,6 @@ class Judge:
         response = proceed()
         after = observe(self.sandbox)
         self.given = (self.given & facts_in(before)) | (facts_in(after) - facts_in(before))
-        self.relied_on = {f for f in self.relied_on if (f[0][0], "provider", "") in after}
         self.writes.append(call.action)
         self.faults.seen["writes"] += 1
         changed = sorted(r for r in before.keys() | after.keys() if before.get(r) != after.get(r))
@@ -169,7 +168,7 @@ class Judge:
         there = facts_in({r: found for r, found in fleet.items() if found.works}) | admitted
         problems = statuses.falsely_active(self.model, rows, there, may_be_unseen)
         assert not problems, problems
-        active = [row for row in rows if row.state == "active"]
+        active = [row for row in rows if row.state in ("active", "external")]
         self.relied_on &= admitted
         self.relied_on |= {
             fact

@@ -299,6 +299,29 @@ def test_a_roles_own_trust_is_overdue_where_eksid_edits_trust(fleet, minutes_pas
     assert (fleet.rows(overdue=True), alarm(fleet)) == ([], False)
 
 
+@pytest.mark.parametrize("meanwhile", ["nothing", "edit", "delete"])
+def test_ended_irsa_is_ending_again_once_there_is_a_new_provider(fleet, minutes_pass, meanwhile):
+    provider = irsa_role(fleet, "api")
+    fleet.untag("api", "clusters", "irsa")
+    fleet.settle()
+    minutes_pass(60)
+    assert (fleet.providers(), fleet.rows(), alarm(fleet)) == (set(), [], False)
+    if meanwhile == "edit":
+        set_trust(fleet, "api", irsa_statement(provider, ["pay/else"]))
+    elif meanwhile == "delete":
+        fleet.iam.delete_role(RoleName="api")
+    fleet.sweep()
+    remembered = [item for item in fleet.table() if item["sk"]["S"].startswith("trust#role/api")]
+    assert len(remembered) == (meanwhile == "nothing")
+
+    irsa_role(fleet, "other")
+    ending = [row["code"] for row in fleet.rows(principal=arn("api")) if row["ending_since"]]
+    assert ending == ["not-revoked"] * len(remembered)
+    assert not alarm(fleet)
+    minutes_pass(15)
+    assert alarm(fleet) == bool(remembered)
+
+
 def test_renaming_a_mapping_ends_no_irsa_on_a_roles_own_trust(fleet, minutes_pass):
     irsa_role(fleet, "api")
     fleet.store(mappings=[mapping("api", irsa="pay/api")])

@@ -38,6 +38,52 @@ def grant_admin(fleet, role):
 # ---- Names ----
 
 
+def join(fleet, user):
+    fleet.iam.create_user(UserName=user)
+    fleet.iam.add_user_to_group(GroupName="admins", UserName=user)
+    fleet.settle()
+
+
+ADMINS = {"name": "admins", "iamGroup": "admins", "clusters": "all", "access": "cluster-admin"}
+
+
+@pytest.mark.parametrize("how", ["created", "renamed", "recreated"])
+def test_a_groups_name_that_a_team_takes_later_is_held(fleet, minutes_pass, how):
+    fleet.iam.create_group(GroupName="admins" if how == "recreated" else "own", Path="/team/")
+    minutes_pass(1)
+    fleet.apply(mappings=[ADMINS])
+    minutes_pass(1)
+    with fleet.events_lost():
+        if how == "recreated":
+            fleet.iam.delete_group(GroupName="admins")
+        if how == "renamed":
+            fleet.iam.update_group(GroupName="own", NewGroupName="admins")
+        else:
+            fleet.iam.create_group(GroupName="admins", Path="/team/")
+    minutes_pass(1)
+    fleet.apply(mappings=[ADMINS | {"name": "renamed"}])  # whose plan shows nobody
+    join(fleet, "eve")
+    fleet.sweep(deep=True)
+    assert (held(fleet), fleet.entries("prod")) == ({("path", "unexpected-path")}, {})
+
+    approve(fleet)
+    join(fleet, "bob")
+    assert fleet.entries("prod") == {"eve": ADMIN, "bob": ADMIN}
+
+
+@pytest.mark.parametrize(("path", "first"), [("/team/", "group"), ("/", "apply")])
+def test_a_group_that_an_administrator_could_foresee_is_not_held(fleet, minutes_pass, path, first):
+    fleet.apply(mappings=[ADMINS])
+    if first == "group":
+        fleet.apply(mappings=[])
+    minutes_pass(1)
+    fleet.iam.create_group(GroupName="admins", Path=path)
+    minutes_pass(1)
+    fleet.store(mappings=[ADMINS])
+    join(fleet, "ann")
+    assert fleet.entries("prod") == {"ann": ADMIN}
+
+
 @pytest.mark.parametrize("heard", [True, False])
 def test_a_bare_name_that_a_team_takes_later_is_held(fleet, minutes_pass, heard):
     plan = fleet.run("plan", fleet.file(mappings=admin("platform-admin")))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -40,8 +41,10 @@ class Iam:
                     attached += page["AttachedPolicies"]
             if "UserName" in found:
                 groups = self.client.get_paginator("list_groups_for_user")
-                listed = groups.paginate(UserName=found["UserName"]).search("Groups[].GroupName")
-                found = {**found, "GroupList": list(listed)}
+                listed = list(groups.paginate(UserName=found["UserName"]).search("Groups"))
+                found = {**found, "GroupList": [group["GroupName"] for group in listed]}
+                by_key = {principal_key("group", g["GroupName"]): _identity(g) for g in listed}
+                return replace(_reading(found, attached), groups=by_key)
             return _reading(found, attached)
         return None
 
@@ -49,6 +52,13 @@ class Iam:
         """Returns a role in one call. Unlike `read`, it does not fill in `has_node_policy`."""
         with suppress(Missing), translated():
             return _reading(self._get(key), ())
+        return None
+
+    def group(self, key: str) -> Identity | None:
+        """Returns the group that has this name now, if any does."""
+        with suppress(Missing), translated():
+            name = key.removeprefix("group/")
+            return _identity(self.client.get_group(GroupName=name, MaxItems=1)["Group"])
         return None
 
     def members(self, collection: str) -> set[str]:
@@ -141,7 +151,8 @@ def _key(found: Mapping[str, Any]) -> str:
 
 
 def _identity(found: Mapping[str, Any]) -> Identity:
-    return Identity(found["Arn"], found.get("RoleId") or found["UserId"], found["CreateDate"])
+    id = found.get("RoleId") or found.get("GroupId") or found["UserId"]
+    return Identity(found["Arn"], id, found["CreateDate"])
 
 
 def _reading(found: Mapping[str, Any], attached: Iterable[Mapping[str, Any]]) -> Reading:

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 from eksid_core.adapters.aws import Later
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.causes import Cause
+from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Identity, Principal
 from eksid_core.model.tags import our_tags
-from eksid_core.planning import evidence
+from eksid_core.planning import evidence, groups
 from eksid_core.planning.evidence import TRUST, Doubt, Facts, Log
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.history import HistoryEntry
@@ -93,6 +94,10 @@ def _weighed(
     joined = job.cause.by_sweep and job.account != stack.settings.account
     applied = stack.store.files.applied(job.account)
     new = observed(job.principal, old, reading, applied, node_roles, unplanned=joined)
+    if new and reading and new.has_id(reading.identity.id):
+        suspects = groups.at_a_path(reading.groups, applied)
+        pins = stack.store.group_pins(job.account).read(suspects)[0] if suspects else {}
+        new = replace(new, late_groups=groups.late_groups(suspects, pins, applied))
     changed = evidence.changes(old, reading, installation) if new != old else {}
     lost = TRUST in confirmed and _record_lost_edit(stack, job, log, reading)
     log = evidence.with_read(log, changed | confirmed, installation, now)
@@ -129,7 +134,10 @@ def _record_lost_edit(
 
 def refresh_members(stack: Stack, job: RefreshPrincipal) -> None:
     """Queues a read of each principal whose membership differs between IAM and the table."""
-    if job.principal not in stack.store.files.applied(job.account).collections:
+    applied = stack.store.files.applied(job.account)
+    if job.principal.startswith("group/") and job.cause.kind != "call":
+        _pin_group(stack, job, applied)
+    if job.principal not in applied.collections:
         return
     members = stack.iam(job.account).members(job.principal)
     known = stack.store.known_principals(job.account)
@@ -140,6 +148,15 @@ def refresh_members(stack: Stack, job: RefreshPrincipal) -> None:
     )
     if job.number < LAST_ROUTINE:
         stack.queue.send([replace(job, number=job.number + 1)], REFRESH_AGAIN_AFTER[job.number])
+
+
+def _pin_group(stack: Stack, job: RefreshPrincipal, applied: AppliedFiles) -> None:
+    """Stores which group a newly mapped name means, or forgets that once nothing maps it."""
+    key, pins = job.principal, stack.store.group_pins(job.account)
+    if key not in applied.collections:
+        pins.delete(key)
+    elif not pins.read([key])[0]:
+        pins.put(key, groups.pin_of(key, stack.iam(job.account).group(key), applied))
 
 
 def _new_errors(

@@ -147,7 +147,7 @@ def route(stack: Stack, job: RouteApply | RouteFile) -> None:
     )
     # This pins or unpins even those whose mappings reach no cluster yet.
     stale = [key for key in changed if (key in was.mappings) != (key in now.mappings)]
-    stale += [key for key in collections if key not in was.collections]
+    stale += [key for key in collections if (key in was.collections) != (key in now.collections)]
     stale += [
         key
         for key, principal in known.items()

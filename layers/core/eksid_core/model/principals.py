@@ -163,6 +163,8 @@ class Principal:
     pin: Pin = NO_PIN
     # The keys of all its groups, named by a file or not, or of its permission set.
     member_of: tuple[str, ...] = ()
+    # By key: those of its groups that took a mapped name after the apply, under a path.
+    late_groups: dict[str, Identity] = field(default_factory=dict)
     # Each time at which its tags expire, with when eksid first saw that value.
     expiries_seen: tuple[tuple[AwareDatetime, AwareDatetime], ...] = ()
 

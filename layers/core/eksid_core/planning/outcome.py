@@ -5,6 +5,7 @@ from dataclasses import replace
 from eksid_core.model.reasons import NOT_REVOKED, Reason
 from eksid_core.planning.changes import Change, compare, is_orphan, is_ours, missing_permission
 from eksid_core.planning.desired import DesiredResource
+from eksid_core.planning.dormant import dormant_after
 from eksid_core.planning.foreign import is_due, judge
 from eksid_core.planning.grants import not_revoked
 from eksid_core.planning.placements import grants_after
@@ -183,7 +184,7 @@ def _record(change: Change, result: Result, claim: Claim | None, world: World) -
     grants = grants_after(change, record, result, world)
     unasked = claim and result.live and not any(grant.wanted or grant.placed for grant in grants)
     due = is_due(record) or (unasked and not desired.rules.permanent)
-    record = replace(record, grants=grants)
+    record = replace(record, grants=grants, dormant=dormant_after(desired, grants, world))
     due = due or (_gives_more(change, record) and not world.table_hold)
     return replace(record, ending_since=(desired.record.ending_since or world.now) if due else None)
 

@@ -25,6 +25,8 @@ class Reading:
     trust: str = ""
     has_node_policy: bool = False
     member_of: tuple[str, ...] = ()
+    # By key. A listing of all users has only their groups' names, and leaves this empty.
+    groups: dict[str, Identity] = field(default_factory=dict, compare=False)
     time: datetime | None = field(default=None, compare=False)  # when IAM was read
     last_used: datetime | None = field(default=None, compare=False)  # of a role, if IAM recalls it
 
@@ -72,6 +74,7 @@ def observed(
         node_role=bool(tags) and (reading.has_node_policy or reading.identity.arn in node_roles),
         pin=pin,
         member_of=reading.member_of,
+        late_groups=same.late_groups if same else {},
         expiries_seen=tuple((end, when) for end in ends if (when := seen.get(end, reading.time))),
     )
 
@@ -113,4 +116,5 @@ def claimants(
 ) -> set[str]:
     """Returns the keys of those known to ask for these resources. The empty key is the cluster."""
     by_file = {key for wanted in keys for key in applied.by_subject.get(wanted.name, ())}
-    return {""} | by_file | {grant.principal for record in records for grant in record.grants}
+    recorded = (grant for record in records for grant in (*record.grants, *record.dormant))
+    return {""} | by_file | {grant.principal for grant in recorded}

@@ -102,6 +102,7 @@ class Record:
     # For access that is due to go and has no grant of its own: a foreign resource, an orphan that
     # was taken back, or more on our resource than is asked for.
     ending_since: AwareDatetime | None = None
+    dormant: tuple[Grant, ...] = ()  # see `planning/dormant.py`
 
     def owns(self, live: Live, installation: str) -> bool:
         """Whether the claim fits `live`: it has the owner tag, or is the very one that had it."""
@@ -122,7 +123,7 @@ class Record:
     @property
     def empty(self) -> bool:
         """Whether the record says nothing, so that the table need not keep it."""
-        return not (self.grants or self.claim or self.orphan or self.foreign)
+        return not (self.grants or self.claim or self.orphan or self.foreign or self.dormant)
 
     def foreign_reason(self, live: Live) -> Reason:
         """Returns why `live` is reported, held or about to be removed, if that is on record."""

@@ -14,6 +14,7 @@ from eksid_core.planning.changes import (
     needs_describe,
 )
 from eksid_core.planning.desired import DesiredResource, draft_of
+from eksid_core.planning.dormant import woken
 from eksid_core.planning.foreign import is_due, with_evictions
 from eksid_core.planning.questions import Answers, Questions
 from eksid_core.planning.resources import Live, Record
@@ -123,7 +124,8 @@ class Plan:
 def decide_with(inputs: Inputs, answers: Answers) -> Decision:
     """Decides what each resource in scope should be, with holds applied."""
     keys = None if inputs.scope.whole else inputs.scope.keys
-    draft = draft_of(inputs.world, inputs.records, inputs.principals, keys, answers)
+    records = woken(inputs.records, inputs.world)
+    draft = draft_of(inputs.world, records, inputs.principals, keys, answers)
     resources, questions = holds.checked(draft)
     if inputs.scope.whole:
         resources, going = with_evictions(

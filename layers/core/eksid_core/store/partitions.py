@@ -136,6 +136,10 @@ class Store:
         """Returns the partition of an account's roles and users."""
         return Partition(self.table, f"input#principals#{account}#global", KnownPrincipal)
 
+    def group_pins(self, account: str) -> Partition[str]:
+        """By key: the id that each mapped group had at its apply, or nothing if it had none."""
+        return Partition(self.table, f"pins#{account}#global", str)
+
     def approvals(self, account: str) -> Partition[Approval]:
         """Returns the partition of an account's approved holds."""
         return Partition(self.table, f"input#approvals#{account}#global", Approval)
@@ -202,6 +206,7 @@ class Store:
             for account in accounts:
                 of_account = (
                     self.principals,
+                    self.group_pins,
                     self.approvals,
                     self.account_reports,
                     self.cursors,

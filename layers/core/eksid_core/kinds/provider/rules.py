@@ -41,7 +41,12 @@ class Providers(Rules[Provider]):
         return None if settings.manage_oidc_providers else "ManageOidcProviders is false"
 
     def needs_whole_pass(self, old: Record, new: Record) -> bool:
-        return old.claim is not None and new.claim is None  # the issuer's documents can go
+        """Whether the provider has gone, so that the issuer's documents can, or has just come.
+
+        With a provider, IRSA that had ended on a role's own trust works again.
+        """
+        gone = old.claim is not None and new.claim is None
+        return gone or (old.seen is None and new.seen is not None)
 
     def merge(self, grants: Sequence[Grant]) -> Provider:
         return Provider((AUDIENCE,))

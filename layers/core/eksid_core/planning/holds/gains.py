@@ -47,6 +47,10 @@ def by_a_namesake(draft: Draft) -> Iterator[Hold]:
 
 def _doubt(grant: Grant, world: World) -> tuple[HoldKind, str, Reason] | None:
     principal, applied = world.principals.get(grant.principal), world.applied
+    if principal and (group := principal.late_groups.get(grant.via)):
+        text = f"The file gives only a name, and {group.arn} took it after the apply."
+        reason = Reason("unexpected-path", text, "If that is the group that you mean, approve.")
+        return "path", hold_id("path", applied.account, grant.via, group.id), reason
     # A role's own tags name no other role, and a group's members are judged afresh.
     if grant.from_tags or grant.via or not (principal and principal.identity and principal.pin):
         return None

@@ -1,0 +1,53 @@
+"""Remembers access that has ended, and that would work again if what it rests on came back.
+
+IRSA on a role's own trust statement ends when the cluster's OIDC provider goes. The statement
+stays, so with a new provider the grant is ending again, until the statement is removed or released.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from eksid_core.model.reasons import NO_REASON
+from eksid_core.planning.desired import DesiredResource
+from eksid_core.planning.grants import Grant, Placement
+from eksid_core.planning.resources import Record
+from eksid_core.planning.rules import Records
+from eksid_core.planning.world import World
+
+
+def dormant_after(
+    desired: DesiredResource, grants: Iterable[Grant], world: World
+) -> tuple[Grant, ...]:
+    """Returns the resource's dormant grants, once its record has `grants`."""
+    record, unreadable = desired.record, world.unreadable
+    in_place = {grant.access for grant in grants if grant.placed}
+
+    def could_return(grant: Grant) -> bool:
+        if unreadable.files or grant.principal in unreadable.principals:
+            return grant in record.dormant
+        return desired.rules.given_by_others(record.key.name, grant, world)
+
+    earlier = (*record.dormant, *(grant for grant in record.grants if grant.placed))
+    found = {g.id: _dormant(g) for g in earlier if g.access not in in_place and could_return(g)}
+    return tuple(found[id] for id in sorted(found))
+
+
+def _dormant(grant: Grant) -> Grant:
+    ended = grant.refused("blocked", NO_REASON)
+    return replace(ended, placement=Placement("there"), hold="", cause=None)
+
+
+def woken(records: Records, world: World) -> Records:
+    """Returns the records, with each dormant grant placed again if all it rests on exists."""
+
+    def works(grant: Grant) -> bool:
+        bases = world.rules.serving(grant.ask).rests_on(grant, world.applied)
+        keys = (world.rules.key_of(base, world.cluster.issuer) for base in bases)
+        return all(key in records and records[key].seen for key in keys)
+
+    def awake(record: Record) -> Record:
+        waking = {grant.id: grant for grant in record.dormant if works(grant)}
+        others = (grant for grant in record.grants if grant.id not in waking)
+        return replace(record, grants=(*others, *waking.values())) if waking else record
+
+    return {key: awake(record) for key, record in records.items()}
