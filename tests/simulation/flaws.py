@@ -17,7 +17,7 @@ from eksid_core.kinds.node_policy.driver import NodePolicyDriver
 from eksid_core.model import principals
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import MappingsFile, TemporaryGrant
-from eksid_core.planning import changes, desired, evidence, foreign, pauses, placements
+from eksid_core.planning import changes, desired, evidence, foreign, outcome, pauses, placements
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.holds.hold import Hold
 from eksid_core.planning.resources import Record
@@ -179,6 +179,10 @@ def an_account_that_left_is_not_shown(patch):
 
 def an_owners_statement_is_not_watched(patch):
     patch(desired.DesiredResource, "lingers", property(lambda _: False))
+
+
+def ended_irsa_is_forgotten(patch):
+    patch(outcome, "dormant_after", lambda *_: ())
 
 
 def a_frozen_grant_stays_active(patch):

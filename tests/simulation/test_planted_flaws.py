@@ -248,6 +248,19 @@ def a_role_is_untagged_while_its_own_trust_admits_pods(history):
     users.set_role(history, "api", None)
 
 
+@shows(flaws.ended_irsa_is_forgotten, LINGERS)
+def a_new_provider_comes_after_irsa_has_ended(history):
+    given(history)
+    settings.change(history, edits_trust=False)
+    outsiders.admit_pods(history, "api", "blue")
+    users.set_role(history, "api", IRSA)
+    history.watch()
+    users.set_role(history, "api", None)
+    history.watch()
+    users.set_role(history, "job", IRSA)
+    history.faults.settle()
+
+
 @shows(flaws.a_frozen_grant_stays_active, "is active, and is not in AWS")
 def an_entry_is_deleted_on_a_frozen_cluster(history):
     users.freeze(history, "blue", True)
