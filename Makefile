@@ -55,6 +55,8 @@ setup: $(HAVE_VENV) ## Install eksid and its development tools in .venv
 demo: $(HAVE_VENV) ## Run the story in the sandbox; needs no AWS account
 	@$(BIN)/eksid demo
 
+# Without bytecode, every process that a test starts would compile eksid again.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: $(HAVE_VENV) $(HAVE_AWS) ## Run the main suite, in memory and in the sandbox
 	$(BIN)/pytest -n auto --dist worksteal -m 'not (external or simulation or scale)' $(PYTEST_ARGS)
 

@@ -7,6 +7,7 @@ import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import yaml
 from moto.utilities.utils import get_partition
@@ -15,6 +16,7 @@ from eksid.api.mappings.reader import read_mappings
 from eksid.cli.main import main
 from eksid.sandbox import ACCOUNT
 from eksid.sandbox.aws import AwsError
+from eksid_core.controller import jobs
 from eksid_core.model.causes import Cause
 from eksid_core.model.settings import Settings
 from eksid_core.store.files import Content
@@ -23,6 +25,8 @@ from eksid_core.store.table import Table
 
 POLICY = "arn:aws:eks::aws:cluster-access-policy/AmazonEKS{}Policy"
 READS = ("Describe", "List", "Get")
+# Once a job's patience has run out, each delivery repeats the one before.
+FEW_TRIES = jobs.PATIENCE + 3
 
 OPEN_GUARDRAIL = {
     "name": "open",
@@ -212,8 +216,15 @@ class Fleet:
         self.sandbox.drop_events = 0.0
 
     @contextmanager
-    def failing(self, action, code="AccessDeniedException", status=403, when=lambda call: True):
-        """Makes the stack's calls of one action fail."""
+    def failing(
+        self,
+        action,
+        code="AccessDeniedException",
+        status=403,
+        when=lambda call: True,
+        tries=FEW_TRIES,
+    ):
+        """Makes the stack's calls of one action fail. A job gives up after `tries` deliveries."""
 
         def fail(call, proceed):
             if call.action == action and ":role/" in call.caller and when(call):
@@ -221,7 +232,8 @@ class Fleet:
             return proceed()
 
         self.sandbox.aws.middleware.append(fail)
-        yield
+        with patch.object(jobs, "LAST_DELIVERY", tries):
+            yield
         self.sandbox.aws.middleware.remove(fail)
 
     # ---- What is there ----

@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from eksid.sandbox.aws import AwsError
+from eksid_core.controller.jobs import LAST_DELIVERY
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +57,16 @@ def test_minutes_of_throttling_only_delay_a_grant(fleet, action):
             fleet.sandbox.run_ready()
             fleet.sandbox.skip(120)
     fleet.settle()
+    assert_granted_and_ours(fleet)
+
+
+def test_a_job_that_keeps_failing_gives_up_before_the_queue_does_and_a_sweep_redoes_it(fleet):
+    with fleet.failing("eks:CreateAccessEntry", "ServerException", 500, tries=LAST_DELIVERY):
+        api(fleet)
+        fleet.settle()
+    assert fleet.calls()["eks:CreateAccessEntry"] >= LAST_DELIVERY
+    assert (fleet.entries("prod"), fleet.sandbox.dead_letters()) == ({}, [])
+    fleet.sweep()
     assert_granted_and_ours(fleet)
 
 
