@@ -116,7 +116,7 @@ test-install: $(HAVE_VENV) ## Run the demo from a wheel and from a git URL
 
 # Between them, these use every dependency: the SDK, the parsers, the terminal, keys and the sandbox.
 FLOOR_TESTS := tests/unit/test_dependencies.py tests/unit/adapters tests/unit/api/mappings tests/unit/handlers tests/unit/store \
-	tests/unit/api/generate/test_printing.py tests/unit/api/migrate/test_live.py tests/unit/kinds/test_self_managed.py \
+	tests/unit/api/generate/test_printing.py tests/unit/api/migrate/test_live.py tests/flows/kinds/test_self_managed.py \
 	tests/unit/cli/test_basics.py tests/unit/cli/test_terminal.py
 
 test-floors: $(HAVE_FLOORS) ## Test with the oldest versions that pyproject.toml allows
