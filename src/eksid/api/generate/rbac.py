@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from eksid.api.errors import Failed, public_errors
+from eksid.api.fleet import FleetReader
 from eksid.api.mappings import read_mappings_file
 from eksid_core.kinds.rbac.manifests import manifests
 from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.asks import Access, Ask
-from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.names import names_cluster
 from eksid_core.model.policies import AccessPolicy
-from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
 
 
@@ -42,17 +40,11 @@ def rbac(stack: Stack, only: str | None) -> Manifests:
 
     It reads the stack's records, so tags count and guardrails have had their say.
     """
-    clusters = [
-        cluster.id
-        for account in stack.accounts()
-        for cluster in stack.store.clusters(account).values()
-        if not cluster.gone and names_cluster(only, cluster.id)
+    known = [
+        each for account in stack.accounts() for each in stack.store.clusters(account).values()
     ]
-    # A pipeline that prunes would take an empty answer for an order to delete everything.
-    if only and not clusters:
-        raise Invalid(
-            f"The stack knows no cluster {only}. Check the name, or run `{command('sync')}`."
-        )
+    # A wrong name must raise: on an empty answer, a pipeline that prunes deletes everything.
+    clusters = FleetReader().choose(only, (each.id for each in known if not each.gone))
     applied = {a: stack.store.files.applied(a) for a in {cluster.account for cluster in clusters}}
     recorded = stack.pool.map(lambda cluster: stack.store.records(cluster).values(), clusters)
     scopes: dict[AccessPolicy, set[str]] = defaultdict(set)

@@ -37,7 +37,7 @@ def who(
     installation = Installation(stack)
     filters = {"cluster": cluster, "principal": principal, "namespace": namespace}
     inventory = installation.who(**filters) if at is None else installation.who_at(at, **filters)
-    show(inventory, report.say_as_csv if csv else _say_page if html else report.say_ways, json)
+    show(inventory, report.say_as_csv if csv else _say_page if html else report.say_access, json)
     report.say_gaps(inventory)
     exit_with(inventory)
 

@@ -30,11 +30,13 @@ def _data(inventory: Inventory) -> dict[str, Any]:
     columns = {cluster.id: index for index, cluster in enumerate(clusters)}
     accounts = {cluster.account for cluster in clusters}
     principals: dict[str, dict[str, Any]] = {}
-    for way in sorted(inventory.access, key=lambda way: way.principal.lower()):
-        if way.principal not in principals:
-            name = short(way.principal, with_account=accounts != {way.principal.split(":")[4]})
-            principals[way.principal] = {"arn": way.principal, "label": name, "ways": []}
-        principals[way.principal]["ways"].append(_way(way, columns[way.cluster_id]))
+    for access in sorted(inventory.access, key=lambda access: access.principal.lower()):
+        if access.principal not in principals:
+            name = short(
+                access.principal, with_account=accounts != {access.principal.split(":")[4]}
+            )
+            principals[access.principal] = {"arn": access.principal, "label": name, "ways": []}
+        principals[access.principal]["ways"].append(_cell(access, columns[access.cluster_id]))
     return {
         "byline": byline("who", inventory.question, inventory.taken),
         "failures": inventory.failures,
@@ -46,14 +48,18 @@ def _data(inventory: Inventory) -> dict[str, Any]:
     }
 
 
-def _way(way: Access, column: int) -> dict[str, Any]:
-    notes = [way.dead, way.caveat, way.target_role and f"Then assumes {way.target_role}."]
+def _cell(access: Access, column: int) -> dict[str, Any]:
+    notes = [
+        access.dead,
+        access.caveat,
+        access.target_role and f"Then assumes {access.target_role}.",
+    ]
     return {
         "column": column,
-        "kind": way.kind,
-        "subject": way.subject,
-        "namespace": way.namespace,
-        "owner": way.owner,
-        "dead": bool(way.dead),
-        "notes": [note for note in (*notes, *provenance(way.owner, way.grants)) if note],
+        "kind": access.kind,
+        "subject": access.subject,
+        "namespace": access.namespace,
+        "owner": access.owner,
+        "dead": bool(access.dead),
+        "notes": [note for note in (*notes, *provenance(access.owner, access.grants)) if note],
     }

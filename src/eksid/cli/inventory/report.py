@@ -34,33 +34,33 @@ def say_as_csv(inventory: Inventory) -> None:
         [*_COLUMNS, *(field.name for field in fields(Origin)), "aws_auth", *last, *past],
         (
             [
-                *attrgetter(*_COLUMNS)(way),
+                *attrgetter(*_COLUMNS)(access),
                 *astuple(origin),
-                "unseen" if way.cluster_id in aws_auth else None,
-                *(way.caveat, way.code, for_this_stack(way.fix or "")),
+                "unseen" if access.cluster_id in aws_auth else None,
+                *(access.caveat, access.code, for_this_stack(access.fix or "")),
                 *past.values(),
             ]
-            for way in inventory.access
-            for origin in way.grants or (Origin(""),)
+            for access in inventory.access
+            for origin in access.grants or (Origin(""),)
         ),
     )
 
 
-def say_ways(inventory: Inventory) -> None:
+def say_access(inventory: Inventory) -> None:
     """Prints each cluster's access, and the totals."""
     by_cluster = defaultdict(list)
-    for way in inventory.access:
-        by_cluster[way.cluster_id].append(way)
-    for cluster, ways in by_cluster.items():
+    for access in inventory.access:
+        by_cluster[access.cluster_id].append(access)
+    for cluster, found in by_cluster.items():
         say(f"{cluster.name} ({cluster.account}, {cluster.region})", bold=True)
-        for way in sorted(ways, key=lambda way: (bool(way.dead), way.principal)):
-            label = "dead" if way.dead else way.owner
-            headline = _headline(way, inventory.question.namespace)
-            say_labelled(label, headline, *_details(way), colour=_COLOURS[label])
+        for access in sorted(found, key=lambda access: (bool(access.dead), access.principal)):
+            label = "dead" if access.dead else access.owner
+            headline = _headline(access, inventory.question.namespace)
+            say_labelled(label, headline, *_details(access), colour=_COLOURS[label])
         say()
-    principals = count(len({way.principal for way in inventory.access}), "principal")
+    principals = count(len({access.principal for access in inventory.access}), "principal")
     read = count(sum(cluster.read for cluster in inventory.clusters), "cluster")
-    dead = sum(bool(way.dead) for way in inventory.access)
+    dead = sum(bool(access.dead) for access in inventory.access)
     total = count(len(inventory.access), "way in", "ways in")
     summary = f"{total} for {principals} on {read}" + (f"; {dead} dead" if dead else "")
     if isinstance(inventory, PastInventory):
@@ -92,19 +92,19 @@ def say_gaps(inventory: Inventory) -> None:
         )
 
 
-def _headline(way: Access, namespace: str | None) -> str:
-    who = short(way.principal, with_account=f":{way.account}:" not in way.principal)
-    target = f", then {way.target_role}" if way.target_role else ""
-    maybe = f" (may reach {namespace}, through RBAC)" if namespace and not way.namespace else ""
-    return f"{who}: {way.kind} {way.subject}{target}{maybe}"
+def _headline(access: Access, namespace: str | None) -> str:
+    who = short(access.principal, with_account=f":{access.account}:" not in access.principal)
+    target = f", then {access.target_role}" if access.target_role else ""
+    maybe = f" (may reach {namespace}, through RBAC)" if namespace and not access.namespace else ""
+    return f"{who}: {access.kind} {access.subject}{target}{maybe}"
 
 
-def _details(way: Access) -> Iterator[str]:
-    if way.dead:
-        yield f"{way.dead} {for_this_stack(way.fix or '')}"
-    if way.caveat:
-        yield way.caveat
-    yield from provenance(way.owner, way.grants)
+def _details(access: Access) -> Iterator[str]:
+    if access.dead:
+        yield f"{access.dead} {for_this_stack(access.fix or '')}"
+    if access.caveat:
+        yield access.caveat
+    yield from provenance(access.owner, access.grants)
 
 
 def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:

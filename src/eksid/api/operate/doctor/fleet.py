@@ -7,6 +7,7 @@ from functools import partial
 
 from eksid.api.connection import Connection
 from eksid.api.explain.strays import stray_tags
+from eksid.api.fleet import FleetReader
 from eksid.api.operate.doctor.findings import DoctorFinding, attempt, ok, unknown
 from eksid.api.plan.preview import preview_clusters
 from eksid_core.controller.sweep import clusters_of, read_principals
@@ -113,8 +114,8 @@ def clusters(connection: Connection, account: str) -> Iterator[DoctorFinding]:
     failures: list[str] = []
     ids = [id for id in clusters_of(stack, account, failures) if not id.self_managed]
     findings = [unknown("every region's clusters", failure) for failure in failures]
-    for found in stack.pool.map(lambda id: list(attempt(str(id), partial(_lacks, stack, id))), ids):
-        findings += found
+    found = FleetReader().map(lambda id: list(attempt(str(id), partial(_lacks, stack, id))), ids)
+    findings += (finding for each in found.values() for finding in each)
     yield from findings or [
         ok(f"Of {count(len(ids), 'cluster')}, none lacks the agent or the API mode.")
     ]
