@@ -31,7 +31,7 @@ from eksid.api.migrate.transfers import release
 from eksid.api.operate import history, status, wait
 from eksid.api.operate.doctor import Diagnosis, examine
 from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan, plan_selftest, run_selftest
-from eksid.api.operate.selftest.report import Report
+from eksid.api.operate.selftest.report import SelftestReport
 from eksid.api.operate.sync import Approved, Sweep, approve, sync
 from eksid.api.plan import saved_plans
 from eksid.api.plan.plans import Plan, plan_of
@@ -323,7 +323,7 @@ class Installation:
                 connection, cluster, role_prefix, permissions_boundary, member_session, timeout
             )
 
-    def selftest(self, plan: SelftestPlan) -> Report:
+    def selftest(self, plan: SelftestPlan) -> SelftestReport:
         """Runs the selftest. A step that fails is in the report, and raises nothing."""
         with self._connected(planned=plan.connection):
             return run_selftest(plan)

@@ -27,7 +27,7 @@ from eksid_core.store.table import UnreadableItem
 
 @dataclass(frozen=True)
 class HistoryLine:
-    """These are also the CSV's columns, so a new field goes last."""
+    """One thing that happened. Its fields are also the CSV's columns, so a new one goes last."""
 
     time: datetime
     action: Action
@@ -51,6 +51,8 @@ class HistoryLine:
 
 @dataclass(frozen=True)
 class History:
+    """The lines that a search found."""
+
     history: list[HistoryLine]  # oldest first
     hints: NotInJson[list[str]]  # what was left out, or why nothing was found
 
@@ -62,6 +64,7 @@ def history(
     between: tuple[str, str],
     limit: int | None,
 ) -> History:
+    """Returns the latest `limit` lines that match, from present and former accounts."""
     accounts = [
         (line for _, line in stack.store.history(account).items(between, backwards=True))
         for account in stack.accounts() + stack.former_accounts()
@@ -80,7 +83,7 @@ def history(
 
 @dataclass
 class _Search:
-    """Remembers the names that it passes, to offer when a filter matches nothing."""
+    """The filters of a search. It remembers the names that it passes, to suggest them."""
 
     cluster: str | None
     principal: str | None
@@ -102,17 +105,19 @@ class _Search:
         cluster, principal = self.cluster, self.principal
         if cluster and not any(names_cluster(cluster, id) for id in self.clusters):
             yield no_such_cluster(cluster, filter(None, self.clusters))
-        if principal and not any(names_principal(principal, *each) for each in self.principals):
+        if principal and not any(
+            names_principal(principal, *known_as) for known_as in self.principals
+        ):
             yield no_such_principal(principal, self.principals)
 
 
 def _is_order_about(written: str | None, whom: str) -> bool:
-    """An order may be about several accounts and kinds, so only the names are compared."""
+    """Compares only the names, since an order may be about several accounts and kinds."""
     return written is None or matches(*(e.rpartition("/")[2].lower() for e in (written, whom)))
 
 
 def _collections_by_source(stack: Stack) -> dict[str, str]:
-    """The group or permission set that each mapping names, for lines that have no `via`."""
+    """Returns the group or permission set that each mapping names, for lines without `via`."""
     files = {}
     with suppress(UnreadableItem):  # the history is needed most when something is broken
         files = stack.store.files.current()
@@ -125,7 +130,7 @@ def _collections_by_source(stack: Stack) -> dict[str, str]:
 
 
 def period(since: str | datetime | None, until: str | datetime | None) -> tuple[str, str]:
-    """The first and last sort keys of the lines from `since` to `until`, both included."""
+    """Returns the first and last sort keys of the lines from `since` to `until`, both included."""
     start = sortable(_time(since, "--since")) if since else "0"
     if until is None:
         return start, "~"
@@ -136,12 +141,15 @@ def period(since: str | datetime | None, until: str | datetime | None) -> tuple[
 
 
 def keys_after(time: datetime) -> str:
-    """Sorts after the key of every item of this time, and before those of later times."""
+    """Returns a sort key after those of this time, and before those of later times."""
     return f"{sortable(time)}~"
 
 
 def past_time(when: str | datetime, option: str) -> datetime:
-    """Times are shown in whole seconds, so one that is written that way means its second's end."""
+    """Parses a time that is not in the future.
+
+    Times are shown in whole seconds, so one that is written that way means its second's end.
+    """
     if isinstance(when, datetime) and when.tzinfo is None:
         raise Invalid(f"{option}: {when} has no zone. Give the datetime a tzinfo.")
     time, now = _time(when, option), datetime.now(UTC)
@@ -164,6 +172,7 @@ def _time(when: str | datetime, option: str) -> datetime:
 
 
 def cluster_of(line: HistoryEntry | HistoryLine) -> ClusterId | None:
+    """Returns the cluster that a line is about, if any."""
     return ClusterId(line.account, line.region, line.cluster) if line.cluster else None
 
 

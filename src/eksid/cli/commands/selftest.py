@@ -8,7 +8,7 @@ from typer import Option
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan
-from eksid.api.operate.selftest.report import Report
+from eksid.api.operate.selftest.report import SelftestReport
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_labelled
@@ -76,7 +76,7 @@ def _say_plan(plan: SelftestPlan) -> None:
         say_labelled("remove", f"what the run {name} made, unless it is under way")
 
 
-def _say_report(report: Report) -> None:
+def _say_report(report: SelftestReport) -> None:
     said: set[Reason] = set()
     for step in report.steps:
         text = step.name

@@ -15,7 +15,7 @@ from eksid.api.fleet import FleetReader
 from eksid.api.mappings.proposals import check_format
 from eksid.api.operate.doctor import installation
 from eksid.api.operate.selftest import heartbeat
-from eksid.api.operate.selftest.report import Report, Step
+from eksid.api.operate.selftest.report import SelftestReport, SelftestStep
 from eksid.api.operate.selftest.trial import SET, Trial, other_trials, role_for
 from eksid.api.operate.selftest.watching import STACK_REFUSED, Watch, diagnosis, polls, timed_out
 from eksid_core import __version__
@@ -42,6 +42,8 @@ _ALLOW_THE_CALLER = (
 
 @dataclass(frozen=True)
 class SelftestPlan:
+    """What a selftest would make, and where."""
+
     cluster: ClusterId
     role: str  # its ARN
     permissions_boundary: str | None
@@ -61,6 +63,7 @@ def plan_selftest(
     member_session: boto3.Session | None,
     timeout: float,
 ) -> SelftestPlan:
+    """Chooses the cluster and names the role. It changes nothing."""
     stack, settings = connection.stack, connection.stack.settings
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise Invalid(f"--timeout: give more than 0 seconds, and at most {LONGEST_TIMEOUT}.")
@@ -79,7 +82,7 @@ def plan_selftest(
     if boundary and not boundary.startswith("arn:"):
         boundary = f"{iam}:policy/{boundary}"
     trial = Trial(name, id, role, settings.partition)
-    others = [each.name for each in other_trials(stack) if each.cluster.account in callers]
+    others = [other.name for other in other_trials(stack) if other.cluster.account in callers]
     return SelftestPlan(id, trial.arn, boundary, name, others, timeout, trial, callers, connection)
 
 
@@ -92,10 +95,11 @@ def _the_cluster(stack: Stack, written: str) -> ClusterId:
     return named[0]
 
 
-def run_selftest(plan: SelftestPlan) -> Report:
+def run_selftest(plan: SelftestPlan) -> SelftestReport:
+    """Runs the selftest, and cleans up after it."""
     steps = _Run(plan).everything()
     passed = all(step.ok for step in steps)
-    return Report(passed, __version__, str(plan.cluster), plan.role, steps)
+    return SelftestReport(passed, __version__, str(plan.cluster), plan.role, steps)
 
 
 class _Stop(Exception):
@@ -105,12 +109,12 @@ class _Stop(Exception):
 class _Run:
     def __init__(self, plan: SelftestPlan) -> None:
         self.plan, self.connection, self.stack = plan, plan.connection, plan.connection.stack
-        self.steps: list[Step] = []
+        self.steps: list[SelftestStep] = []
         self.made_role = False
 
-    def everything(self) -> list[Step]:
+    def everything(self) -> list[SelftestStep]:
         with heartbeat.beating(self.stack, self.plan.name):
-            others = {each.name: each for each in other_trials(self.stack)}
+            others = {other.name: other for other in other_trials(self.stack)}
             with busy("Checking on other runs"):
                 stopped = heartbeat.stopped(self.stack, others)
             for name in sorted(stopped):
@@ -181,7 +185,7 @@ class _Run:
         return [timed_out("a worker", self.plan.timeout), *diagnosis(self.connection, id.account)]
 
     def _clean_up(self, step: str, trial: Trial, *, just_made: bool) -> None:
-        """If the role stays, so does the file, by which the next run finds it."""
+        """Deletes a run's role and file. If the role stays, so does the file, which records it."""
         account = trial.cluster.account
         aws, cause = self.plan.callers[account], self.connection.cause("selftest", trial.name)
         with suppress(_Stop), self._step(step) as reasons:
@@ -200,7 +204,7 @@ class _Run:
 
     @contextmanager
     def _step(self, name: str, *, shown: bool = True) -> Iterator[list[Reason]]:
-        """The step fails if a call does, or if it gives any reason."""
+        """Records a step, which fails if a call does, or if it gives any reason."""
         reasons: list[Reason] = []
         try:
             with busy(f"Selftest: {name}"):
@@ -212,6 +216,6 @@ class _Run:
                 Reason("caller-refused", " ".join(str(error).split()), _ALLOW_THE_CALLER)
             )
         if reasons or shown:
-            self.steps.append(Step(name, not reasons, reasons=reasons))
+            self.steps.append(SelftestStep(name, not reasons, reasons=reasons))
         if reasons:
             raise _Stop

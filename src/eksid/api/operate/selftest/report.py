@@ -15,7 +15,9 @@ _PRIVATE = {
 
 
 @dataclass(frozen=True)
-class Step:
+class SelftestStep:
+    """One step of a selftest, and why it failed if it did."""
+
     name: str
     ok: bool
     seconds: float | None = None  # from the change of tags until EKS showed it
@@ -26,19 +28,21 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Report:
+class SelftestReport:
+    """The steps of a selftest, and whether all passed."""
+
     passed: bool
     version: str  # of the CLI
     cluster: str
     role: str
-    steps: list[Step]
+    steps: list[SelftestStep]
 
     @property
     def needs_attention(self) -> bool:
         return not self.passed
 
     def masked(self) -> Self:
-        """Without account and organization ids, and without the names of users and sessions."""
+        """Returns a copy without account and organization ids, or users' and sessions' names."""
         steps = [
             replace(step, reasons=[Reason(r.code, mask(r.text), mask(r.fix)) for r in step.reasons])
             for step in self.steps

@@ -10,7 +10,7 @@ from itertools import islice
 from eksid.api.connection import Connection
 from eksid.api.operate.doctor import delivery, installation
 from eksid.api.operate.doctor.findings import attempt
-from eksid.api.operate.selftest.report import Step
+from eksid.api.operate.selftest.report import SelftestStep
 from eksid.api.operate.selftest.trial import SET, Trial
 from eksid.api.operate.sync import sync
 from eksid_core.adapters.aws import Aws
@@ -76,13 +76,13 @@ class Watch:
     kinds: list[str]  # of grant
     tagged: bool
     _started: float = field(default_factory=time.monotonic)
-    _done: dict[str, Step] = field(default_factory=dict)
+    _done: dict[str, SelftestStep] = field(default_factory=dict)
 
     @property
     def _call(self) -> str:
         return "TagRole" if self.tagged else "UntagRole"
 
-    def steps(self) -> dict[str, Step]:
+    def steps(self) -> dict[str, SelftestStep]:
         """Waits, and returns a step for each kind of grant.
 
         Until the sweep this only reads, so that it starts no work.
@@ -105,7 +105,7 @@ class Watch:
         steps = {}
         for kind in self.kinds:
             late = [timed_out("the sweep", self.timeout), *(g.reason for g in self._grants(kind))]
-            step = self._done.get(kind) or Step(self._name(kind), False, reasons=late)
+            step = self._done.get(kind) or SelftestStep(self._name(kind), False, reasons=late)
             steps[kind] = replace(step, ok=False, reasons=[*filter(None, step.reasons), *missed])
         return steps
 
@@ -126,12 +126,12 @@ class Watch:
                 reasons = [
                     replace(reason, fix=_FIXES.get(reason.code, reason.fix)) for reason in stuck
                 ]
-                self._done[kind] = Step(self._name(kind), False, reasons=reasons)
+                self._done[kind] = SelftestStep(self._name(kind), False, reasons=reasons)
         return len(self._done) == len(self.kinds)
 
-    def _arrived(self, kind: str, cause: Cause) -> Step:
+    def _arrived(self, kind: str, cause: Cause) -> SelftestStep:
         seconds = round(time.monotonic() - self._started, 1)
-        step = Step(self._name(kind), True, seconds, cause=cause.what)
+        step = SelftestStep(self._name(kind), True, seconds, cause=cause.what)
         # IAM's events are slow enough that the look after CreateRole may find the tags.
         calls = (self._call, "CreateRole") if self.tagged else (self._call,)
         if cause.kind == "call" and cause.what in calls:
