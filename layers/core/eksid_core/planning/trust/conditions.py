@@ -18,7 +18,7 @@ from eksid_core.planning.trust.statements import Statement, listed
 # The values that a request has for a key: none if it lacks the key, and None if that is unknown.
 # A value of None is there, but unknown.
 Values = tuple[str | None, ...] | None
-Context = Callable[[str], Values]
+KeyLookup = Callable[[str], Values]
 
 _OPERATOR = re.compile(r"(?:(ForAllValues|ForAnyValue):)?(\w+?)(IfExists)?")
 _VARIABLE = re.compile(r"\$\{\s*([^,}]*?)\s*(?:,\s*'([^']*)'\s*)?\}")
@@ -45,7 +45,7 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.key} {self.operator} {', '.join(self.values)}"
 
-    def holds(self, context: Context, *, variables: bool) -> bool | None:
+    def holds(self, context: KeyLookup, *, variables: bool) -> bool | None:
         """Whether the request passes the test, or None if that cannot be told.
 
         `variables` says whether the policy's version gives `${...}` a meaning.
@@ -103,7 +103,7 @@ def _as_glob(pattern: str) -> str:
     return pattern.replace("[", "[[]")  # only * and ? are special to IAM
 
 
-def _fits(name: str, written: str, actual: str | None, variables: Context | None) -> bool | None:
+def _fits(name: str, written: str, actual: str | None, variables: KeyLookup | None) -> bool | None:
     """Compares one value of the policy with one of the request. The caller applies any `Not`."""
     negated, name = "Not" in name, name.replace("Not", "")
     wildcards = name in _WITH_WILDCARDS
@@ -130,7 +130,7 @@ def _parts(arn: str) -> int:
     return arn.count(":") + 1
 
 
-def _variable(found: re.Match[str], context: Context) -> Values:
+def _variable(found: re.Match[str], context: KeyLookup) -> Values:
     key, default = found.groups()
     if key in ("*", "?", "$"):
         return (key,)
