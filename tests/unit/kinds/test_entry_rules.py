@@ -43,4 +43,4 @@ def test_a_custom_policy_is_a_group_beside_awss_policies(memory):
         "ci": {"Edit@pay", "group:eksid:istio:pay", "group:eksid:reader"}
     }
     assert memory.verdicts(subject="istio@pay") == {("active", "needs-manifests")}
-    assert "eksid rbac" in memory.grant(subject="istio@pay").reason.text
+    assert "eksid rbac" in memory.grant(subject="istio@pay").reason.fix
