@@ -9,7 +9,7 @@ import pytest
 import time_machine
 
 from eksid.sandbox import Sandbox
-from tests.support import quick_calls, quick_sdk
+from tests.support import quick_sdk
 from tests.support.fleet import Fleet
 from tests.support.memory import MemoryFleet
 from tests.support.paths import ROOT
@@ -74,7 +74,6 @@ def sandbox(shared_sandbox, no_real_aws, monkeypatch):
     """An empty account with the real stack. Nothing runs until `settle`, `run_ready` or `step`."""
     shared_sandbox.reset()
     quick_sdk.skip_the_socket(monkeypatch, shared_sandbox.server)
-    quick_calls.skip_the_encoding(monkeypatch, shared_sandbox)
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     for name, value in shared_sandbox.environment().items():
         monkeypatch.setenv(name, value)

@@ -6,7 +6,6 @@ import pytest
 
 from tests.simulation.bench import single_threaded
 from tests.simulation.progress import Progress
-from tests.support import quick_calls
 
 PROGRESS = Progress(Path(path)) if (path := os.environ.get("SIMULATION_PROGRESS")) else None
 
@@ -32,7 +31,6 @@ def progress():
 def bench(monkeypatch, sandbox):
     """The sandbox, on one thread."""
     single_threaded(monkeypatch)
-    quick_calls.skip_the_encoding(monkeypatch, sandbox, quick_calls.NEARLY_ALL)
     if not gc.get_freeze_count():
         gc.freeze()  # or every full collection walks all that is loaded; again would keep garbage
     return sandbox

@@ -17,13 +17,13 @@ from botocore.exceptions import ConnectionClosedError, NoCredentialsError
 from botocore.httpsession import URLLib3Session
 
 from eksid.sandbox.aws.moto_services import shared_loader
-from tests.support import quick_calls, quick_moto, quick_table
-from tests.support.quick_memory import remembered
+
+_MOST_REMEMBERED = 10_000
 
 
 def share_what_never_changes(monkeypatch):
     def once(owner, name, key):
-        monkeypatch.setattr(owner, name, remembered(getattr(owner, name), key))
+        monkeypatch.setattr(owner, name, _remembered(getattr(owner, name), key))
 
     def by_service(_, name, *more, **options):
         return name
@@ -49,8 +49,24 @@ def share_what_never_changes(monkeypatch):
     # Each function imports the handlers afresh, and Python may be told to keep no bytecode.
     once(SourceFileLoader, "source_to_code", lambda _, source, path, **__: (source, path))
     monkeypatch.setattr(typer.main, "get_command", cache(typer.main.get_command))
-    quick_moto.share_what_never_changes(monkeypatch)
-    quick_table.share_what_never_changes(monkeypatch)
+
+
+def _remembered(function, key):
+    """Caches a function whose arguments cannot be hashed. `key` takes the same arguments."""
+    results = {}
+
+    def recall(*arguments, **named):
+        known = key(*arguments, **named)
+        try:
+            return results[known]
+        except KeyError:
+            pass
+        if len(results) >= _MOST_REMEMBERED:
+            results.clear()
+        result = results[known] = function(*arguments, **named)
+        return result
+
+    return recall
 
 
 def _one_paginator_for_each_client(owner, operation_name, make=client.BaseClient.get_paginator):
@@ -83,11 +99,6 @@ def skip_the_socket(monkeypatch, server):
     over_http = URLLib3Session.send
 
     def send(self, request):
-        if early := quick_calls.answered.get():
-            if isinstance(reply := early.pop(), ConnectionError):
-                raise ConnectionClosedError(endpoint_url=request.url, request=request) from reply
-            body = _Body(reply.get_data())
-            return AWSResponse(request.url, reply.status_code, dict(reply.headers), body)
         body = request.body or b""
         if not request.url.startswith(f"{server.url}/") or not isinstance(body, str | bytes):
             return over_http(self, request)
