@@ -1,7 +1,7 @@
 """Reviews built directly, with no sandbox."""
 
 from eksid.api.access.inventory import ListedCluster
-from eksid.api.access.review.findings import GAP, SEVERITIES, Finding, Path, Review, Step
+from eksid.api.access.review.findings import GAP, SEVERITIES, Finding, Path, PathStep, Review
 from tests.external.browser.inventories import ACCOUNT, NOW, TEAMS
 from tests.support.fleet import arn
 
@@ -20,9 +20,9 @@ def finding(code, severity, roles=(), clusters=("prod",), summary=None, evidence
 def path(access, service_account, *roles, clusters=("prod",), certain=True):
     return Path(
         (
-            Step("access", access, ids(*clusters)),
-            Step("service-account", service_account, ids(*clusters), certain),
-            *(Step("role", arn(role)) for role in roles),
+            PathStep("access", access, ids(*clusters)),
+            PathStep("service-account", service_account, ids(*clusters), certain),
+            *(PathStep("role", arn(role)) for role in roles),
         )
     )
 

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from eksid.api.access.review.findings import SEVERITIES, Finding, Review, Step
+from eksid.api.access.review.findings import SEVERITIES, Finding, PathStep, Review
 from eksid.cli.pages.document import byline, document
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import cluster_labels
@@ -14,7 +14,7 @@ def page(review: Review) -> str:
     # Findings and steps name the same lists of clusters many times, so each list is stored once.
     places: dict[tuple[str, ...], int] = {}
 
-    def packed(item: Finding | Step) -> dict[str, Any]:
+    def packed(item: Finding | PathStep) -> dict[str, Any]:
         values = {field.name: getattr(item, field.name) for field in fields(item)}
         return values | {"clusters": places.setdefault(item.clusters, len(places))}
 

@@ -16,7 +16,7 @@ UNUSED_DAYS = 90
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """One link of an indirect path."""
 
     kind: Literal["access", "service-account", "role"]
@@ -29,7 +29,7 @@ class Step:
 class Path:
     """How a finding's principals reach a role: access, service account, role, and perhaps on."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[PathStep, ...]
 
     @property
     def role(self) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from eksid.api.access.model import Access
-from eksid.api.access.review.findings import Finding, Path, Severity, Step, cluster_names
+from eksid.api.access.review.findings import Finding, Path, PathStep, Severity, cluster_names
 from eksid.api.access.review.powers import Power
 from eksid.api.access.review.survey import Powers, Survey
 from eksid.api.access.trust import has_exceptions
@@ -96,10 +96,10 @@ class _Graph:
                 subject = f"{binding.namespace}/{binding.name}"
                 first, *targets = binding.roles
                 steps = (
-                    Step("access", power.access, shared, power.certain),
-                    Step("service-account", subject, shared),
-                    Step("role", first, certain=binding.certain),
-                    *(Step("role", target) for target in targets),
+                    PathStep("access", power.access, shared, power.certain),
+                    PathStep("service-account", subject, shared),
+                    PathStep("role", first, certain=binding.certain),
+                    *(PathStep("role", target) for target in targets),
                 )
                 hops.append(Path(steps))
         return hops
