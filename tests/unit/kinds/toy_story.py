@@ -28,6 +28,7 @@ def badges():
 
 
 def pin(name, wearer):
+    BADGES.mkdir(exist_ok=True)
     (BADGES / f"prod.{name}").write_text(json.dumps(["tin", wearer, None]))
 
 
@@ -122,3 +123,27 @@ def test_badges_are_in_who_review_diff_and_revoke(prod, monkeypatch):
     assert [(each["kind"], each["command"]) for each in outcome["still_works"]] == [
         ("foreign", f"rm {BADGES / 'prod.forged'}")
     ]
+
+
+def test_review_says_that_it_cannot_judge_what_a_badge_allows(prod):
+    prod.role("api")
+    prod.apply(mappings=[mapping("api", badges="lapel")])
+
+    (finding,) = prod.run("review", "--json").json["findings"]
+    assert (finding["code"], finding["certain"]) == ("escalation", False)
+    assert finding["evidence"][0].startswith("badge lapel")
+
+
+def test_import_names_the_badges_that_it_leaves_out(prod):
+    pin("forged", prod.role("api"))
+
+    assert "forged: `import` does not read" in prod.run("import", "--live").err
+
+
+def test_adopt_does_not_change_a_badge_without_prune(prod):
+    pin("lapel", prod.role("api"))
+    prod.apply(mappings=[mapping("api", badges="lapel")])
+
+    assert "It gives more than is asked for." in prod.run("adopt", "--cluster", "prod", "--yes").out
+    prod.settle()
+    assert json.loads((BADGES / "prod.lapel").read_text())[0] == "tin"

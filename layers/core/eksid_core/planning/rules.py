@@ -87,7 +87,7 @@ class Rules(AccessHooks[S], DependencyHooks[S], ApiHooks, ABC):
 
     def reduces(self, have: S, want: S) -> bool:
         """Whether turning `have` into `want` could take some access away."""
-        return False
+        return self.gives_access and have != want
 
 
 class RuleBook:

@@ -73,6 +73,9 @@ def _add_cluster(found: Found, cluster: Cluster, resources: dict[ResourceKey, Li
             found.rows.append(row(place, principal=spec.role_arn, spec=spec, service_account=name))
         elif isinstance(spec, Entry):
             found.rows.append(row(place, principal=name, spec=spec, created=live.created))
+        else:
+            message = f"`import` does not read this kind of resource: {key.kind}."
+            found.say("skipped", place, Reason("not-carried-over", message))
     if cluster.authentication_mode != "API":
         message = "Its aws-auth ConfigMap is in force too. Import that separately."
         found.say("note", str(id), Reason("import-separately", message))

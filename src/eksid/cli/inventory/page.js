@@ -5,7 +5,7 @@ const MARKS = {
   edit: ["E", "edit"],
   policy: ["O", "other policy"],
   view: ["V", "view"],
-  rbac: ["R", "group, username or node"],
+  rbac: ["R", "group, username, node or other"],
   "pod-identity": ["P", "Pod Identity"],
   irsa: ["I", "IRSA"],
   dead: ["\u00d7", "dead"],

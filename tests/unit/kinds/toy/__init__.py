@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from eksid_core.kinds.access import KindAccess, Permission
+from eksid_core.kinds.access import EVERYWHERE, KindAccess, Permission
 from eksid_core.kinds.driver import Driver, Reader
 from eksid_core.kinds.kind import Kind
 from eksid_core.model.asks import ASKS
@@ -99,7 +99,7 @@ class BadgeAccess(KindAccess[Badge]):
     reader = BadgeReader
 
     def permissions(self, name, spec):
-        return [Permission("badge", name)]
+        return [Permission("badge", name, EVERYWHERE)]
 
     def removal(self, cluster, name, live):
         return ["rm", str(path(cluster, name))]

@@ -90,9 +90,6 @@ class Associations(Rules[Association]):
     def principals_in(self, name: str, spec: Association) -> Iterable[str]:
         return filter(None, [spec.role_arn, spec.target_role_arn])
 
-    def reduces(self, have: Association, want: Association) -> bool:
-        return have != want
-
     def describe(self, spec: Association) -> str:
         parts = [spec.role_arn]
         if spec.target_role_arn:

@@ -32,6 +32,7 @@ _RUNS_PODS = Power("can run pods")
 _WEBSOCKET = Power("can `get` pods/exec, which opens a shell before Kubernetes 1.35", certain=False)
 _RBAC = Power("gives whatever RBAC binds to it, and eksid cannot see RBAC", False, namespace=None)
 _UNKNOWN = Power("is an AWS policy whose rules eksid does not know", certain=False)
+_UNKNOWN_KIND = Power("is a kind of access whose reach eksid does not know", certain=False)
 
 # From "Review access policy permissions" in the EKS User Guide. None: no rule reaches into a pod.
 _AWS_POLICIES: dict[str, Power | None] = {
@@ -105,12 +106,15 @@ def powers_of(access: Access, policies: Mapping[str, AccessPolicy]) -> tuple[Pow
     if access.kind == "access":
         power = _AWS_POLICIES.get(access.subject.partition("@")[0], _UNKNOWN)
         return (replace(power, namespace=access.namespace, access=access.subject),) if power else ()
-    if access.kind not in ("group", "username"):
+    if access.kind in ("pod-identity", "irsa", "node"):  # other checks cover these
         return ()
+    what = f"{access.kind} {access.subject}".rstrip()
+    if access.kind not in ("group", "username"):
+        return (replace(_UNKNOWN_KIND, namespace=access.namespace, access=what),)
     name, namespace = policy_of_group(access.subject)
     if access.kind == "group" and name in policies:
         return _custom(policies[name], namespace)
-    return (replace(_RBAC, access=f"{access.kind} {access.subject}".rstrip()),)
+    return (replace(_RBAC, access=what),)
 
 
 @lru_cache(maxsize=4096)
