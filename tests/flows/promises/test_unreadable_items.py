@@ -123,6 +123,23 @@ def test_commands_whose_result_must_be_whole_fail_and_name_the_item(fleet):
     assert "Could not read part of the table: The table's item" in fleet.run("review").err
 
 
+@pytest.mark.parametrize(
+    ("pk", "sk", "question"),
+    [
+        ("resources", "kept", "kept"),
+        ("input#principals", "kept", "kept"),
+        ("resources", "pay/api", "--cluster prod --service-account pay/api"),
+        ("resources", "oidc", "--cluster prod"),
+    ],
+)
+def test_explain_fails_and_names_an_item_that_its_answer_needs(fleet, pk, sk, question):
+    fleet.tag("kept", pod_identity="pay/api")
+    fleet.store(clusterSettings=[{"clusters": "all", "oidcProvider": True}])
+    key = spoil(fleet, pk, sk)
+    ran = fleet.run("explain", *question.split())
+    assert (ran.code, ran.err.count(key)) == (1, 1)
+
+
 def test_losing_a_principals_item_ends_no_hold(fleet):
     fleet.role("boss", clusters="all", access="cluster-admin")
     fleet.role("remade")

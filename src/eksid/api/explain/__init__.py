@@ -24,20 +24,32 @@ def explain(
 ) -> Explanation:
     """Explains a principal, a cluster, or a service account on a cluster."""
     fleet = FleetReader()
-    if role and service_account is None:
-        chains = explain_principal(stack, fleet, role.strip(), cluster)
-    elif cluster and role is None and service_account is None:
-        chains = _on_clusters(stack, fleet, cluster, explain_cluster)
-    elif cluster and role is None and service_account:
-        ask = parse_pod_identity(service_account.strip())
-        chains = _on_clusters(stack, fleet, cluster, partial(explain_service_account, ask))
-    else:
-        raise Invalid(
-            f"Ask about one thing: `{command('explain ROLE')}`, "
-            f"`{command('explain --cluster CLUSTER')}`, or "
-            f"`{command('explain --cluster CLUSTER --service-account NAMESPACE/NAME')}`."
-        )
+    with stack.store.table.watching() as unreadable:
+        chains = _chains(stack, fleet, role, cluster, service_account)
+    said = " ".join(fleet.failures)
+    fleet.failures += [item.gap for item in unreadable if str(item) not in said]
     return explanation_of(chains, list(dict.fromkeys(fleet.failures)))
+
+
+def _chains(
+    stack: Stack,
+    fleet: FleetReader,
+    role: str | None,
+    cluster: str | None,
+    service_account: str | None,
+) -> list[Chain]:
+    if role and service_account is None:
+        return explain_principal(stack, fleet, role.strip(), cluster)
+    if cluster and role is None and service_account is None:
+        return _on_clusters(stack, fleet, cluster, explain_cluster)
+    if cluster and role is None and service_account:
+        ask = parse_pod_identity(service_account.strip())
+        return _on_clusters(stack, fleet, cluster, partial(explain_service_account, ask))
+    raise Invalid(
+        f"Ask about one thing: `{command('explain ROLE')}`, "
+        f"`{command('explain --cluster CLUSTER')}`, or "
+        f"`{command('explain --cluster CLUSTER --service-account NAMESPACE/NAME')}`."
+    )
 
 
 def _on_clusters(

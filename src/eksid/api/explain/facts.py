@@ -110,6 +110,8 @@ class ClusterFacts:
         """Returns what a pass would decide for these resources, principals and known rivals."""
         account, scope = self.account, _scope(keys, principals)
         inputs = read(self.stack, self.world.cluster, scope, account.principals, account.applied)
+        if keys & inputs.world.unreadable.records:  # a pass would decide nothing for them
+            raise AwsFailure("A record that the answer needs is unreadable.")
         found = {r.key: r for r in decide(Context(self.stack), inputs).resources}
         self._desired |= found
         return found
