@@ -112,6 +112,15 @@ def test_every_field_of_a_guardrail_shows_when_it_changes(name):
     assert (edit.action, len(edit.fields)) == ("change", 1)
 
 
+def test_a_tag_that_holds_a_space_is_told_from_two_terms():
+    old, new = (
+        MappingsFile("f", guardrails=(replace(RULE, selector=parse_selector(written)),))
+        for written in (["env=prod blue"], "env=prod blue")
+    )
+    ((change,),) = [edit.fields for edit in edits([("f", old, new)], {})]
+    assert (change.old, change.new) == ('"env=prod blue"', "env=prod blue")
+
+
 def test_a_guardrail_that_moves_is_one_edit():
     holding, empty = MappingsFile("a", guardrails=(RULE,)), MappingsFile("b")
     (edit,) = edits([("a", holding, empty), ("b", empty, holding)], {})

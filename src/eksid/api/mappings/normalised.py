@@ -101,13 +101,11 @@ def _text(value: Any) -> str:
             return value.written
         case Access():
             return value.subject
+        case Selector():  # a tag that holds a space must not read as two terms
+            return " ".join(f'"{term}"' if " " in str(term) else str(term) for term in value.terms)
         case tuple():
             return "=".join(map(_text, value))
-    return (
-        " ".join(_words(value))
-        if is_dataclass(value) and not isinstance(value, Selector)
-        else str(value)
-    )
+    return " ".join(_words(value)) if is_dataclass(value) else str(value)
 
 
 def _words(value: Any) -> Iterator[str]:
