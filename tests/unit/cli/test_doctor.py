@@ -11,7 +11,7 @@ from eksid.api.connection import connect
 from eksid.api.operate.doctor import delivery
 from eksid.sandbox import ACCOUNT
 from eksid.sandbox.aws import AwsError
-from eksid_core.model.commands import commands_in
+from tests.support.fixes import commands_in
 from tests.support.fleet import Fleet
 
 

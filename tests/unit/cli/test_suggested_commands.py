@@ -2,7 +2,7 @@
 
 import pytest
 
-from eksid_core.model.commands import commands_in
+from tests.support.fixes import commands_in
 from tests.support.fleet import mapping
 from tests.support.waiting import while_waiting
 

@@ -8,7 +8,6 @@ Printed text is never rewritten, since users wrote some of it. There are two way
 """
 
 import shlex
-from itertools import takewhile
 
 _OPENING = "`eksid "
 
@@ -25,16 +24,6 @@ def name_stack(stack: str | None) -> None:
 def command(start: str, *arguments: object) -> str:
     """Returns a line for the shell: `start` is eksid's own words, and `arguments` are quoted."""
     return " ".join([_program, start, *(shlex.quote(str(argument)) for argument in arguments)])
-
-
-def commands_in(fix: str) -> list[list[str]]:
-    """Returns the arguments of each eksid command in a fix, in order."""
-    commands = []
-    for rest in fix.split(_OPENING)[1:]:
-        words = shlex.shlex(rest, posix=True, punctuation_chars="`")  # a quoted ARN may have one
-        words.whitespace_split = True
-        commands.append(list(takewhile(lambda word: word != "`", words)))
-    return commands
 
 
 def for_this_stack(fix: str) -> str:

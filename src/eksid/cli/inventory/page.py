@@ -8,6 +8,7 @@ from eksid.api.access.past.inventory import PastInventory
 from eksid.cli.inventory.report import provenance
 from eksid.cli.pages.document import byline, document
 from eksid_core.model.names import cluster_labels, short
+from eksid_core.model.principals import account_of
 from eksid_core.model.text import show_time
 
 
@@ -32,9 +33,7 @@ def _data(inventory: Inventory) -> dict[str, Any]:
     principals: dict[str, dict[str, Any]] = {}
     for access in sorted(inventory.access, key=lambda access: access.principal.lower()):
         if access.principal not in principals:
-            name = short(
-                access.principal, with_account=accounts != {access.principal.split(":")[4]}
-            )
+            name = short(access.principal, with_account=accounts != {account_of(access.principal)})
             principals[access.principal] = {"arn": access.principal, "label": name, "ways": []}
         principals[access.principal]["ways"].append(_cell(access, columns[access.cluster_id]))
     return {
