@@ -117,6 +117,9 @@ class Aws:
                     config=_CONFIG.merge(timeout),
                     **self._credentials,
                 )
+                # botocore makes the error classes on first use. Two threads would each make their
+                # own, and one's `except` would then miss the error.
+                _ = self._clients[service, region].exceptions
                 if service in ("eks", "iam"):
                     Pacer().attach(self._clients[service, region])
             return self._clients[service, region]
