@@ -1,5 +1,7 @@
 """A suggested command acts on the stack that was asked about, and users' text is left alone."""
 
+import shlex
+
 import pytest
 
 from tests.support.fixes import commands_in
@@ -33,6 +35,15 @@ def test_a_fix_can_be_followed_as_printed_and_the_reason_beside_it_is_unchanged(
     assert prod.run(*arguments, "--yes").code == 0
     prod.settle()
     assert len(prod.entries("prod")) == 1
+
+
+def test_a_revocation_that_is_not_finished_names_the_stack_to_check_again(prod):
+    with prod.failing("eks:DeleteAccessEntry"):
+        ran = prod.run("revoke", "api", "--reason", WHY, "--yes", "--timeout=0", "--json", *NAMED)
+    left = {each["kind"]: each["command"] for each in ran.json["clusters"][0]["still_works"]}
+    again = ["eksid", *NAMED, "revoke", ran.json["principal"], "--reason", WHY]
+    assert shlex.split(left["unreached"]) == again
+    prod.settle()
 
 
 def test_the_history_is_shown_as_recorded_with_a_note(prod):

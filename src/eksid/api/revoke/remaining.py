@@ -148,8 +148,8 @@ class _Look:
 
     def _unreached(self, why: str) -> RemainingAccess:
         text = f"{why} Access may remain. The stack revokes it as soon as it can. To check again:"
-        again = ["eksid", "revoke", self.revocation.written, "--reason", self.revocation.reason]
-        return RemainingAccess("unreached", None, text, shlex.join(again))
+        again = (self.revocation.written, "--reason", self.revocation.reason)
+        return RemainingAccess("unreached", None, text, commands.command("revoke", *again))
 
     def _resources(self, cluster: Cluster, records: Records) -> Iterator[RemainingAccess]:
         if not cluster.usable:
