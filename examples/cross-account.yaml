@@ -5,7 +5,7 @@ name: cross-account
 
 mappings:
   - name: reports
-    role: reports
+    role: "arn:aws:iam::{account}:role/apps/reports" # within PassableRoles
     clusters: env=prod
     podIdentity:
       - namespace: bi

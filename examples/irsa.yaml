@@ -3,7 +3,7 @@ version: 1
 name: irsa
 mappings:
   - name: legacy
-    role: legacy
+    role: "arn:aws:iam::{account}:role/apps/legacy"
     clusters: env=prod
     irsa: [payments/legacy]
 guardrails:

@@ -3,7 +3,7 @@ version: 1
 name: nodes
 mappings:
   - name: karpenter-nodes
-    role: KarpenterNodeRole
+    role: "arn:aws:iam::{account}:role/apps/KarpenterNodeRole" # within PassableRoles
     clusters: all
     type: EC2_LINUX
 clusterSettings:

@@ -11,7 +11,7 @@ clusterSettings:
 
 mappings:
   - name: dns
-    role: external-dns
+    role: "arn:aws:iam::{account}:role/apps/external-dns" # within PassableRoles
     clusters: all
     podIdentity: [external-dns/external-dns]
 

@@ -18,7 +18,7 @@ selfManagedClusters:
 
 mappings:
   - name: backups
-    role: backups
+    role: "arn:aws:iam::{account}:role/apps/backups"
     clusters: env=lab
     irsa: [velero/velero]
 

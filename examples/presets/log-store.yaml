@@ -1,4 +1,4 @@
-# eksid role examples/presets/log-store.yaml --clusters env=prod --bucket acme-logs
+# eksid role examples/presets/log-store.yaml --path /apps/ --clusters env=prod --bucket acme-logs
 name: log-store
 serviceAccount: logging/log-store
 summary: Keeps each cluster's logs in its own folder of a shared bucket

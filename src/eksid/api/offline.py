@@ -7,7 +7,7 @@ from pathlib import Path
 from eksid.api.errors import InvalidInput, public_errors
 from eksid.api.mappings import STARTER, FileErrors
 from eksid.api.mappings.paths import read_paths
-from eksid.api.plan.denials import Denial, denials
+from eksid.api.plan.denials import Denial, denials, hub_only
 from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.results import NotInJson
@@ -32,6 +32,7 @@ class Validation:
     problems: list[InputProblem]
     denied: list[Denial]  # valid tags that the guardrails would refuse somewhere
     files: NotInJson[dict[Path, MappingsFile | FileErrors]]
+    assumptions: list[str]  # what `denied` rests on, and only the stack can tell
 
 
 def init(path: str | Path = "eksid.yaml") -> None:
@@ -73,7 +74,8 @@ def validate(
     if asked and not files:
         raise InvalidInput("--role checks tags against guardrails. Name the files that hold them.")
     denied = denials(asked, valid) if asked and not problems else []
-    return Validation(not problems, problems, denied, files)
+    assumptions = list(hub_only(asked, valid)) if asked and not problems else []
+    return Validation(not problems, problems, denied, files, assumptions)
 
 
 def _tag_problems(tags: dict[str, str], applied: AppliedFiles) -> list[str]:

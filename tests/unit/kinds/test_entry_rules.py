@@ -32,7 +32,9 @@ def test_a_tag_cannot_spoil_a_node_entry(memory):
 def test_nobody_is_told_to_adopt_or_delete_a_node_groups_entry(memory):
     memory.by_hand("prod", "entry", memory.role("workers"), Entry("", type="EC2_LINUX"))
     memory.apply(mappings=[mapping("workers", type="EC2_WINDOWS")])
-    assert memory.grant(state="conflict").reason.fix.endswith("same, or use another role.")
+    assert memory.grant(state="conflict").reason.fix.endswith(
+        "type: EC2_LINUX instead, or use another role."
+    )
 
 
 def test_a_custom_policy_is_a_group_beside_awss_policies(memory):

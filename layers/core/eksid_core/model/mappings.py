@@ -1,11 +1,11 @@
 """A mappings file, once it has been read and checked."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import AwareDatetime
 
@@ -127,6 +127,20 @@ class AppliedFiles:
     files: tuple[MappingsFile, ...]  # those of the temporary grants too
     overrides: Overrides = Overrides()
     applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
+    # Those of files for other accounts, each after its file's name and accounts. Denials cite them.
+    guardrails_elsewhere: tuple[tuple[str, tuple[str, ...], Guardrail], ...] = ()
+
+    @classmethod
+    def among(cls, files: Sequence[MappingsFile], account: str, stack_account: str) -> Self:
+        """Returns what those of the files that apply to the account say about it."""
+        applying = tuple(file for file in files if file.applies_to(account, stack_account))
+        elsewhere = tuple(
+            (file.name, file.accounts, guardrail)
+            for file in files
+            if not file.applies_to(account, stack_account)
+            for guardrail in file.guardrails
+        )
+        return cls(account, applying, guardrails_elsewhere=elsewhere)
 
     @cached_property
     def _by_key(self) -> dict[str, list[tuple[str, Mapping]]]:

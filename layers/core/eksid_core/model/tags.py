@@ -34,6 +34,10 @@ _ASKS: dict[str, tuple[str, Callable[[str, Vocabulary], Ask]]] = {
 }
 _SHARED = ("clusters", "expires")  # a suffixed set falls back on the plain ones
 NAMES = (*_SHARED, *_ASKS)
+_NEAR_PREFIX = re.compile(
+    r"[\W_]*(?P<prefix>eks[\W_]*id|[^\W_]+)(?:\.(?:io|com|dev|aws))?[\W_]*"
+    r"(?P<name>[^/:]+)(?:[/:](?P<suffix>.+))?"
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,26 @@ def our_tags(tags: Mapping[str, str]) -> dict[str, str]:
     folded = {"".join(key.lower().split()): tags[key] for key in plain}
     folded.pop(VERSION_TAG, None)
     return {key: folded[key] for key in sorted(folded) if key.startswith(PREFIX)}
+
+
+def misnamed_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """Returns the key that was probably meant, for each whose prefix is nearly `eksid/`.
+
+    eksid never reads such a tag, since an SCP that guards `eksid/*` does not guard it.
+    """
+    found = {}
+    for key in sorted(tags):
+        parts = _NEAR_PREFIX.fullmatch(key.strip().lower())
+        if parts and not our_tags({key: ""}) and _is_nearly_ours(parts["prefix"]):
+            name = _meant(parts["name"], NAMES)
+            suffix = f"/{parts['suffix']}" if parts["suffix"] else ""
+            found |= {key: PREFIX + name + suffix} if name else {}
+    return found
+
+
+def _is_nearly_ours(prefix: str) -> bool:
+    letters = "".join(words(prefix))
+    return letters == "eksid" or (len(letters) > 3 and misspelt(letters, "eksid"))
 
 
 def parse_tags(

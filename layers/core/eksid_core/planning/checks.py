@@ -13,6 +13,7 @@ from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import Selector
 from eksid_core.model.text import show_time
 from eksid_core.planning.grants import Grant
+from eksid_core.planning.near_guardrails import near_guardrail_fix
 from eksid_core.planning.revocations import unless_withdrawn
 from eksid_core.planning.world import World
 
@@ -83,14 +84,15 @@ def _within_guardrails(grant: Grant, world: World) -> Grant:
         objections.append((not guardrail.selector.matches(cluster), guardrail.name, *objection))
     if allowing:
         return max(allowing, key=lambda allowed: allowed.edit_trust)
+    near = near_guardrail_fix(grant, world)
     if not objections:
         text = f"No guardrail covers role {role}."
-        fix = "An administrator can add one to a mappings file and apply it."
+        fix = near or "An administrator can add one to a mappings file and apply it."
         return grant.refused("denied", Reason("no-guardrail", text, fix))
     objections.sort()
     allowed = "; ".join(f'"{name}" allows {allows}' for _, name, _, allows in objections[:3])
     text = f"No guardrail allows {objections[0][2]} for this role ({allowed})."
-    return grant.refused("denied", Reason("outside-guardrail", text))
+    return grant.refused("denied", Reason("outside-guardrail", text, near))
 
 
 # Each returns the grant itself, an amended one, or a refused one. Users see the names.

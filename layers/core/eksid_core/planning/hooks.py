@@ -60,6 +60,10 @@ class AccessHooks(Generic[S]):
         """Returns why `eksid adopt` must leave this resource alone, if it must."""
         return None
 
+    def fix_by_hand(self, spec: S, grant: Grant, world: World) -> str:
+        """Returns how a resource that is never adopted can come to agree with the grant."""
+        return "Ask for the same, or use another role."
+
 
 class DependencyHooks(Generic[S]):
     """For a kind that needs another, or that others need.

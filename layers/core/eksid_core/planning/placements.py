@@ -166,7 +166,7 @@ def _way_out(grant: Grant, desired: DesiredResource, live: Live, world: World) -
     if live.addon:
         return "Change the add-on's configuration."
     if never := kind.why_never_adopted(live.spec):
-        return f"{never} Ask for the same, or use another role."
+        return f"{never} {kind.fix_by_hand(live.spec, grant, world)}"
     if not (kind.adoptable and desired.want):
         return "Delete it."
     which = ["--principal", grant.arn] if grant.arn else ["--cluster", str(world.cluster.id)]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Annotated
 
@@ -165,15 +165,14 @@ class Files:
         )
         times = tuple((name, p.cause.time) for name, p in pointers.items() if p.cause.time)
         files = {**files, **{each.source: each.file for each in overrides.grants}}
-        applying = tuple(
-            files[name] for name in sorted(files) if files[name].applies_to(account, self._home)
-        )
+        applying = AppliedFiles.among([files[name] for name in sorted(files)], account, self._home)
+        latest = replace(applying, overrides=overrides, applied_at=times)
         known = self._applied.get(account)
         if len(self._applied) > _MOST_ACCOUNTS_KEPT:
             self._applied = {}
         # An unchanged one keeps the indexes that it has built.
-        if known is None or known != AppliedFiles(account, applying, overrides, times):
-            known = self._applied[account] = AppliedFiles(account, applying, overrides, times)
+        if known is None or known != latest:
+            known = self._applied[account] = latest
         return known
 
     def models(self, revisions: Iterable[str]) -> dict[str, MappingsFile]:

@@ -19,7 +19,11 @@ from eksid_core.model.policies import short_name
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import show_time
 from eksid_core.planning.checks import CheckedGrant
+from eksid_core.planning.digests import fingerprint
+from eksid_core.planning.grants import Grant
 from eksid_core.planning.mappings import ResolvedMapping, invalid_tags
+from eksid_core.planning.near_guardrails import is_passable, near_guardrail_fix, paths_allowing
+from eksid_core.planning.world import World
 
 
 def follow(case: Case) -> Chain:
@@ -95,7 +99,7 @@ def _mapping_links(case: Case) -> Iterator[Link]:
         yield from (ok(name, text) for name in checked.passed if (text := says.get(name)))
         if checked.failed:
             link = refusal(checked.failed, checked.grant)
-            yield replace(link, fix=_exact_fix(checked, mapping) or link.fix)
+            yield replace(link, fix=_exact_fix(checked, mapping, case.world) or link.fix)
 
 
 def _request(case: Case) -> Link:
@@ -113,20 +117,28 @@ def _request(case: Case) -> Link:
     return ok("request", f"Asked for by {grant.source}{through}.{why}")
 
 
-def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping) -> str:
+def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping, world: World) -> str:
     """Returns the field to change or the guardrail to add, if either would pass the check."""
     if checked.failed == "expiry":
         return f"Put a later time in {written_in(mapping, 'expires')}, or remove the request."
-    if checked.failed != "guardrail" or checked.grant.reason.code == "node-role":
+    grant = checked.grant
+    if checked.failed != "guardrail" or grant.reason.code == "node-role":
         return ""
-    role = Arn.parse(mapping.arn).path_and_name
-    guardrail = {
-        "name": re.sub(r"[^a-z0-9]+", "-", role.rpartition("/")[2].lower()).strip("-") or "role",
-        "roles": [role],
-        "clusters": str(mapping.selector),
-        **_allowance(checked.grant.ask),
-    }
-    return f"An administrator can add this under guardrails, and apply it: {json.dumps(guardrail)}"
+    steps = near_guardrail_fix(grant, world) or _new_guardrail(grant, mapping, world)
+    # A new path is offered only if it is passable.
+    if is_passable(grant, grant.arn, world) or paths_allowing(grant, world):
+        return steps
+    return f"First add {grant.arn} to the stack's PassableRoles. {steps}"
+
+
+def _new_guardrail(grant: Grant, mapping: ResolvedMapping, world: World) -> str:
+    role, account = Arn.parse(grant.arn).path_and_name, world.applied.account
+    # Each ask gets a name of its own, since a file refuses two guardrails of one name.
+    stem = re.sub(r"[^a-z0-9]+", "-", role.rpartition("/")[2].lower()).strip("-")[:40] or "role"
+    allows = {"roles": [role], "clusters": str(mapping.selector), **_allowance(grant.ask)}
+    guardrail = json.dumps({"name": f"{stem}-{fingerprint(allows)[:4]}", **allows})
+    where = "" if account == world.settings.account else f" in a file whose accounts has {account}"
+    return f"An administrator can add this under guardrails{where}, and apply it: {guardrail}"
 
 
 def _allowance(ask: Ask) -> dict[str, object]:

@@ -52,10 +52,24 @@ def denials(role: AskedRole, files: Sequence[MappingsFile]) -> list[Denial]:
     first: dict[tuple[str, str, str], Denial] = {}
     for account in _accounts(role, files):
         # Only the stack knows its own account, so a file without `accounts` counts in each.
-        applied = AppliedFiles(account, tuple(f for f in files if f.applies_to(account, account)))
-        for each in _in_account(role, applied):
+        for each in _in_account(role, AppliedFiles.among(files, account, account)):
             first.setdefault((each.source, each.kind, each.subject), each)
     return list(first.values())
+
+
+def hub_only(role: AskedRole, files: Sequence[MappingsFile]) -> Iterator[str]:
+    """Yields a sentence for each file without `accounts` that the role needs in a named account."""
+    for account in filter(_shown, _accounts(role, files)):
+        here = len([*_in_account(role, AppliedFiles.among(files, account, account))])
+        if len([*_in_account(role, AppliedFiles.among(files, account, _ANY_ACCOUNT))]) <= here:
+            continue
+        for file in files:
+            if not file.accounts and any(g.covers(_path_and_name(role)) for g in file.guardrails):
+                yield (
+                    f"The file {file.name} has no accounts, so it is only for the stack's own. "
+                    f"If {account} is a member account, the tags are denied there: "
+                    f"list it under accounts, with the stack's, or write accounts: all."
+                )
 
 
 def _path_and_name(role: AskedRole) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from eksid_core.model.principals import principal_key
-from eksid_core.model.tags import PREFIX, our_tags
+from eksid_core.model.tags import PREFIX, misnamed_tags, our_tags
 from eksid_core.model.text import Invalid
 
 _ROLE = re.compile(
@@ -68,7 +68,7 @@ def asked_role(written: str, tags: dict[str, str]) -> AskedRole:
 
 
 def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
-    """Parses KEY=VALUE tags. Returns them, and what IAM would refuse in them."""
+    """Parses KEY=VALUE tags. Returns them, and what IAM would refuse or eksid overlook."""
     problems = []
     tags: dict[str, str] = {}
     for each in written:
@@ -78,6 +78,8 @@ def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
         tags[key] = value
         if not equals:
             problems.append(f"{each}: write a tag as KEY=VALUE.")
+        elif meant := misnamed_tags({key: value}).get(key):
+            problems.append(f"{key}: eksid would not read this tag. Did you mean {meant}?")
         elif len(value) > 256:
             problems.append(f"{key}: IAM takes 256 characters. Move some to a set with a suffix.")
         elif refused := re.findall(r"[^\w\s.:/=+@-]", value):

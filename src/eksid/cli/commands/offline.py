@@ -11,7 +11,7 @@ from eksid.api.mappings import FileErrors
 from eksid.api.plan.denials import Denial
 from eksid.cli.ending import exit_with, show
 from eksid.cli.options import Json
-from eksid.cli.output import Exit, say, say_labelled
+from eksid.cli.output import Exit, say, say_labelled, say_warnings
 from eksid_core.model.names import count
 
 
@@ -45,11 +45,12 @@ def validate(
     exit_with(result, attention=bool(result.denied))
 
 
-def _say_denials(denials: list[Denial]) -> None:
+def _say_denials(denials: list[Denial], assumptions: list[str]) -> None:
     for denial in denials:
         what = " ".join(filter(None, (denial.kind, denial.subject, f"({denial.source})")))
         say_labelled(denial.state, what, f"For example on {denial.cluster}.", denial.reason)
-    if not denials:
+    say_warnings(assumptions)
+    if not (denials or assumptions):
         say("The guardrails allow them on every cluster that they could select.")
 
 
@@ -67,4 +68,4 @@ def _say_validation(result: offline.Validation, *, with_tags: bool, with_role: b
     if with_tags and not messages:
         say("The tags are valid.")
     if with_role and result.valid:
-        _say_denials(result.denied)
+        _say_denials(result.denied, result.assumptions)

@@ -1,5 +1,6 @@
 """What an access entry should be, and what it rests on."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from eksid_core.kinds.entry.services import LINKED, added_policies
 from eksid_core.kinds.entry.spec import Binding, Entry
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Group, NodeEntry, Setting, Username
+from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.policies import CLUSTER_ADMIN, policy_group, short_name
 from eksid_core.model.principals import Identity, key_of_arn
@@ -18,6 +20,7 @@ from eksid_core.planning.resources import Live, Step
 from eksid_core.planning.rules import IN_USE, Rules, awaiting
 from eksid_core.planning.world import World
 
+AUTO_NODE_POLICY = "AmazonEKSAutoNodePolicy"
 _NEED_PASS_ROLE = ("EC2_LINUX", "EC2_WINDOWS")
 BY_GITOPS = Reason(
     "needs-manifests",
@@ -153,6 +156,12 @@ class Entries(Rules[Entry]):
             return None
         return f"It is a node entry ({spec.type}), which its nodes depend on."
 
+    def fix_by_hand(self, spec: Entry, grant: Grant, world: World) -> str:
+        ask = grant.ask
+        if spec.type == "EC2" and isinstance(ask, Access) and ask.policy == AUTO_NODE_POLICY:
+            return give_auto_node_policy(grant.arn, world.cluster)
+        return f"Ask for type: {spec.type} instead, or use another role."
+
     def made_by_people(self, name: str, spec: Entry) -> Entry | None:
         if not spec.service:
             return spec
@@ -163,6 +172,17 @@ class Entries(Rules[Entry]):
 
     def dead(self, live: Live, identity: Identity) -> bool:
         return identity.is_newer_than(live.created)
+
+
+def give_auto_node_policy(arn: str, cluster: Cluster) -> str:
+    """Returns the fix for someone else's entry of type EC2 that lacks its policy."""
+    policy = f"arn:{cluster.partition}:eks::aws:cluster-access-policy/{AUTO_NODE_POLICY}"
+    command = (
+        f"aws eks associate-access-policy --region {cluster.id.region} "
+        f"--cluster-name {cluster.id.name} --principal-arn {shlex.quote(arn)} "
+        f"--policy-arn {policy} --access-scope type=cluster"
+    )
+    return f"To give it {AUTO_NODE_POLICY}, run `{command}`."
 
 
 def binding_for(grant: Grant, applied: AppliedFiles) -> Grant | None:

@@ -70,8 +70,7 @@ def verdict_on(ask: Ask, policy: str, world: World, *, without_ours: bool = Fals
 
 def pod_remedy(ask: Ask, verdict: Verdict) -> str:
     """Returns the fix for a trust policy that refuses an association."""
-    # A policy that already narrows its pods is offered a statement that is narrow too.
-    share = trust.Share("", ask.subject, session_tags=_has_session_tags(ask) and bool(verdict.fix))
+    share = trust.Share("", ask.subject, session_tags=_has_session_tags(ask))
     (statement,) = trust.our_statements([share], "")
     del statement["Sid"]
     return verdict.remedy(statement)

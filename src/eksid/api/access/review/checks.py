@@ -19,7 +19,7 @@ from eksid_core.planning.revocations import REVOKED
 SOON = timedelta(days=14)
 IAM_REMEMBERS_DAYS = 400
 # What these say of a role is the same on whichever clusters it has access.
-ABOUT_THE_ROLE = ("pod-trust-too-wide", "unused-role")
+ABOUT_THE_ROLE = ("pod-trust-too-wide", "no-session-tags", "unused-role")
 _SYSTEM = "kube-system"  # Kubernetes lets some of the service accounts there write any RBAC
 
 
@@ -125,7 +125,13 @@ _WIDE_PODS = Concern(
     "low",
     "Can be given to other service accounts by whoever may pass it to an association",
     "Test aws:RequestTag/kubernetes-namespace and aws:RequestTag/kubernetes-service-account in "
-    "the trust policy. Without session tags, limit who has iam:PassRole on the role.",
+    "the trust policy.",
+)
+_NO_SESSION_TAGS = Concern(
+    "no-session-tags",
+    "info",
+    "Has an association without session tags, so its trust cannot name service accounts",
+    "Limit who has iam:PassRole on the role, or switch session tags on.",
 )
 _UNCLEAR_TRUST = Concern(
     "unclear-trust",
@@ -235,7 +241,9 @@ def pod_trust(survey: Survey) -> Iterator[Fact]:
         if extra:
             who = "any service account" if "*/*" in extra else some(extra, "service account")
             evidence = f"Its trust policy admits {who}."
-            yield from (Fact(_WIDE_PODS, arn, cluster, evidence) for cluster in clusters)
+            tagless = any(pod.session.tags is False for pod in pods)
+            concern = _NO_SESSION_TAGS if tagless else _WIDE_PODS
+            yield from (Fact(concern, arn, cluster, evidence) for cluster in clusters)
 
 
 def unused_roles(survey: Survey, days: int) -> Iterator[Fact]:
