@@ -20,14 +20,14 @@ from tests.support.fleet import arn
 
 # Between them, these use every permission of both templates, and try the SCP and trust policies.
 RUNS = {
-    "promises/test_the_stack.py": "every_action",
-    "promises/test_optional_permissions.py": "every_permission",
-    "cli/test_policies.py": "test_policies",
-    "controller/organization/test_commands.py": "every_permission",
-    "controller/organization/test_spoke.py": "test_spoke",
-    "readiness/test_pipelines.py": "neither_grant or pipeline_waits or hubs_pipeline",
-    "kinds/test_nodes.py": "entries_of_every_type or two_clusters_share",
-    "evaluator/more_runs.py": "more_runs",
+    "flows/promises/test_the_stack.py": "every_action",
+    "flows/promises/test_optional_permissions.py": "every_permission",
+    "flows/commands/test_policies.py": "test_policies",
+    "flows/organization/test_commands.py": "every_permission",
+    "flows/organization/test_spoke.py": "test_spoke",
+    "unit/readiness/test_pipelines.py": "neither_grant or pipeline_waits or hubs_pipeline",
+    "flows/kinds/test_nodes.py": "entries_of_every_type or two_clusters_share",
+    "external/evaluator/more_runs.py": "more_runs",
 }
 STRANGER = "999999999999"
 EVERYTHING = [{"Effect": "Allow", "Action": "*", "Resource": "*"}]
