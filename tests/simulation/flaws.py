@@ -179,6 +179,8 @@ def an_account_that_left_is_not_shown(patch):
 
 def an_owners_statement_is_not_watched(patch):
     patch(desired.DesiredResource, "lingers", property(lambda _: False))
+    patch(placements, "_outlasts", lambda *_: False)
+    ended_irsa_is_forgotten(patch)
 
 
 def ended_irsa_is_forgotten(patch):
