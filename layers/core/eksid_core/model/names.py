@@ -1,7 +1,10 @@
 """Matches the names that users give clusters and principals, and words them in messages."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
@@ -9,45 +12,78 @@ from eksid_core.model.commands import command
 from eksid_core.model.principals import permission_set_of
 from eksid_core.model.text import did_you_mean, matches
 
+_NAME = r"(?P<name>[\w+=,.@-]{1,128})"
+_PATH = r"(?P<path>(?:[!-~]{1,510}/)?)"
+_ACCOUNT = r"(?P<account>\d{12})"
+_FORMS = (
+    rf"arn:[a-z-]+:iam::{_ACCOUNT}:(?P<kind>role|user|group)/{_PATH}{_NAME}",
+    rf"arn:[a-z-]+:sts::{_ACCOUNT}:assumed-(?P<kind>role)/{_NAME}/[\w+=,.@-]{{1,64}}",
+    rf"(?P<kind>role|user|group|permission-set)/{_PATH}{_NAME}",
+    rf"(?!arn:)/?{_PATH}{_NAME}",
+)
+
+
+class PrincipalName(NamedTuple):
+    """A principal as a command names it. A part that was left out is empty, and fits any."""
+
+    name: str
+    kind: str = ""  # role, user, group or permission-set
+    account: str = ""
+    path: str = ""  # such as apps/. IAM's names are unique without it, so `fits` ignores it.
+
+    def fits(self, kind: str, name: str, account: str = "") -> bool:
+        """Whether it names this principal. An empty kind or account stands for any."""
+        parts = ((self.kind, kind), (self.account, account))
+        return self.name.lower() == name.lower() and all(a == b for a, b in parts if a and b)
+
+
+@lru_cache(maxsize=256)
+def principal_name(written: str) -> PrincipalName | None:
+    """Parses any way of naming one principal, or returns None. A session stands for its role."""
+    for form in () if "*" in written else _FORMS:
+        if found := re.fullmatch(form, written.strip(), re.ASCII | re.IGNORECASE):
+            name = PrincipalName(**found.groupdict())
+            return name._replace(kind=name.kind.lower())
+    return None
+
+
+def cluster_name(written: str) -> tuple[str, str, str]:
+    """Splits NAME, REGION/NAME, ACCOUNT/REGION/NAME or an ARN into the three, with `*` for any."""
+    if (arn := Arn.parse(written := written.strip())).type == "cluster":
+        return arn.account, arn.region, arn.path_and_name
+    *_, account, region, name = "*", "*", *written.split("/", 2)
+    return account, region, name
+
 
 def names_cluster(written: str | None, cluster: ClusterId | None) -> bool:
-    """Whether a filter names the cluster.
-
-    It may be NAME, REGION/NAME, ACCOUNT/REGION/NAME or an ARN, with `*` for any text.
-    """
+    """Whether a filter names the cluster, in a form of `cluster_name`'s, with `*` for any text."""
     if written is None or cluster is None:
         return written is None
-    if written.startswith("arn:"):
-        return written.endswith(f":{cluster.region}:{cluster.account}:cluster/{cluster.name}")
-    forms = (cluster.name, f"{cluster.region}/{cluster.name}", str(cluster))
-    return matches(written, forms[min(written.count("/"), 2)])
+    return all(map(matches, cluster_name(written), (cluster.account, cluster.region, cluster.name)))
 
 
 def may_name_account(written: str | None, account: str) -> bool:
     """Whether a filter for `names_cluster` could name a cluster in this account."""
-    if written and written.startswith("arn:"):
-        return f":{account}:" in written
-    return not written or written.count("/") < 2 or matches(written.partition("/")[0], account)
+    return not written or matches(cluster_name(written)[0], account)
 
 
 def names_principal(written: str | None, arn: str | None, *via: str | None) -> bool:
-    """Whether a filter names the principal.
-
-    It may be the name, or path and name, either after role/ or user/, or the ARN, with `*` for any
-    text.
+    """Whether a filter names the principal, in a form of `principal_name`'s or by a pattern.
 
     A permission set's role also goes by the set's name. `via` adds the keys of groups and
     permission sets through which the principal has something.
     """
     if written is None:
         return True
-    collections = filter(None, (*via, arn and permission_set_of(arn)))
-    forms = [form for key in collections for form in (key, key.partition("/")[2])]
-    if arn:
-        parts = Arn.parse(arn)
-        forms += (arn, parts.resource, parts.path_and_name)
-        forms += (f"{parts.type}/{parts.name}", parts.name)
-    return any(matches(written.lower(), form.lower()) for form in forms)
+    parts = Arn.parse(arn or "")
+    keys = [key for key in (*via, arn and permission_set_of(arn)) if key]
+    keys += [f"{parts.type}/{parts.name}"] if arn else []
+    names = [key.partition("/")[::2] for key in keys]
+    if one := principal_name(written):
+        return any(one.fits(kind, name, parts.account) for kind, name in names)
+    forms = [*keys, *(name for _, name in names)]
+    forms += (arn, parts.resource, parts.path_and_name) if arn else ()
+    return any(matches(written.strip().lower(), form.lower()) for form in forms)
 
 
 def no_such_cluster(
@@ -71,7 +107,10 @@ def no_such_principal(written: str, principals: Iterable[tuple[str | None, str |
         for each in (arn and (permission_set_of(arn) or arn), via)
         if each
     }
-    return f"Nothing matches --principal {written}.{near_names(written, names)}"
+    one = principal_name(written)
+    return (
+        f"Nothing matches --principal {written}.{near_names(one.name if one else written, names)}"
+    )
 
 
 def near_names(written: str, names: Iterable[str]) -> str:

@@ -1,26 +1,16 @@
 """An order to keep a principal out of every cluster, whatever asks for it."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal, cast
 
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
+from eksid_core.model.names import principal_name
 from eksid_core.model.principals import permission_set_of
 from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid
 
 PrincipalKind = Literal["role", "user", "permission-set"]
-
-_NAME = r"(?P<name>[\w+=,.@-]{1,64})"
-_PATH = r"(?:[!-~]{1,510}/)?"
-_FORMS = (
-    _NAME,
-    rf"(?P<kind>role|user)/{_PATH}{_NAME}",
-    rf"(?P<kind>permission-set)/{_NAME}",
-    rf"arn:[a-z-]+:iam::(?P<account>\d{{12}}):(?P<kind>role|user)/{_PATH}{_NAME}",
-    rf"arn:[a-z-]+:sts::(?P<account>\d{{12}}):assumed-(?P<kind>role)/{_NAME}/[\w+=,.@-]{{1,64}}",
-)
 
 
 @dataclass(frozen=True)
@@ -71,11 +61,9 @@ def parse_target(written: str) -> Revocation:
     """Parses whom to revoke. A session's ARN stands for its role."""
     if {*written} & {"*", "?"}:
         raise Invalid(f"{written[:200]!r} is a pattern. Name one role, user or permission set.")
-    for form in _FORMS:
-        if match := re.fullmatch(form, written.strip(), re.ASCII):
-            parts = match.groupdict()
-            kind = cast("PrincipalKind | None", parts.get("kind"))
-            return Revocation(parts["name"].lower(), kind, parts.get("account"))
+    if (one := principal_name(written)) and one.kind != "group" and len(one.name) <= 64:
+        kind = cast("PrincipalKind | None", one.kind or None)
+        return Revocation(one.name.lower(), kind, one.account or None)
     raise Invalid(
         f"{written[:200]!r} is not a role, user or permission set. Give its name, role/NAME, "
         "user/NAME, permission-set/NAME, or the ARN of a role, a user or a session."

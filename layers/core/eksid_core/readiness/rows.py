@@ -8,6 +8,7 @@ from eksid_core.adapters.progress import progress
 from eksid_core.controller.unworked import account_left, current_records
 from eksid_core.kinds import RULES
 from eksid_core.kinds.node_policy.spec import Attachment
+from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
@@ -171,6 +172,7 @@ class AccountState:
     clusters: Sequence[tuple[Cluster, Sequence[Record]]]
     freshness: Freshness = field(default_factory=Freshness)
     left: bool = False  # the stack no longer manages it
+    outsiders: Outsiders | None = None  # without it, nothing is read from IAM
 
     def rows(self, partition: str) -> Iterator[Row]:
         """Yields the account's grants and failed reads, marking those that are stale."""
@@ -244,8 +246,10 @@ class AccountState:
             superseded = {
                 g.id: r for r in records if r.ending_since for g in r.grants if g.in_force
             }
+            made = {g.id: r.seen.created for r in records if r.seen for g in r.grants}
             for grant in _as_usable(grants, self.applied):
-                row, record = row_of(grant, id, cluster.id), superseded.get(grant.id)
+                row = self._checked_row(grant, cluster, made.get(grant.id))
+                record = superseded.get(grant.id)
                 if record and record.seen and row.ready:
                     has = RULES.of(record.key).describe(record.seen.spec)
                     text = f"Its resource gives more than is asked for: {has}. {row.reason}"
@@ -275,6 +279,16 @@ class AccountState:
                 for cluster_id in reached:
                     if (cluster_id, grant.id) not in recorded:
                         yield row_of(self._unplaced(grant, QUEUED), id, cluster_id)
+
+    def _checked_row(self, grant: Grant, cluster: Cluster, made: datetime | None) -> Row:
+        """Returns the grant's row, blocked if a principal that the table lacks is at fault."""
+        row = row_of(grant, self.applied.account, cluster.id)
+        if not (self.outsiders and row.ready):
+            return row
+        fault, doubt = self.outsiders.judge(grant, cluster, made)
+        if fault:
+            return replace(row, state="blocked", reason=str(fault), code=fault.code)
+        return replace(row, reason=str(doubt), code=doubt.code) if doubt and not row.code else row
 
     def _settings(self, recorded: Set[tuple[ClusterId, tuple[str, ...]]]) -> Iterator[Row]:
         id, clusters = self.applied.account, [c for c, _ in self.clusters if not c.gone]
@@ -339,7 +353,12 @@ class AccountState:
 
 
 def recorded_account(
-    stack: Stack, account: str, *, grants_only: bool = False, left: bool = False
+    stack: Stack,
+    account: str,
+    outsiders: Outsiders | None = None,
+    *,
+    grants_only: bool = False,
+    left: bool = False,
 ) -> AccountState:
     """Returns one account as the table has it.
 
@@ -355,12 +374,16 @@ def recorded_account(
         list(zip(clusters, progress(records, len(clusters), "Reading clusters"), strict=True)),
         freshness_of(stack, account),
         left,
+        outsiders,
     )
 
 
 def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[AccountState]:
     """Returns every account, with those that have left."""
-    managed = [recorded_account(stack, id, grants_only=grants_only) for id in stack.accounts()]
+    outsiders = None if grants_only else Outsiders(stack)
+    managed = [
+        recorded_account(stack, id, outsiders, grants_only=grants_only) for id in stack.accounts()
+    ]
     return managed + [recorded_account(stack, id, left=True) for id in stack.former_accounts()]
 
 

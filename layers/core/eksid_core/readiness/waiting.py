@@ -1,6 +1,5 @@
 """Makes the stack read some clusters or principals afresh, and waits until it has finished."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.controller.reading import read_cluster
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
+from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
@@ -18,8 +18,9 @@ from eksid_core.model.names import (
     names_principal,
     no_such_cluster,
     no_such_principal,
+    principal_name,
 )
-from eksid_core.model.principals import Principal, is_foreign, is_local, key_of_arn, principal_key
+from eksid_core.model.principals import Principal, is_foreign, is_local, principal_key
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
@@ -95,6 +96,8 @@ class Waiter:
                 rows = self._rows(self._recorded()) + self._items(unreadable)
                 error.result = Readiness(False, rows, stale_notes(rows))
                 raise
+        outsiders = Outsiders(self.stack)
+        accounts = [replace(account, outsiders=outsiders) for account in accounts]
         rows, principal = self._rows(accounts), self.selection.principal
         rows += table_rows(self.stack, self.accounts[0])
         ready = is_ready(rows, for_principal=not self.selection.is_whole_cluster)
@@ -117,6 +120,7 @@ class Waiter:
             if not any(names_principal(principal, *pair) for pair in every):
                 hints.append(no_such_principal(principal, every))
         warnings = agent_warnings(self.stack, (r for r in rows if r.account not in self.closed))
+        warnings += sorted({row.reason for row in rows if row.ready and row.code == "not-checked"})
         warnings += stale_notes(rows) + [
             f"The spoke in {account} does not let the ready function in, so changes whose events "
             "are still on their way were not seen. Give that spoke the hub's ReadyRoleArn."
@@ -293,12 +297,10 @@ def refresh_principals(
 
 def _one_principal(written: str, account: str) -> str | None:
     """Returns the principal's key, if the text can mean only one. That saves a listing."""
-    if "*" in written:
+    one = principal_name(written)
+    if one is None or one.kind not in ("role", "user"):
         return None
-    if written.startswith("arn:"):
-        return key_of_arn(written, account)
-    typed = re.fullmatch(r"(role|user)/([^/]+)", written)
-    return principal_key(typed[1], typed[2]) if typed else None
+    return principal_key(one.kind, one.name) if one.account in ("", account) else ""
 
 
 def _still_stale(stack: Stack, applied: AppliedFiles, keys: list[str]) -> list[str]:

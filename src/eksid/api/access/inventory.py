@@ -45,9 +45,7 @@ class Question:
     cluster: str | None = None
     principal: str | None = None
     namespace: str | None = None
-    # List every role and user, to find IRSA that nothing asks for, and to judge target roles and
-    # other accounts' principals.
-    whole_iam: bool = False
+    whole_iam: bool = False  # list every role and user, to find IRSA that nothing asks for
 
     def check(self) -> None:
         """Raises `Invalid` if the namespace is not one."""
@@ -163,7 +161,7 @@ def who(stack: Stack, question: Question) -> Inventory:
             history = _read_history(stack, fleet, inventory, access)
         overrides = stack.store.files.overrides.current()
     inventory.failures += (item.gap for item in unreadable)
-    judge = Judge(inventory.iam, overrides, stack.settings, inventory.taken, question.whole_iam)
+    judge = Judge(inventory.iam, overrides, stack.settings, inventory.taken)
     judged = (judge.judged(each, described[each.cluster_id]) for each in access)
     narrowing.fill(inventory, list(with_origins(judged, history, described.values())))
     return inventory
@@ -228,14 +226,14 @@ def _read_iam(
     asked: list[AskedIrsa],
 ) -> None:
     """Reads the principals that the access is judged by. A listing can lag, so it is not final."""
-    whole = inventory.question.whole_iam
+    arns = {arn for each in access for arn in each.roles}
     for account in stack.accounts():
-        if not may_name_account(inventory.question.cluster, account):
-            continue
         roles = {each.role for each in asked if each.cluster.id.account == account}
-        arns = {each.principal for each in access if each.account == account}
-        arns |= {arn for each in access for arn in each.roles} if whole else set()
         keys = roles | {key for arn in arns if not is_foreign(key := key_of_arn(arn, account))}
+        named = may_name_account(inventory.question.cluster, account)
+        if not (named or keys):
+            continue
+        whole = named and inventory.question.whole_iam
         gap = f"IAM in {account}, so dead entries are not flagged"
         gap += ", and the IRSA roles of the account are left out" if roles else ""
         with fleet.noting(gap):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from eksid.api.access.model import Access
+from eksid_core.kinds.association.target import judge_target
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import Overrides
 from eksid_core.model.principals import account_of, is_foreign, key_of_arn
@@ -27,20 +28,19 @@ class Judge:
     overrides: Overrides
     settings: Settings
     now: datetime
-    whole_iam: bool  # target roles and other accounts' principals were read too
 
     def judged(self, access: Access, cluster: Cluster) -> Access:
         """Returns the access with its gravest caveat, and with `dead` if it lets nobody in."""
-        arns = access.roles if self.whole_iam else (access.principal,)
         refusal, caveat = self._trust(access, cluster)
+        unusable, doubt = self._target(access, cluster)
+        caveat = caveat or doubt
         if not access.caveat:
             access = access.with_caveat(caveat)
         if access.behind and all(grant.is_overdue(self.now) for grant in access.behind):
             access = access.with_caveat(overdue(access.behind[0].reason))
-        for revocation in filter(None, map(self.overrides.revocation_of, arns)):
+        for revocation in filter(None, map(self.overrides.revocation_of, access.roles)):
             access = access.with_caveat(revoked(revocation))
-        dead = next(filter(None, [refusal, *(self._absence(access, arn) for arn in arns)]), None)
-        if dead is None:
+        if not (dead := refusal or self._absence(access) or unusable):
             return access
         fix = _SYNC if access.owner == "eksid" else _REMOVE
         return replace(access, dead=dead.text, code=dead.code, fix=dead.fix or fix)
@@ -57,16 +57,20 @@ class Judge:
             return verdict.refusal(fix), NO_REASON
         return NO_REASON, verdict.caveat if verdict else NO_REASON
 
-    def _absence(self, access: Access, arn: str) -> Reason:
+    def _target(self, access: Access, cluster: Cluster) -> tuple[Reason, Reason]:
+        """Why the pods cannot go on to the target role, or else any doubt about that."""
+        arn, role = access.target_role, reading_of(access.principal, self.iam)
+        if not (arn and role and account_of(arn) in self.iam):
+            return NO_REASON, NO_REASON
+        target, tags = reading_of(arn, self.iam), bool(access.session.tags)
+        return judge_target(cluster, access.subject, role.identity.arn, arn, target, tags=tags)
+
+    def _absence(self, access: Access) -> Reason:
         """Why the principal that the access was made for is gone, if IAM shows that it is."""
-        account = account_of(arn)
-        key, is_target = key_of_arn(arn, account), arn != access.principal
-        was_read = account in self.iam and (self.whole_iam or account == access.account)
-        if is_foreign(key) or not was_read:
+        account = account_of(access.principal)
+        if is_foreign(key := key_of_arn(access.principal, account)) or account not in self.iam:
             return NO_REASON
         kind, reading = key.partition("/")[0], self.iam[account].get(key)
-        if reading is None and is_target:
-            return Reason("no-such-principal", f"{arn} does not exist.", _REMOVE)
         if reading is None:
             text = "The role was deleted." if kind == "role" else "The user was deleted or renamed."
             return Reason("no-such-principal", text)

@@ -13,6 +13,7 @@ from eksid.api.explain.selectors import selector_link, written_in
 from eksid.api.explain.strays import stray_tags
 from eksid_core.kinds import kind_named
 from eksid_core.kinds.explanation import Case, Link, broken, ok, refusal, wait_for
+from eksid_core.kinds.outsiders import Outsiders, outsider_of
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.policies import short_name
@@ -37,7 +38,10 @@ def follow_unasked(case: Case) -> Chain:
     own = kind_named(case.desired.key.kind).links
     text = f"{described(case, case.live)} Nothing in eksid is served by it."
     first = Link("resource", "note", text, state="unmanaged")
-    return _chain(case, itertools.chain([first], (link(case) for link in own.before + own.after)))
+    if reason := case.desired.record.foreign_reason(case.live):
+        first = broken("resource", reason, "unmanaged")
+    links = (link(case) for link in (*own.before, _outsider, *own.after))
+    return _chain(case, itertools.chain([first], links))
 
 
 def invalid_tags_link(mapping: ResolvedMapping) -> Link:
@@ -79,7 +83,19 @@ def _links(case: Case) -> Iterator[Link | None]:
         yield (
             refusal("conflict", decided) if decided and not decided.wanted else resource_link(case)
         )
-    yield from (link(case) for link in own.after)
+    yield from (link(case) for link in (_outsider, *own.after))
+
+
+def _outsider(case: Case) -> Link | None:
+    """Returns the link for a target role, or a principal of another account, if it is in doubt."""
+    if outsider_of(case.grant) is None:
+        return None
+    made = case.live.created if case.live else None
+    fault, doubt = Outsiders(case.facts.stack).judge(case.grant, case.world.cluster, made)
+    name = "target" if isinstance(case.grant.ask, PodIdentity) else "principal"
+    if fault:
+        return broken(name, fault, "blocked" if case.mapping else "")
+    return Link(name, "unknown", doubt.text) if doubt else None
 
 
 def _mapping_links(case: Case) -> Iterator[Link]:

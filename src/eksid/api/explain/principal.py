@@ -1,6 +1,6 @@
 """Explains what a role or user has, and why it has no more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -9,22 +9,28 @@ from eksid.api.explain.answers import Chain
 from eksid.api.explain.chain import follow, invalid_tags_link
 from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.resource import described
+from eksid.api.explain.service_account import is_served, unasked_association
 from eksid.api.fleet import FleetReader
 from eksid_core.kinds import RULES
+from eksid_core.kinds.association.driver import AssociationReader
+from eksid_core.kinds.association.rules import Associations
+from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.explanation import Case, Link, broken, ok
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Username
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.names import some
+from eksid_core.model.names import PrincipalName, names_principal, principal_name, some
 from eksid_core.model.principals import (
     SSO_PATH,
     is_foreign,
     key_of_arn,
     parse_principal,
+    permission_set_of,
     principal_key,
 )
 from eksid_core.model.reasons import Reason
+from eksid_core.model.text import Invalid
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.mappings import ResolvedMapping, cluster_mappings
@@ -32,13 +38,19 @@ from eksid_core.planning.revocations import revoked
 from eksid_core.stack import Stack
 
 _MOST_MEMBERS = 3
+_SET = "permission-set"
 
 
 def explain_principal(
     stack: Stack, fleet: FleetReader, written: str, cluster: str | None
 ) -> list[Chain]:
     """Returns the chains of a role, user, IAM group or permission set, in every account."""
-    keys = {id: _possible_keys(written, id) for id in stack.accounts()}
+    if (name := principal_name(written)) is None:
+        raise Invalid(
+            f"{written[:200]!r} is not an IAM role or user. Give one name, with no *, or an ARN."
+        )
+    if name.kind in ("", "role"):
+        parse_principal("role", name.name[:64])  # refuses a service-linked role
     ids = fleet.clusters(stack, cluster)
     chains: list[Chain] = []
     # Most accounts know nothing of a given principal, which is news only if none does.
@@ -46,15 +58,17 @@ def explain_principal(
 
     def explain(account: AccountFacts, key: str) -> list[Chain]:
         mappings, named = account.mappings(key, account.fresh.get(key)), cluster is not None
-        ask = partial(_on_cluster, key=key, mappings=mappings, named=named)
+        ask = partial(_on_cluster, fleet=fleet, key=key, mappings=mappings)
         found = _without_idle_misses(account.on_clusters(fleet, ids, ask), named=named)
         return found if fleet.failures else [*found, *_unplaced(mappings, found)]
 
-    for id in keys:
+    for id in stack.accounts():
         with nullcontext() if id == stack.settings.account else fleet.noting(id):
             account = AccountFacts(stack, id)
-            key = _chosen(account, keys[id])
-            if collection := _collection(account, key, written):
+            keys = _possible_keys(account, name)
+            known = _known(account, keys)
+            collections = _collections(account, name, search=not known)
+            for collection in collections:
                 members = _members(account, collection)
                 chains.append(_membership(account, collection, members))
                 for member in members[:_MOST_MEMBERS]:
@@ -62,26 +76,37 @@ def explain_principal(
                     chains += (
                         found if found or fleet.failures else [_unasked(account, member, member)]
                     )
-            elif found := explain(account, key):
-                chains += found
-            else:
-                idle.append((bool(account.readings.get(key)), _unasked(account, key, written)))
+            for key in known or ([] if collections else keys[:1]):
+                if found := explain(account, key):
+                    chains += found
+                else:
+                    idle.append((bool(account.readings.get(key)), _unasked(account, key, written)))
     if chains or fleet.failures:
         return chains
+    if not idle:
+        raise Invalid(f"No mapping names {written}. Check the name, or ask about a member.")
     return [chain for exists, chain in idle if exists] or [idle[0][1]]
 
 
-def _possible_keys(written: str, account: str) -> list[str]:
-    """Returns the keys that the name may stand for, likeliest first."""
-    if written.startswith("arn:"):
-        if ":assumed-role/" in written and Arn.parse(written).account == account:
-            return _possible_keys(f"role/{written.split('/')[1]}", account)
-        parse_principal("user" if ":user/" in written else "role", written)
-        return [key_of_arn(written, account)]
-    kind, slash, _ = written.partition("/")
-    name = parse_principal("user" if kind == "user" else "role", written.rpartition("/")[2]).written
-    kinds = [kind] if slash and kind in ("role", "user") else ["role", "user"]
-    return [principal_key(kind, name) for kind in kinds]
+def _possible_keys(account: AccountFacts, name: PrincipalName) -> list[str]:
+    """Returns the keys of the roles and users that the name may stand for, likeliest first."""
+    kinds = [kind for kind in ("role", "user") if name.kind in ("", kind)]
+    outsiders = [
+        key
+        for key in account.applied.mappings
+        if is_foreign(key) and name.fits((arn := Arn.parse(key)).type, arn.name, arn.account)
+    ]
+    if name.account in ("", account.id):
+        return [principal_key(kind, name.name) for kind in kinds] + outsiders
+    start = f"arn:{account.stack.settings.partition}:iam::{name.account}"
+    return outsiders or [f"{start}:{kind}/{name.path}{name.name}" for kind in kinds]
+
+
+def _known(account: AccountFacts, keys: list[str]) -> list[str]:
+    """Returns those of the principals that exist, are asked for, or were."""
+    account.read(keys)
+    known = (account.fresh, account.stored, account.applied.mappings)
+    return [key for key in keys if account.readings.get(key) or any(key in each for each in known)]
 
 
 def _members(account: AccountFacts, collection: str) -> list[str]:
@@ -92,13 +117,16 @@ def _members(account: AccountFacts, collection: str) -> list[str]:
     return members
 
 
-def _collection(account: AccountFacts, key: str, written: str) -> str | None:
-    """Returns the mapped IAM group or permission set meant. A bare name prefers a role or user."""
-    kind, _, name = written.rpartition("/")
-    if not kind and (account.readings.get(key) or key in account.fresh):
-        return None
-    keys = (principal_key(k, name) for k in ("group", "permission-set") if kind in ("", k))
-    return next((key for key in keys if key in account.applied.collections), None)
+def _collections(account: AccountFacts, name: PrincipalName, *, search: bool) -> list[str]:
+    """Returns the mapped groups and permission sets of that name, or else a set that IAM has."""
+
+    def named(keys: Iterable[str]) -> list[str]:
+        return sorted({key for key in keys if name.fits(*key.split("/", 1), account.id)})
+
+    if (mapped := named(account.applied.collections)) or not search:
+        return mapped
+    everyone = account.stack.iam(account.id).read_all() if name.kind in ("", _SET) else {}
+    return named(filter(None, (permission_set_of(each.identity.arn) for each in everyone.values())))
 
 
 def _membership(account: AccountFacts, collection: str, members: list[str]) -> Chain:
@@ -117,14 +145,6 @@ def _membership(account: AccountFacts, collection: str, members: list[str]) -> C
     return Chain((broken("members", Reason("no-members", text, fix), "pending"),))
 
 
-def _chosen(account: AccountFacts, keys: list[str]) -> str:
-    for key in keys:
-        account.read([key])
-        if account.readings.get(key) or key in account.fresh or key in account.stored:
-            return key
-    return keys[0]
-
-
 def _arn(account: AccountFacts, key: str) -> str:
     if reading := account.readings.get(key):
         return reading.identity.arn
@@ -135,7 +155,7 @@ def _arn(account: AccountFacts, key: str) -> str:
 
 
 def _on_cluster(
-    facts: ClusterFacts, *, key: str, mappings: list[ResolvedMapping], named: bool
+    facts: ClusterFacts, *, fleet: FleetReader, key: str, mappings: list[ResolvedMapping]
 ) -> list[Chain]:
     account, from_cluster = facts.account, cluster_mappings(facts.world)
     mappings = mappings + [m for m in from_cluster if key_of_arn(m.arn, account.id) == key]
@@ -161,9 +181,30 @@ def _on_cluster(
     ]
     chains = [follow(case) for case in cases] + list(_not_taken(facts, mappings))
     entry = resources[ResourceKey.of(Entries.name, arn)]
-    if arn and (named or not mappings) and not entry.wanted and not entry.record.claim:
+    if arn and not entry.wanted and not entry.record.claim:
         chains += _others_entry(facts, entry, key, arn)
-    return chains
+    served = {case.desired.key for case in cases if is_served(case)}
+    return chains + list(_others_associations(facts, fleet, arn, served))
+
+
+def _others_associations(
+    facts: ClusterFacts, fleet: FleetReader, arn: str, served: set[ResourceKey]
+) -> Iterator[Chain]:
+    """Yields the role's associations that serve none of its grants. No listing shows the role."""
+    if ":role/" not in arn or facts.id.self_managed or not facts.world.cluster.usable:
+        return
+    reader = AssociationReader(partial(facts.stack.aws, facts.id.account), facts.world.cluster)
+    refs = {ResourceKey.of(Associations.name, name): ref for name, ref in reader.listing().items()}
+    keys = sorted(refs.keys() - served)
+    if keys and not facts.world.cluster.ignored:  # elsewhere, eksid keeps its own as recorded
+        records = facts.stack.store.read_records(facts.id)
+        keys = [key for key in keys if not (key in records and records[key].claim)]
+    found = fleet.calls(facts.id).map(lambda key: reader.observe(key.name, refs[key]), keys)
+    for key, live in zip(keys, found, strict=True):
+        if not (live and isinstance(spec := live.spec, Association)):
+            continue
+        if any(names_principal(arn, role) for role in (spec.role_arn, spec.target_role_arn)):
+            yield unasked_association(facts, key, spec)
 
 
 def _not_taken(facts: ClusterFacts, mappings: list[ResolvedMapping]) -> Iterator[Chain]:

@@ -10,7 +10,7 @@ from eksid.api.explain.near import Neighbours
 from eksid_core.kinds import RULES
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.explanation import Case, broken
-from eksid_core.model.asks import Irsa, PodIdentity
+from eksid_core.model.asks import Irsa, PodIdentity, parse_pod_identity
 from eksid_core.model.commands import command
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import key_of_arn
@@ -37,17 +37,28 @@ def explain_service_account(ask: PodIdentity, facts: ClusterFacts) -> list[Chain
 
     # The pod gets what the association says, whatever eksid was asked for.
     if spec and not any(_serves(spec, case) for case in cases):
-        actual = replace(
-            ask,
-            target_role_arn=spec.target_role_arn,
-            disable_session_tags=spec.disable_session_tags,
-            policy=spec.policy,
-        )
-        grant = Grant("", actual, holders[0], spec.role_arn)
-        chains.append(follow_unasked(Case(facts, facts.resources({key}, holders)[key], grant)))
+        chains.append(unasked_association(facts, key, spec))
     if unasked and all(chain.state == "unmatched" for chain in chains):
         chains.insert(0, _unasked(ask, facts, neighbours))
     return chains
+
+
+def unasked_association(facts: ClusterFacts, key: ResourceKey, spec: Association) -> Chain:
+    """Returns the chain of a live association that serves no grant."""
+    ask = replace(
+        parse_pod_identity(key.name),
+        target_role_arn=spec.target_role_arn,
+        disable_session_tags=spec.disable_session_tags,
+        policy=spec.policy,
+    )
+    holder = key_of_arn(spec.role_arn, facts.id.account)
+    grant = Grant("", ask, holder, spec.role_arn)
+    return follow_unasked(Case(facts, facts.resources({key}, [holder])[key], grant))
+
+
+def is_served(case: Case) -> bool:
+    """Whether the grant's own chain shows its resource."""
+    return bool((case.recorded and case.recorded.placed) or (case.decided and case.decided.wanted))
 
 
 def _irsa_cases(facts: ClusterFacts, subject: str, roles: list[str]) -> list[Case]:

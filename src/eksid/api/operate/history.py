@@ -15,6 +15,7 @@ from eksid_core.model.names import (
     names_principal,
     no_such_cluster,
     no_such_principal,
+    principal_name,
 )
 from eksid_core.model.principals import is_collection
 from eksid_core.model.results import NotInJson
@@ -112,8 +113,12 @@ class _Search:
 
 
 def _is_order_about(written: str | None, whom: str) -> bool:
-    """Compares only the names, since an order may be about several accounts and kinds."""
-    return written is None or matches(*(e.rpartition("/")[2].lower() for e in (written, whom)))
+    """Whether the filter may name whom an order names, which can be several accounts and kinds."""
+    if written is None:
+        return True
+    if (one := principal_name(written)) and (other := principal_name(whom)):
+        return one.fits(other.kind, other.name, other.account)
+    return matches(*(each.rpartition("/")[2].lower() for each in (written, whom)))
 
 
 def _collections_by_source(stack: Stack) -> dict[str, str]:

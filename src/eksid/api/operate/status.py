@@ -32,7 +32,7 @@ class Status:
 
 
 def status(stack: Stack, cluster: str | None, principal: str | None, attention: bool) -> Status:
-    """Reads the grants from the table alone. With `attention`, only those that need it."""
+    """Reads the grants from the table. With `attention`, only those that need it."""
     with stack.store.table.watching() as unreadable:
         try:
             accounts = recorded_accounts(stack)

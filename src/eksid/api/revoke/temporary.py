@@ -3,18 +3,22 @@
 import shlex
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from eksid.api.connection import Connection
 from eksid.api.mappings.proposals import check_format
 from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
 from eksid.api.revoke.overrides import checked_reason, ordered
 from eksid_core.adapters.aws import AwsFailure
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import parse_access
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import Mapping, TemporaryGrant
+from eksid_core.model.names import cluster_name, principal_name
 from eksid_core.model.principals import (
     PrincipalRef,
     is_collection,
@@ -89,9 +93,9 @@ def read_request(
     reason: str | None,
 ) -> GrantRequest:
     """Parses the arguments of `grant`, and checks all that needs no stack."""
-    named = [parse_principal("role", role)] if role is not None else []
-    named += [parse_principal("user", user)] if user is not None else []
-    named += [parse_permission_set(permission_set)] if permission_set is not None else []
+    named = [_named("role", role)] if role is not None else []
+    named += [_named("user", user)] if user is not None else []
+    named += [_named("permission-set", permission_set)] if permission_set is not None else []
     if len(named) != 1:
         raise Invalid("Say who gets it, with one of --role, --user and --permission-set.")
     if clusters is None:
@@ -106,8 +110,49 @@ def read_request(
             f"--for {length}: a grant lasts at most {LONGEST_GRANT.days} days. "
             "For longer, write a mapping with expires."
         )
-    selector = parse_selector(clusters, wildcards=True)
+    selector = parse_selector(_terms(clusters), wildcards=True)
     return GrantRequest(named[0], selector, words, span, checked_reason(reason))
+
+
+def _named(kind: Literal["role", "user", "permission-set"], written: str) -> PrincipalRef:
+    """Parses a principal in any form that other commands take. `_resolved` completes it."""
+    one = principal_name(written)
+    if one and one.kind in ("", kind):
+        written = one.name
+        if kind != "permission-set" and (one.account or one.path):
+            written = f"arn:aws:iam::{one.account or '{account}'}:{kind}/{one.path}{one.name}"
+    return (
+        parse_permission_set(written)
+        if kind == "permission-set"
+        else parse_principal(kind, written)
+    )
+
+
+def _terms(written: str) -> str:
+    """Returns the selector for one cluster that is named as `--cluster` takes it, or the text."""
+    if "/" not in written or "=" in written or len(written.split()) > 1:
+        return written
+    parts = zip(("account", "region", "name"), cluster_name(written), strict=True)
+    return " ".join(f"{kind}:{value}" for kind, value in parts if value != "*") or "all"
+
+
+def _resolved(stack: Stack, ref: PrincipalRef, accounts: Sequence[str]) -> PrincipalRef:
+    """Returns the principal as IAM spells it: with its path, or a set's name in its own case."""
+    if ref.written.startswith("arn:"):
+        parts = Arn.parse(ref.written)
+        ref = replace(ref, written=":".join(("arn", stack.settings.partition, *parts[1:])))
+        if parts.name == parts.path_and_name and stack.admits(parts.account):
+            with suppress(AwsFailure):
+                key = ref.key(parts.account)
+                for found in stack.iam(parts.account).each([key]).values():
+                    return replace(ref, written=found.arn)
+    for account in accounts if ref.kind == "permission-set" else ():
+        with suppress(AwsFailure):
+            for role in stack.iam(account).read_all().values():
+                for key in role.member_of:
+                    if key.lower() == ref.key(account).lower():
+                        return replace(ref, written=key.partition("/")[2])
+    return ref
 
 
 def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
@@ -126,8 +171,10 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
             f"Check --clusters, or run `{command('sync')}`."
         )
     arns: set[str] = set()
+    accounts = sorted({each.id.account for each in clusters})
+    ref = _resolved(stack, ref, accounts)
     warnings, unread = list(_obstacles(stack, clusters)), False
-    for account in sorted({each.id.account for each in clusters}):
+    for account in accounts:
         applied = stack.store.files.applied(account)
         asks = [parse_access(w, applied.access_policies, wildcards=True) for w in request.access]
         try:

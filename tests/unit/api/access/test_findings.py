@@ -77,7 +77,7 @@ def reviewed(
     given = {(each.cluster, each.principal, each.subject) for each in ways if each.kind == "irsa"}
     trusted = irsa_access([], inventory.iam, inventory.described.values())
     ways += tuple(e for e in trusted if (e.cluster, e.principal, e.subject) not in given)
-    judge = Judge(inventory.iam, overrides or Overrides(), SETTINGS, NOW, whole_iam=True)
+    judge = Judge(inventory.iam, overrides or Overrides(), SETTINGS, NOW)
     inventory.access = [judge.judged(each, inventory.described[each.cluster_id]) for each in ways]
     policies = {ACCOUNT: {policy.name: policy} if policy else {}}
     return review.findings(Survey(inventory, policies), principal, 90)

@@ -7,6 +7,7 @@ from eksid_core.kinds.association.rules import trust_for
 from eksid_core.kinds.explanation import Case, KindLinks, Link, broken, ok, refusal, trusted
 from eksid_core.kinds.trust.rules import pod_remedy, verdict_on
 from eksid_core.model.asks import PodIdentity, Setting
+from eksid_core.model.principals import account_of
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
 
 
@@ -68,10 +69,10 @@ def _pod_advice(case: Case) -> Iterator[str]:
     assert isinstance(ask, PodIdentity)
     yield "Pods that are older than the association get no credentials from it: recreate them."
     if ask.target_role_arn:
-        yield (
-            f"Not checked: {ask.target_role_arn} must trust this role, and this role must be "
-            "allowed sts:AssumeRole and sts:TagSession on it."
-        )
+        target = ask.target_role_arn
+        trust = "" if case.facts.stack.admits(account_of(target)) else ", which must trust it"
+        actions = "sts:AssumeRole and sts:TagSession"
+        yield f"Not checked: this role must be allowed {actions} on {target}{trust}."
     if ask.policy:
         yield "The association's session policy narrows what the role may do."
     yield (

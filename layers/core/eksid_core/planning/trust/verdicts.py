@@ -71,12 +71,17 @@ class Verdict:
 class StsRequest:
     """A call to STS, as far as eksid can know it."""
 
-    principal_type: Literal["Service", "Federated"]
+    principal_type: Literal["Service", "Federated", "AWS"]
     principal: str
     actions: tuple[str, ...]  # all must be allowed
     keys: Mapping[str, Values]  # in lower case, since IAM reads keys in any case
     # The keys that only the trust policy narrows, each with whom it lets in if it does not.
     narrowed_by: tuple[tuple[str, str], ...] = ()
+    aliases: tuple[str, ...] = ()  # other names that a statement can give the principal
+
+    def is_among(self, names: Sequence[str]) -> bool:
+        """Whether any of a statement's principals is the one that calls."""
+        return any(name in names for name in (self.principal, *self.aliases))
 
     def values(self, key: str) -> Values:
         """Returns the request's values for a condition key, or None if they are unknown."""
@@ -110,6 +115,19 @@ def pod_request(
     keys |= {_TAG + tag: (value,) for tag, value in tags.items()}
     keys |= dict.fromkeys(("aws:tagkeys", "sts:transitivetagkeys"), tuple(tags))
     return StsRequest("Service", trust.PODS, trust.POD_ACTIONS, keys)
+
+
+def target_request(cluster: Cluster, subject: str, role: str, *, session_tags: bool) -> StsRequest:
+    """Returns what a pod's role sends to assume its target. The session's tags go with it."""
+    first, account = pod_request(cluster, subject, session_tags=session_tags), cluster.id.account
+    keys = {key: values for key, values in first.keys.items() if key.startswith(_TAG)}
+    keys |= {key.replace(_TAG, "aws:principaltag/"): values for key, values in keys.items()}
+    unknown = ("principalorgid", "principalorgpaths", "tagkeys", "sourceaccount", "sourcearn")
+    keys |= {f"aws:{key}": None for key in (*unknown, "sourceorgid", "sourceorgpaths")}
+    keys |= {"sts:transitivetagkeys": None}
+    keys |= {"aws:principalarn": (role,), "aws:principalaccount": (account,)}
+    root = f"arn:{cluster.partition}:iam::{account}:root"
+    return StsRequest("AWS", role, first.actions, keys, aliases=(root, account))
 
 
 def irsa_request(provider_arn: str, subject: str, at: datetime | None = None) -> StsRequest:
@@ -154,7 +172,7 @@ class _Rule:
         """Whether it is about the principal by name, and not as one among everybody."""
         named = self.statement.get("Principal")
         names = listed(named.get(request.principal_type)) if isinstance(named, dict) else []
-        return request.principal in names or ANY_NAME in names
+        return request.is_among(names) or ANY_NAME in names
 
     def results(self, request: StsRequest) -> dict[Condition, bool | None]:
         conditions = conditions_of(self.statement)
@@ -199,7 +217,7 @@ def _rules(policy: str, request: StsRequest, without: str) -> Iterator[_Rule]:
         named = statement.get("NotPrincipal" if negated else "Principal", {})
         by_type = {"AWS": named} if isinstance(named, str) else named
         everybody = "*" in listed(by_type.get("AWS"))
-        about = everybody or request.principal in listed(by_type.get(request.principal_type))
+        about = everybody or request.is_among(listed(by_type.get(request.principal_type)))
         rule = _Rule(number, statement, variables)
         # STS takes a web identity only by name: an Allow for `"AWS": "*"` does not let one in.
         unnamed = request.principal_type == "Federated" and rule.allows and not rule.names(request)
@@ -247,7 +265,8 @@ def _others(allow: _Rule, denies: Sequence[_Rule], request: StsRequest) -> Itera
 
 
 def _not_allowed(action: str, request: StsRequest) -> Verdict:
-    who = trust.PODS if request.principal_type == "Service" else "the cluster's OIDC provider"
+    federated = request.principal_type == "Federated"
+    who = "the cluster's OIDC provider" if federated else request.principal
     text = f"The role's trust policy does not allow {action} for {who}."
     return Verdict("refuses", text, lacks_allow=True)
 
