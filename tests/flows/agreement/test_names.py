@@ -68,7 +68,7 @@ def test_every_name_of_a_role_gives_the_same_answer(named):
         ("matches", "revoke", "--reason", "x", "--dry-run"),
         ("principals", *GRANT, "--clusters", "dev", "--role"),
     ]:
-        assert "other" not in str(same_answer(named, field, ROLE, *command)).replace("'other'", "")
+        assert "role/other" not in str(same_answer(named, field, ROLE, *command))
 
 
 def test_every_name_of_a_permission_sets_role_gives_the_same_answer(named):

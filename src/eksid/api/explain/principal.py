@@ -11,7 +11,7 @@ from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.resource import described
 from eksid.api.explain.service_account import is_served, unasked_association
 from eksid.api.fleet import FleetReader
-from eksid_core.kinds import RULES
+from eksid_core.kinds import RULES, driver_for
 from eksid_core.kinds.association.driver import AssociationReader
 from eksid_core.kinds.association.rules import Associations
 from eksid_core.kinds.association.spec import Association
@@ -19,6 +19,7 @@ from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.explanation import Case, Link, broken, ok
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Username
+from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import PrincipalName, names_principal, principal_name, some
 from eksid_core.model.principals import (
@@ -76,7 +77,7 @@ def explain_principal(
                     chains += (
                         found if found or fleet.failures else [_unasked(account, member, member)]
                     )
-            for key in known or ([] if collections else keys[:1]):
+            for key in known or ([] if collections else keys):
                 if found := explain(account, key):
                     chains += found
                 else:
@@ -121,7 +122,7 @@ def _collections(account: AccountFacts, name: PrincipalName, *, search: bool) ->
     """Returns the mapped groups and permission sets of that name, or else a set that IAM has."""
 
     def named(keys: Iterable[str]) -> list[str]:
-        return sorted({key for key in keys if name.fits(*key.split("/", 1), account.id)})
+        return sorted({key for key in keys if name.fits(*key.partition("/")[::2], account.id)})
 
     if (mapped := named(account.applied.collections)) or not search:
         return mapped
@@ -154,6 +155,20 @@ def _arn(account: AccountFacts, key: str) -> str:
     return key if is_foreign(key) else ""
 
 
+def _arn_on(facts: ClusterFacts, key: str) -> str:
+    """Returns the principal's ARN. If IAM does not show it, a leftover entry may have its path."""
+    account, cluster = facts.account, facts.world.cluster
+    arn = _arn(account, key) or f"arn:{cluster.partition}:iam::{account.id}:{key}"
+    if account.readings.get(key) or not _has_entries(cluster):
+        return arn
+    listed = driver_for(Entries.name, facts.stack, facts.world).listing() or {}
+    return next((each for each in listed if names_principal(arn, each)), arn)
+
+
+def _has_entries(cluster: Cluster) -> bool:
+    return cluster.has_access_entries and cluster.usable and not cluster.id.self_managed
+
+
 def _on_cluster(
     facts: ClusterFacts, *, fleet: FleetReader, key: str, mappings: list[ResolvedMapping]
 ) -> list[Chain]:
@@ -162,7 +177,7 @@ def _on_cluster(
     # What it used to ask for may be held, frozen, or not revoked yet.
     earlier = account.mappings(key, account.stored.get(key))
     keys = {facts.key_of(grant) for mapping in mappings + earlier for grant in mapping.grants}
-    arn = _arn(account, key)
+    arn = _arn_on(facts, key)
     resources = facts.resources(keys | {ResourceKey.of(Entries.name, arn)}, [key])
     cases = [
         Case(facts, resources[facts.key_of(grant)], grant, mapping)
@@ -181,7 +196,7 @@ def _on_cluster(
     ]
     chains = [follow(case) for case in cases] + list(_not_taken(facts, mappings))
     entry = resources[ResourceKey.of(Entries.name, arn)]
-    if arn and not entry.wanted and not entry.record.claim:
+    if not entry.wanted and not entry.record.claim:
         chains += _others_entry(facts, entry, key, arn)
     served = {case.desired.key for case in cases if is_served(case)}
     return chains + list(_others_associations(facts, fleet, arn, served))
@@ -222,10 +237,7 @@ def _not_taken(facts: ClusterFacts, mappings: list[ResolvedMapping]) -> Iterator
 def _others_entry(
     facts: ClusterFacts, desired: DesiredResource, key: str, arn: str
 ) -> Iterator[Chain]:
-    cluster = facts.world.cluster
-    if cluster.id.self_managed or not cluster.has_access_entries or not cluster.usable:
-        return
-    if (live := facts.live(desired.key)) is None:
+    if not _has_entries(facts.world.cluster) or (live := facts.live(desired.key)) is None:
         return
     case = Case(facts, desired, Grant("", Username(""), key, arn))
     link = Link("resource", "note", described(case, live), state="unmanaged")
@@ -235,6 +247,9 @@ def _others_entry(
         text = f"{link.text} It is older than the principal, so it no longer works."
         reason = Reason("dead-resource", text, "Delete it and create it again.")
         link = broken("resource", reason, "unmanaged")
+    elif not (case.reading or is_foreign(key)):
+        text = f"{link.text} Its principal was deleted, so it no longer works."
+        link = broken("resource", Reason("no-such-principal", text, "Delete it."), "unmanaged")
     yield Chain((link,), arn, desired.rules.title, cluster=facts.id, made=live.created)
 
 

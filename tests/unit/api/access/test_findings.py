@@ -190,12 +190,15 @@ def test_a_path_goes_through_target_roles_and_other_clusters_and_ends_at_an_admi
         access("argo", "cluster-admin"),
         access("argo", "edit@ci"),  # a cycle
     )
-    (finding,) = reviewed(*ways, principal="dev")
+    trust = {"Effect": "Allow", "Principal": {"AWS": arn("runner")}, "Action": "sts:*"}
+    roles = [role("deployer", trust)]
+    (finding,) = reviewed(*ways, roles=roles, principal="dev")
     first = "dev > edit@ci > ci/runner > runner > deployer"
     assert drawn([finding]) == {first, f"{first} > edit@gitops > gitops/argo > argo"}
     assert (finding.severity, finding.paths[0].role) == ("high", arn("argo"))
     assert f"{arn('argo')} administers prod." in finding.evidence
-    reaching = {who for each in reviewed(*ways, principal="argo") for who in each.principals}
+    found = reviewed(*ways, roles=roles, principal="argo")
+    reaching = {who for each in found for who in each.principals}
     assert reaching == {arn("dev"), arn("deployer"), arn("argo")}
 
 
