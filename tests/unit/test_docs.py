@@ -37,7 +37,7 @@ def assignments(node):
     return [(target, value)]
 
 
-def codes_in_the_source():
+def codes_in_the_source(only=lambda call: True):
     """Each text that is passed as a code, directly or through a variable."""
     apart = {"sandbox", "review"}  # a review's codes have their own page
     paths = [path for path in MODULES if apart.isdisjoint(path.relative_to(ROOT).parts)]
@@ -46,6 +46,7 @@ def codes_in_the_source():
         part
         for node in nodes
         if isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in TAKES_A_CODE
+        if only(node)
         for argument in node.args[TAKES_A_CODE[name] :][:1]
         for part in ast.walk(argument)
     ]

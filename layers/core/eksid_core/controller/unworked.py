@@ -33,7 +33,8 @@ def account_left(account: str) -> Reason:
     return Reason(
         "account-left",
         f"The stack no longer manages the account {account}, so nothing there changes.",
-        "Let it in again, or give up what eksid made there with `eksid release`.",
+        "Let it in again, or give up what eksid made there with "
+        f"`eksid release --cluster '{account}/*/*'`.",
     )
 
 

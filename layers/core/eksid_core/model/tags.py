@@ -36,7 +36,7 @@ _SHARED = ("clusters", "expires")  # a suffixed set falls back on the plain ones
 NAMES = (*_SHARED, *_ASKS)
 _NEAR_PREFIX = re.compile(
     r"[\W_]*(?P<prefix>eks[\W_]*id|[^\W_]+)(?:\.(?:io|com|dev|aws))?[\W_]*"
-    r"(?P<name>[^/:]+)(?:[/:](?P<suffix>.+))?"
+    r"(?P<name>[^/:.]+)(?:[/:.](?P<suffix>.+))?"
 )
 
 

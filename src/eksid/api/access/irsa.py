@@ -1,6 +1,7 @@
 """Finds IRSA access. EKS knows nothing of it, so each role's trust policy decides."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from eksid.api.access.model import Access
@@ -40,7 +41,8 @@ def irsa_access(
     found = {}
     for cluster, key, subject, record in asked:
         if role := iam.get(cluster.id.account, {}).get(key):
-            verdict = evaluate(role.trust, irsa_request(cluster.provider_arn, subject))
+            request = irsa_request(cluster.provider_arn, subject, at=datetime.now(UTC))
+            verdict = evaluate(role.trust, request)
             grants = [g for g in record.grants if g.placed or g.state in ("active", "external")]
             if not verdict.refuses:
                 access = irsa_of(cluster.id, role.identity.arn, subject, record, grants)

@@ -10,6 +10,7 @@ from eksid.api.explain.chain import follow, invalid_tags_link
 from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.resource import described
 from eksid.api.explain.service_account import is_served, unasked_association
+from eksid.api.explain.strays import misnamed
 from eksid.api.fleet import FleetReader
 from eksid_core.kinds import RULES, driver_for
 from eksid_core.kinds.association.driver import AssociationReader
@@ -79,7 +80,7 @@ def explain_principal(
                     )
             for key in known or ([] if collections else keys):
                 if found := explain(account, key):
-                    chains += found
+                    chains += [*found, *_misnamed(account, key)]
                 else:
                     idle.append((bool(account.readings.get(key)), _unasked(account, key, written)))
     if chains or fleet.failures:
@@ -287,10 +288,19 @@ def _unplaced(mappings: list[ResolvedMapping], chains: list[Chain]) -> Iterator[
         yield Chain(tuple(links), mapping.arn, source=mapping.source)
 
 
+def _misnamed(account: AccountFacts, key: str) -> list[Chain]:
+    reading = account.readings.get(key) if key.startswith("role/") else None
+    if reading and (reason := misnamed(Arn.parse(reading.identity.arn).name, reading.tags)):
+        return [Chain((broken("tags", reason, "unrequested"),), reading.identity.arn)]
+    return []
+
+
 def _unasked(account: AccountFacts, key: str, written: str) -> Chain:
     arn = _arn(account, key)
     if revocation := account.applied.overrides.revocation_of(arn):
         return Chain((broken("revocation", revoked(revocation), "denied"),), arn)
+    if chains := _misnamed(account, key):
+        return chains[0]
     fix = "Name it in a mappings file, and apply that."
     code, text = "not-asked", "Nothing asks for anything for it."
     if not is_foreign(key) and account.readings.get(key) is None:

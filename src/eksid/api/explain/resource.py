@@ -50,7 +50,8 @@ def _not_yet(case: Case, planned: PlannedChange) -> Link:
     """Says from the stack's records why it has not acted, since nothing else stands in the way."""
     record, recorded, wait = case.desired.record, case.recorded, wait_for(case.grant)
     if planned.forbidden:
-        fix = "Update the stack with that parameter changed."
+        turn_on = "Mode=enforce" if not case.world.settings.enforcing else "that parameter true"
+        fix = f"Update the stack with {turn_on}, then run `eksid sync`."
         return broken("resource", replace(planned.forbidden.reason, fix=fix), "blocked")
     if record.refusal and record.refusal.want == planned.change.want:
         reason = outcome.aws_refused(f"AWS refused: {record.refusal.reason}")

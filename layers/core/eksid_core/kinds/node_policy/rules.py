@@ -53,7 +53,8 @@ class NodePolicies(Rules[Attached]):
             text = "A node role is in its cluster's account."
             return grant.marked("invalid", Reason("foreign-role", text, "Name one that is."))
         if off := self.switched_off(settings):
-            return grant.marked("blocked", Reason("switched-off", f"The stack's {off}."))
+            fix = "Update the stack with ManageNodePolicies=true."
+            return grant.marked("blocked", Reason("switched-off", f"The stack's {off}.", fix))
         if not matches_any(settings.attachable_policies, ask.policy):
             text = f"{ask.policy} is outside the stack's AttachablePolicies."
             return grant.not_permitted(Reason("not-attachable", text, "Add it there."))

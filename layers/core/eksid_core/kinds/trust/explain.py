@@ -25,7 +25,8 @@ def _trust(case: Case) -> Link | None:
         return stopped
     checked, policy = case.obstacle, case.reading.trust if case.reading else ""
     without_ours = case.needs_no_resource and case.world.settings.manage_trust
-    verdict = verdict_on(case.grant.ask, policy, case.world, without_ours=without_ours)
+    world = case.world
+    verdict = verdict_on(case.grant.ask, policy, world, without_ours=without_ours, at=world.now)
     if checked is None:  # eksid may write the trust, and the resource link speaks for that
         return trusted(verdict) if verdict.caveat else None
     text = str(checked.reason) if verdict.caveat else f"{verdict.text} {checked.reason}"

@@ -54,12 +54,16 @@ def why_not_editable(grant: Grant, settings: Settings) -> str | None:
     return role_not_editable(grant.arn, settings) or guardrail
 
 
-def verdict_on(ask: Ask, policy: str, world: World, *, without_ours: bool = False) -> Verdict:
+def verdict_on(
+    ask: Ask, policy: str, world: World, *, without_ours: bool = False, at: datetime | None = None
+) -> Verdict:
     """Returns what a role's trust policy says to the service account that `ask` is for."""
     cluster, settings = world.cluster, world.settings
     without = world.installation if without_ours else ""
     if isinstance(ask, Irsa):
-        return evaluate(policy, irsa_request(cluster.provider_arn, ask.subject), without=without)
+        return evaluate(
+            policy, irsa_request(cluster.provider_arn, ask.subject, at=at), without=without
+        )
     # An account that is listed by hand may belong to another organization.
     organization = "" if cluster.id.account in settings.listed_accounts else settings.organization
     request = pod_request(

@@ -9,6 +9,7 @@ from eksid.api.access.model import Access
 from eksid.api.access.review.findings import Severity
 from eksid.api.access.review.survey import Survey
 from eksid.api.access.trust import admitted_pods
+from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import some
 from eksid_core.model.principals import account_of
@@ -182,7 +183,9 @@ def ownership(survey: Survey) -> Iterator[Fact]:
 
 def _is_said_elsewhere(access: Access, survey: Survey) -> bool:
     wide = access.kind == "irsa" and "*" in access.subject
-    return wide or any(power.administers for power in survey.powers_of(access))
+    spec = access.resource.live.spec if access.resource else None
+    for_nodes = isinstance(spec, Entry) and spec.type != "STANDARD"  # its policy is part of that
+    return wide or for_nodes or any(power.administers for power in survey.powers_of(access))
 
 
 def endings(survey: Survey) -> Iterator[Fact]:

@@ -41,7 +41,8 @@ def stream(connection: Connection) -> Iterator[DoctorFinding]:
     enabled, latest = specification.get("StreamEnabled"), table.get("LatestStreamArn")
     slow = "so changes to tags and files wait for the sweep."
     if not enabled or specification.get("StreamViewType") != "NEW_AND_OLD_IMAGES":
-        update = f"aws dynamodb update-table --table-name {name} --stream-specification"
+        where = f"--region {connection.stack.settings.region} --table-name {name}"
+        update = f"aws dynamodb update-table {where} --stream-specification"
         yield DoctorFinding(
             "problem",
             "no-stream",
