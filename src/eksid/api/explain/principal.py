@@ -12,14 +12,14 @@ from eksid.api.explain.resource import described
 from eksid.api.explain.service_account import is_served, unasked_association
 from eksid.api.explain.strays import misnamed
 from eksid.api.fleet import FleetReader
-from eksid_core.kinds import RULES, driver_for
+from eksid_core.kinds import ACCESS, RULES, driver_for
 from eksid_core.kinds.association.driver import AssociationReader
 from eksid_core.kinds.association.rules import Associations
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.explanation import Case, Link, broken, ok
 from eksid_core.model.arns import Arn
-from eksid_core.model.asks import Username
+from eksid_core.model.asks import Irsa, Username
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import PrincipalName, names_principal, principal_name, some
@@ -36,6 +36,7 @@ from eksid_core.model.text import Invalid
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.mappings import ResolvedMapping, cluster_mappings
+from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import revoked
 from eksid_core.stack import Stack
 
@@ -178,6 +179,8 @@ def _on_cluster(
     # What it used to ask for may be held, frozen, or not revoked yet.
     earlier = account.mappings(key, account.stored.get(key))
     keys = {facts.key_of(grant) for mapping in mappings + earlier for grant in mapping.grants}
+    records = facts.stack.store.read_records(facts.id).values()
+    keys |= {record.key for record in records if _gives_to(key, record)}
     arn = _arn_on(facts, key)
     resources = facts.resources(keys | {ResourceKey.of(Entries.name, arn)}, [key])
     cases = [
@@ -200,7 +203,19 @@ def _on_cluster(
     if not entry.wanted and not entry.record.claim:
         chains += _others_entry(facts, entry, key, arn)
     served = {case.desired.key for case in cases if is_served(case)}
+    if not facts.world.cluster.ignored:  # elsewhere, eksid keeps its own as recorded
+        served |= {record.key for record in records if record.claim}
     return chains + list(_others_associations(facts, fleet, arn, served))
+
+
+def _gives_to(key: str, record: Record) -> bool:
+    """Whether the resource still gives the principal access, asked for or not."""
+    return any(
+        grant.principal == key
+        and grant.placed
+        and (isinstance(grant.ask, Irsa) or record.key.kind in ACCESS)
+        for grant in record.grants
+    )
 
 
 def _others_associations(
@@ -212,9 +227,6 @@ def _others_associations(
     reader = AssociationReader(partial(facts.stack.aws, facts.id.account), facts.world.cluster)
     refs = {ResourceKey.of(Associations.name, name): ref for name, ref in reader.listing().items()}
     keys = sorted(refs.keys() - served)
-    if keys and not facts.world.cluster.ignored:  # elsewhere, eksid keeps its own as recorded
-        records = facts.stack.store.read_records(facts.id)
-        keys = [key for key in keys if not (key in records and records[key].claim)]
     found = fleet.calls(facts.id).map(lambda key: reader.observe(key.name, refs[key]), keys)
     for key, live in zip(keys, found, strict=True):
         if not (live and isinstance(spec := live.spec, Association)):
