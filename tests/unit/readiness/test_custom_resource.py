@@ -86,7 +86,7 @@ def test_any_number_of_gates_wait_in_the_queue_and_each_gets_one_answer(prod, se
     for name in ("api", "leaked"):
         prod.role(name, clusters="all", access="view@pay")
     prod.settle()
-    prod.sandbox.aws.create_seconds = 40
+    prod.sandbox.aws.create_seconds = 240
     prod.cluster("new")
     for _ in range(12):
         send.start("Create", Role="role/api", Cluster="new")
