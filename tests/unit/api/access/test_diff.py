@@ -42,8 +42,10 @@ def test_the_same_access_is_the_same_whoever_made_it_unless_a_read_fails(fleet):
 
 
 def test_every_kind_of_difference_is_listed(fleet):
-    for name in ("api", "named", "remade", "oncall", "nodes", "bare", "data"):
+    for name in ("api", "named", "remade", "oncall", "nodes", "bare"):
         fleet.role(name)
+    trust = {"Effect": "Allow", "Principal": {"AWS": arn("api")}, "Action": "sts:*"}
+    fleet.role("data", json.dumps({"Version": "2012-10-17", "Statement": [trust]}))
     for cluster in ("blue", "green"):
         fleet.cluster(cluster)
     by_hand(fleet, arn("remade"), "View", cluster="green")
