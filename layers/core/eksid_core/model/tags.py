@@ -80,7 +80,7 @@ def misnamed_tags(tags: Mapping[str, str]) -> dict[str, str]:
 
     eksid never reads such a tag, since an SCP that guards `eksid/*` does not guard it.
     """
-    found = {}
+    found: dict[str, str] = {}
     for key in sorted(tags):
         parts = _NEAR_PREFIX.fullmatch(key.strip().lower())
         if parts and not our_tags({key: ""}) and _is_nearly_ours(parts["prefix"]):
