@@ -9,7 +9,13 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError, m
 from eksid.api.mappings.problems import show_path
 from eksid_core.model.text import Invalid
 
-_INSTANCE_KEY = re.compile(r'\[(\d+|"(?:[^"\\]|\\.)*")\]')
+INSTANCE_KEY = r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]'
+MODULE_CALL = rf"module\.[\w-]+(?:{INSTANCE_KEY})?\."
+
+
+def block_of(address: str) -> str:
+    """Returns the address without instance keys, which names a block in the configuration."""
+    return re.sub(INSTANCE_KEY, "", address)
 
 
 def kind_of(document: object) -> Literal["plan", "state", "raw state"] | None:
@@ -55,11 +61,18 @@ class Resource(Part):
     deposed_key: str = ""
     change: dict[str, Any] = {}
     provider_config_key: str = ""
+    expressions: dict[str, Any] = {}
+    for_each_expression: dict[str, Any] = {}
+
+    @property
+    def module(self) -> str:
+        """The address of its module's instance and a dot, or nothing in the root module."""
+        calls = re.match(f"(?:{MODULE_CALL})*", self.address)
+        return calls[0] if calls else ""
 
     @property
     def block(self) -> str:
-        """The address without instance keys, which names the block in the configuration."""
-        return _INSTANCE_KEY.sub("", self.address)
+        return block_of(self.address)
 
 
 class Module(Part):
@@ -68,7 +81,8 @@ class Module(Part):
     address: str = ""
     resources: tuple[Resource, ...] = ()
     child_modules: tuple["Module", ...] = ()
-    module_calls: dict[str, "_Call"] = {}
+    module_calls: dict[str, "ModuleCall"] = {}
+    outputs: dict[str, Any] = {}
 
     def walk(self) -> Iterator[tuple[str, Resource]]:
         """Yields every resource at any depth, after its module's address."""
@@ -80,8 +94,16 @@ class Module(Part):
                 modules.append((f"{address}.module.{name}".lstrip("."), call.module))
 
 
-class _Call(Part):
+class ModuleCall(Part):
+    """A `module` block."""
+
     module: Module
+    expressions: dict[str, Any] = {}
+    for_each_expression: dict[str, Any] = {}
+
+
+class _Variable(Part):
+    value: Any = None
 
 
 class _Deferred(Part):
@@ -107,6 +129,8 @@ class TerraformPlan(Part):
     """The output of `terraform show -json PLAN`."""
 
     errored: bool = False
+    variables: dict[str, _Variable] = {}
+    prior_state: TerraformState = Field(default_factory=TerraformState)
     resource_changes: tuple[Resource, ...] = ()
     deferred_changes: tuple[_Deferred, ...] = ()
     configuration: Configuration = Field(default_factory=Configuration)

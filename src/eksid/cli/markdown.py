@@ -39,6 +39,7 @@ def markdown(plan: Plan) -> str:
         "New administrators": _lines(step_groups(plan, (s for s in plan.changes if s.makes_admin))),
         "Warnings": _marked([*admin_lines(plan), *plan.warnings]),
         "Needs attention": _row_lines(new_rows),
+        "Made by both Terraform and eksid": _marked(plan.collisions),
         "Unknown until apply": _marked(plan.unknown),
     }
     folded = {

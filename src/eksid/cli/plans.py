@@ -24,6 +24,8 @@ def say_plan(plan: Plan) -> None:
     say_warnings(warnings)
     for line in plan.unknown:
         say_labelled("unknown", line, colour="yellow")
-    if unusual or warnings or plan.unknown:
+    for line in plan.collisions:
+        say_labelled("collision", line, colour="red")
+    if unusual or warnings or plan.unknown or plan.collisions:
         say()
     say(summary(plan), bold=True)

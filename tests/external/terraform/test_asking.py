@@ -1,10 +1,11 @@
 """`plan --terraform` reads the real Terraform's plans, and foretells what applying them does."""
 
+import json
 import shutil
 from pathlib import Path
 
 from tests.external.terraform.support import initialise, terraform
-from tests.support.fleet import OPEN_GUARDRAIL
+from tests.support.fleet import OPEN_GUARDRAIL, trusting
 
 
 def test_a_plan_is_judged_before_it_is_applied(fleet, tmp_path):
@@ -56,3 +57,46 @@ def test_a_plan_is_judged_before_it_is_applied(fleet, tmp_path):
     run("apply", "plan")
     fleet.settle()
     assert states(second["grants"], "prod") == states(fleet.rows(), "prod")
+
+
+IGNORING = """
+variable "owner" {}
+variable "prefixes" { default = ["eksid/"] }
+
+provider "aws" {
+  skip_metadata_api_check = true
+  ignore_tags { key_prefixes = concat(var.prefixes, ["env"]) }
+}
+
+resource "aws_iam_role" "ledger" {
+  name               = "ledger"
+  assume_role_policy = TRUST
+  tags               = { owner = var.owner, "eksid/clusters" = "all" }
+}
+"""
+
+
+def test_ignored_tags_are_written_by_a_create_and_left_by_an_update(fleet, tmp_path):
+    text = IGNORING.replace("TRUST", json.dumps(trusting()))
+    folder = initialise(tmp_path / "root", text, provider="")
+    fleet.cluster("prod")
+    fleet.allow_everything()
+
+    def foretold(owner):
+        def run(*arguments):
+            return terraform(folder, *arguments, endpoint=fleet.sandbox.url)
+
+        run("plan", "-out=plan", f"-var=owner={owner}")
+        (tmp_path / "plan.json").write_text(run("show", "-json", "plan"))
+        plan = fleet.run("plan", "--terraform", tmp_path / "plan.json", "--json").json
+        run("apply", "plan")
+        fleet.settle()
+        return plan
+
+    foretold("ann")
+    fleet.tag("ledger", pod_identity="pay/ledger")
+    fleet.settle()
+    assert fleet.associations("prod") == {"pay/ledger": "ledger"}
+    plan = foretold("bob")
+    assert (plan["changes"], plan["unknown"]) == ([], [])
+    assert fleet.associations("prod") == {"pay/ledger": "ledger"}

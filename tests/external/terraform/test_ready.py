@@ -2,12 +2,9 @@
 
 import json
 
-import pytest
-
-from eksid.sandbox import Sandbox
 from tests.external.deployed.support import ROOT
 from tests.external.terraform.support import initialise, terraform
-from tests.support.fleet import Fleet, trusting
+from tests.support.fleet import trusting
 
 MODULE = ROOT / "terraform/ready"
 CONFIGURATION = f"""
@@ -32,15 +29,6 @@ resource "aws_iam_user" "release" {{
   depends_on = [module.ready]
 }}
 """
-
-
-@pytest.fixture
-def live(tmp_path, capsys, monkeypatch):
-    with Sandbox(create_seconds=0) as sandbox:
-        for name, value in sandbox.environment().items():
-            monkeypatch.setenv(name, value)
-        yield Fleet(sandbox, tmp_path, capsys)
-        assert sandbox.denied == []
 
 
 def test_a_denial_stops_the_apply_a_grant_comes_first_and_destroy_asks_nothing(live, tmp_path):

@@ -1,13 +1,15 @@
 """Describes roles and clusters as someone means them to be, and parses `--role` and `--tag`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import principal_key
 from eksid_core.model.tags import PREFIX, misnamed_tags, our_tags
 from eksid_core.model.text import Invalid
 
+GENERATED = "0" * 26  # as long as what Terraform puts after a name_prefix
 _ROLE = re.compile(
     r"(?:arn:[a-z-]+:iam::(\d{12}):role(?=/)|(?!arn:))/?([!-~]{1,510}/)?([\w+=,.@-]{1,64})",
     re.ASCII,
@@ -25,6 +27,7 @@ class AskedRole:
     account: str | None = None
     recreated: bool = False
     trust_unknown: bool = False
+    removed_tags: frozenset[str] | None = None  # see `tags_afterwards`
 
     @property
     def key(self) -> str:
@@ -39,9 +42,21 @@ class AskedCluster:
     region: str
     tags: dict[str, str] | None  # None deletes it
     authentication_mode: str | None = None  # None: as it is now, or EKS's default if it is new
-    auto_mode: bool = False
     account: str | None = None
     recreated: bool = False
+    removed_tags: frozenset[str] | None = None  # see `tags_afterwards`
+
+
+@dataclass(frozen=True)
+class TerraformResource:
+    """A resource that Terraform makes or keeps, of a kind that eksid makes too."""
+
+    address: str
+    clusters: tuple[ClusterId, ...]  # it is on one of these
+    kind: str
+    names: tuple[str, ...]  # it has a name that fits one of these patterns
+    creates: bool
+    why: str = ""  # if the block does not make it directly
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,20 @@ class AskedFleet:
     roles: list[AskedRole] = field(default_factory=list)
     clusters: list[AskedCluster] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)  # what cannot be judged, and why
+    resources: list[TerraformResource] = field(default_factory=list)
+
+
+def tags_afterwards(asked: AskedRole | AskedCluster, actual: Mapping[str, str]) -> dict[str, str]:
+    """Returns the tags that a role or cluster would have. Without `removed_tags`, none stays.
+
+    Terraform removes only tags that it has seen, so those that its provider ignores stay.
+    """
+    removed, tags = asked.removed_tags, asked.tags or {}
+    if removed is None:
+        return tags
+    fold = str.lower if isinstance(asked, AskedRole) else str  # IAM ignores a key's case
+    replaced = set(map(fold, (*removed, *tags)))
+    return {key: value for key, value in actual.items() if fold(key) not in replaced} | tags
 
 
 def asked_role(written: str, tags: dict[str, str]) -> AskedRole:

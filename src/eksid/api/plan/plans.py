@@ -57,6 +57,7 @@ class Plan:
     last_admins: list[AdminLoss]
     warnings: list[str]
     unknown: list[str]  # what a Terraform plan leaves open until it is applied
+    collisions: list[str]  # what both a Terraform plan and eksid would make
     failures: list[str]  # what could not be read. With any, the plan is incomplete.
     preview: NotInJson[Preview]
     before: NotInJson[Preview]  # without the change; the same one if there is none
@@ -79,7 +80,8 @@ class Plan:
             edited = any(each.old != each.new or each.action == "delete" for each in self.files)
             return edited or bool(self.changes)
         caused = [row.caused for row in self.grants if row.needs_attention and not row.ended]
-        caused += [loss.caused for loss in self.last_admins] + [True] * len(self.unknown)
+        caused += [loss.caused for loss in self.last_admins]
+        caused += [True for _ in (*self.unknown, *self.collisions)]
         return any(caused) if what == FailOn.NEW_ATTENTION else bool(caused)
 
     @property
@@ -132,6 +134,7 @@ def plan_of(
         last_admins=list(_last_admins(preview, before)),
         warnings=warnings,
         unknown=[],
+        collisions=[],
         failures=preview.failures,
         preview=preview,
         before=before,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from eksid.api.connection import Connection
 from eksid.api.mappings.proposals import Proposal
+from eksid.api.plan.collisions import collisions
 from eksid.api.plan.effects import PlannedRow
 from eksid.api.plan.overlay import AlteredStack
 from eksid.api.plan.planned import (
@@ -18,6 +19,7 @@ from eksid.api.plan.planned import (
     asked_role,
     nothing_asked,
     read_tags,
+    tags_afterwards,
 )
 from eksid.api.plan.plans import Plan, plan_of
 from eksid.api.plan.terraform import read_plan
@@ -108,7 +110,8 @@ def plan_asked(
         if proposal or supposed.concerns(row) or row.caused
     ]
     warnings = [*plan.warnings, *supposed.warnings, *supposed.lost_with_clusters(plan.before.rows)]
-    return replace(plan, grants=rows, warnings=warnings, unknown=unknown)
+    both = collisions(asked.resources, plan.preview.clusters, default)
+    return replace(plan, grants=rows, warnings=warnings, unknown=unknown, collisions=both)
 
 
 def refuse_if_supposed(plan: Plan) -> None:
@@ -135,7 +138,7 @@ class _Supposed:
 
     def _reading(self, account: str, role: AskedRole, old: Reading | None) -> Reading:
         was = f"/{old.identity.path_and_name}".rpartition("/")[0] + "/" if old else "/"
-        path, tags = role.path or was, role.tags or {}
+        path, tags = role.path or was, tags_afterwards(role, old.tags if old else {})
         trust = role.trust or (old.trust if old and not role.trust_unknown else _TRUSTS_ALL)
         if old and path == was and not role.recreated:
             return replace(old, tags=tags, trust=trust)
@@ -156,8 +159,7 @@ class _Supposed:
             return actual
         if asked.tags is None:
             return replace(actual, status="GONE")
-        # Terraform neither shows nor removes AWS's own tags.
-        tags = {k: v for k, v in actual.tags.items() if k.startswith("aws:")} | asked.tags
+        tags = tags_afterwards(asked, actual.tags)
         mode = asked.authentication_mode or actual.authentication_mode
         return replace(actual.with_tags(tags, datetime.now(UTC)), authentication_mode=mode)
 
@@ -170,7 +172,6 @@ class _Supposed:
             tags=asked.tags or {},
             authentication_mode=asked.authentication_mode or "CONFIG_MAP",
             issuer=f"https://oidc.eks.{id.region}.amazonaws.com/id/(new-{id.name})",
-            auto_mode=asked.auto_mode,
         )
 
     def lost_with_clusters(self, before: Iterable[Row]) -> Iterator[str]:

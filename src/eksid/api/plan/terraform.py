@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasPath, Field
+from pydantic import Field
 
 from eksid.api.mappings.documents import read_bytes
-from eksid.api.plan.planned import AskedCluster, AskedFleet, AskedRole
+from eksid.api.plan.collisions import terraform_resources
+from eksid.api.plan.planned import GENERATED, AskedCluster, AskedFleet, AskedRole
+from eksid.api.plan.providers import Provider, Providers
+from eksid.api.plan.references import References
 from eksid.api.terraform import Part, TerraformPlan, kind_of
 from eksid_core.model.arns import Arn
 from eksid_core.model.tags import our_tags
@@ -18,7 +21,6 @@ MAX_BYTES = 256 * 2**20
 _HOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."
 _ROLE, _CLUSTER = "aws_iam_role", "aws_eks_cluster"
 _NOT_READ = ("awscc_iam_role", "awscc_eks_cluster")
-_GENERATED = "0" * 26  # as long as what the provider puts after a name_prefix
 
 
 class _Values(Part):
@@ -33,7 +35,6 @@ class _Values(Part):
     tags: dict[str, str | None] | None = None
     tags_all: dict[str, str | None] | None = None
     access_config: list[dict[str, str | bool | None]] | None = None
-    compute_config: list[dict[str, Any]] | None = None
 
 
 class _Change(Part):
@@ -46,19 +47,6 @@ class _Change(Part):
         """Whether the attribute, or any value of a map, is unknown until apply."""
         marks = self.after_unknown.get(attribute)
         return any(marks.values()) if isinstance(marks, dict) else marks is True
-
-
-class _DefaultTags(Part):
-    tags: Any = Field(None, validation_alias=AliasPath("tags", "constant_value"))
-
-
-class _Provider(Part):
-    """The constants in a provider's block."""
-
-    region: Any = Field(None, validation_alias=AliasPath("expressions", "region", "constant_value"))
-    default_tags: list[_DefaultTags] = Field(
-        [], validation_alias=AliasPath("expressions", "default_tags")
-    )
 
 
 class _Unknown(Exception):
@@ -83,12 +71,8 @@ def read_plan(path: Path) -> AskedFleet:
 def _asked(plan: TerraformPlan) -> AskedFleet:
     if plan.errored:
         raise Invalid("Terraform failed to finish this plan. Correct its errors.")
-    providers = {
-        f"{module}.{block.address}".lstrip("."): plan.configuration.provider_config.get(
-            block.provider_config_key
-        )
-        for module, block in plan.configuration.root_module.walk()
-    }
+    references = References(plan)
+    providers = Providers(plan, references)
     unknown = [
         f"{each.resource_change.address}: Terraform has deferred planning this."
         for each in plan.deferred_changes
@@ -101,8 +85,7 @@ def _asked(plan: TerraformPlan) -> AskedFleet:
             unknown.append(f"{each.address}: eksid reads only {_ROLE} and {_CLUSTER}.")
         if each.type not in (_ROLE, _CLUSTER):
             continue
-        change, written = _Change.read(each.change), providers.get(each.block)
-        provider = None if written is None else _Provider.read(written)
+        change, provider = _Change.read(each.change), providers.of(each)
         try:
             before, after, doubts = (_role if each.type == _ROLE else _cluster)(change, provider)
         except _Unknown as what:
@@ -110,23 +93,26 @@ def _asked(plan: TerraformPlan) -> AskedFleet:
             continue
         unknown += [f"{each.address}: {doubt}" for doubt in doubts]
         going += [before] if before and "delete" in change.actions else []
-        coming += [replace(after, recreated="create" in change.actions)] if after else []
+        if after and "create" in change.actions:
+            coming.append(replace(after, recreated=True))
+        elif after:
+            coming.append(replace(after, removed_tags=_seen_tags(change, provider)))
     # Deletions come first, since another block may create the same name.
     roles = [each for each in going + coming if isinstance(each, AskedRole)]
     clusters = [each for each in going + coming if isinstance(each, AskedCluster)]
-    return AskedFleet(roles, clusters, unknown)
+    return AskedFleet(roles, clusters, unknown, terraform_resources(plan, references, providers))
 
 
 def _role(
-    change: _Change, provider: _Provider | None
+    change: _Change, provider: Provider
 ) -> tuple[AskedRole | None, AskedRole | None, list[str]]:
     old, new, doubts = change.before or _Values(), change.after, []
-    account = Arn.parse(old.arn).account or None
+    account = Arn.parse(old.arn).account or provider.account
     before = AskedRole(old.name, old.path, None, account=account) if old.name else None
     if new is None:
         return before, None, []
     tags = our_tags(_tags(change, new, provider, only_ours=True))
-    name = new.name or (new.name_prefix and new.name_prefix + _GENERATED)
+    name = new.name or (new.name_prefix and new.name_prefix + GENERATED)
     if not name or change.is_unknown("path"):
         if not tags:
             return before, None, []
@@ -145,29 +131,25 @@ def _role(
 
 
 def _cluster(
-    change: _Change, provider: _Provider | None
+    change: _Change, provider: Provider
 ) -> tuple[AskedCluster | None, AskedCluster | None, list[str]]:
     old, new = change.before or _Values(), change.after
-    account, was_in = Arn.parse(old.arn).account or None, Arn.parse(old.arn).region
+    account, was_in = Arn.parse(old.arn).account or provider.account, Arn.parse(old.arn).region
     before = AskedCluster(old.name, was_in, None, account=account) if old.name and was_in else None
     if new is None:
         return before, None, []
     # Before version 6, the provider gives a resource no region of its own.
-    configured = provider.region if provider else None
-    region = new.region or (None if change.is_unknown("region") else was_in or configured)
+    region = new.region or (None if change.is_unknown("region") else was_in or provider.region)
     if not new.name or not isinstance(region, str):
         raise _Unknown("its region is" if new.name else "its name is")
     mode = next(iter(new.access_config or [{}])).get("authentication_mode")
-    auto_mode = next(iter(new.compute_config or [{}])).get("enabled") is True
     tags = _tags(change, new, provider, only_ours=False)
-    after = AskedCluster(new.name, region, tags, str(mode) if mode else None, auto_mode, account)
+    after = AskedCluster(new.name, region, tags, str(mode) if mode else None, account)
     doubt = "Its authentication mode is unknown until apply. Set it in access_config."
     return before, after, [doubt] if not mode and "create" in change.actions else []
 
 
-def _tags(
-    change: _Change, new: _Values, provider: _Provider | None, *, only_ours: bool
-) -> dict[str, str]:
+def _tags(change: _Change, new: _Values, provider: Provider, *, only_ours: bool) -> dict[str, str]:
     """Returns the resource's own tags, over its provider's default_tags."""
     whole = change.after_unknown.get("tags_all") is not True and new.tags_all is not None
     marks = change.after_unknown.get("tags_all" if whole else "tags")
@@ -177,12 +159,19 @@ def _tags(
     if late := our_tags(late) if only_ours else late:
         raise _Unknown(f"the value of {', '.join(late)} is")
     # The provider leaves all of tags_all unknown if any tag is, and also if there is no tag.
-    tags = new.tags_all if whole else _default_tags(provider) | (new.tags or {})
-    return {key: str(value) for key, value in (tags or {}).items() if value is not None}
-
-
-def _default_tags(provider: _Provider | None) -> dict[str, Any]:
-    blocks = [each.tags for each in provider.default_tags] if provider else [None]
-    if not all(isinstance(tags, dict) for tags in blocks):
+    if not whole and provider.default_tags is None:
         raise _Unknown("its tags, with the provider's default_tags, are")
-    return {key: value for tags in blocks for key, value in (tags or {}).items()}
+    written = (provider.default_tags or {}) | (new.tags or {})
+    tags = (new.tags_all or {}) if whole else written
+    if "create" in change.actions:  # tags_all leaves out what is ignored, but a create sends it
+        tags = {k: v for k, v in written.items() if provider.ignores(k)} | (new.tags or {}) | tags
+    else:
+        tags = {key: value for key, value in tags.items() if not provider.ignores(key)}
+    return {key: str(value) for key, value in tags.items() if value is not None}
+
+
+def _seen_tags(change: _Change, provider: Provider) -> frozenset[str]:
+    """Returns the keys that Terraform found, and so removes unless it sets them."""
+    old = change.before or _Values()
+    seen = old.tags if old.tags_all is None else old.tags_all
+    return frozenset(key for key in seen or () if not provider.ignores(key))
