@@ -9,10 +9,11 @@ module "eks" {
   source  = "terraform-aws-modules/eks/aws"
   version = "~> 21.19"
 
-  name         = "prod"
-  cluster_tags = { env = "prod" }
-  vpc_id       = var.vpc_id
-  subnet_ids   = var.subnet_ids
+  name               = "prod"
+  kubernetes_version = "1.34"
+  cluster_tags       = { env = "prod" }
+  vpc_id             = var.vpc_id
+  subnet_ids         = var.subnet_ids
 
   authentication_mode                      = "API"
   enable_cluster_creator_admin_permissions = false

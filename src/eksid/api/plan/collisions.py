@@ -112,7 +112,8 @@ class _Reader:
         self, resource: Resource, change: _Change
     ) -> Iterator[tuple[str, tuple[str, ...], str]]:
         flag = "bootstrap_cluster_creator_admin_permissions"
-        if "create" in change.actions and _block(change.after, "access_config").get(flag):
+        access = _block(change.after, "access_config") or {flag: True}  # EKS's default
+        if "create" in change.actions and access.get(flag):
             caller = self._providers.of(resource).caller or _ANY
             yield "entry", (caller,), f"EKS makes it for the cluster's creator, as {flag} is true."
         role = _block(change.after, "compute_config").get("node_role_arn")

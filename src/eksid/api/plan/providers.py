@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from eksid.api.terraform import Part, Resource, TerraformPlan
 from eksid_core.model.arns import Arn
 
 _REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
-_IN_ITS_ACCOUNT = ("aws_iam_role", "aws_eks_cluster")
+_ACCOUNT = re.compile(r"[0-9]{12}")
 
 
 @dataclass(frozen=True)
@@ -74,36 +74,53 @@ class Providers:
         block = _Block.read(self._blocks[key])
         written, module = block.expressions, block.module_address and f"{block.module_address}."
 
-        def texts(*expressions: object) -> Iterator[str]:
-            for expression in expressions:
-                value = self._references.value(expression, module)
-                values = value if isinstance(value, list) else [value]
-                yield from (text for text in values if isinstance(text, str))
+        def value(expression: object) -> Any:
+            return self._references.value(expression, module)
 
-        # Of a chain of roles, the last one acts.
-        assumed = texts(*(role.get("role_arn") for role in written.assume_role[-1:]))
-        known = self._known[key]
-        callers = [str(v.get("arn")) for r, v in known if r.type == "aws_caller_identity"]
-        callers = [arn for arn in (*callers, *assumed) if Arn.parse(arn).account]
-        made = [
-            str(v.get("arn")) for r, v in known if r.type in _IN_ITS_ACCOUNT and r.mode != "data"
-        ]
-        accounts = [{Arn.parse(arn).account for arn in arns} for arns in (callers, made)]
-        accounts.append(set(texts(written.allowed_account_ids)))
-        regions = [str(v.get("name")) for r, v in known if r.type == "aws_region"]
-        defaults = [self._references.value(d.get("tags"), module) for d in written.default_tags]
+        def listed(*expressions: object) -> tuple[str, ...]:
+            lists = [found for found in map(value, expressions) if isinstance(found, list)]
+            return tuple(str(item) for found in lists for item in found)
+
+        def seen(attribute: str, mode: str, *types: str) -> list[str]:
+            known = self._known[key]
+            return [
+                str(v.get(attribute, "")) for r, v in known if r.mode == mode and r.type in types
+            ]
+
+        # Of a chain of roles, the last one acts. A variable may hold its ARN, or only its account.
+        assumed = [str(value(role.get("role_arn"))) for role in written.assume_role[-1:]]
+        callers = [*seen("arn", "data", "aws_caller_identity"), *assumed]
+        made = seen("arn", "managed", "aws_iam_role", "aws_eks_cluster")
+        accounts = (
+            [Arn.parse(caller).account or caller for caller in callers],
+            [Arn.parse(arn).account for arn in made],
+            listed(written.allowed_account_ids),
+        )
+        regions = ([str(value(written.region))], seen("name", "data", "aws_region"))
         return Provider(
-            account=next(filter(None, map(_only, accounts)), None),
-            region=next(filter(_REGION.fullmatch, texts(written.region)), _only(set(regions))),
-            caller=next(iter(callers), None),
-            default_tags={name: value for tags in defaults for name, value in tags.items()}
-            if all(isinstance(tags, dict) for tags in defaults)
-            else None,
-            ignored_keys=tuple(texts(*(i.get("keys") for i in written.ignore_tags))),
-            ignored_prefixes=tuple(texts(*(i.get("key_prefixes") for i in written.ignore_tags))),
+            account=_settled(accounts, _ACCOUNT),
+            region=_settled(regions, _REGION),
+            caller=next((caller for caller in callers if Arn.parse(caller).account), None),
+            default_tags=self._default_tags(written, module),
+            ignored_keys=listed(*(block.get("keys") for block in written.ignore_tags)),
+            ignored_prefixes=listed(*(block.get("key_prefixes") for block in written.ignore_tags)),
         )
 
+    def _default_tags(self, written: _Expressions, module: str) -> dict[str, Any] | None:
+        """Returns the default tags if they are constants, or an empty variable.
 
-def _only(values: set[str]) -> str | None:
-    values = values - {""}
-    return values.pop() if len(values) == 1 else None
+        The plan shows `var.tags` and `merge(var.tags, ...)` alike. Other tags are in `tags_all`.
+        """
+        found: dict[str, Any] = {}
+        for block in written.default_tags:
+            tags = self._references.value(block.get("tags"), module)
+            if not isinstance(tags, dict) or (tags and "constant_value" not in block["tags"]):
+                return None
+            found |= tags
+        return found
+
+
+def _settled(clues: Iterable[Iterable[str]], form: re.Pattern[str]) -> str | None:
+    """Returns the value of the first clue that leaves just one of this form."""
+    choices = (set(filter(form.fullmatch, clue)) for clue in clues)
+    return next((values.pop() for values in choices if len(values) == 1), None)

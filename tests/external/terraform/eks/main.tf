@@ -2,6 +2,7 @@
 # inputs with the same defaults, and makes the same resources of the kinds that eksid knows.
 
 variable "name" {}
+variable "kubernetes_version" {}
 variable "vpc_id" {}
 variable "subnet_ids" {}
 variable "cluster_tags" { default = {} }
@@ -28,6 +29,7 @@ resource "aws_iam_role" "for" {
 
 resource "aws_eks_cluster" "main" {
   name     = var.name
+  version  = var.kubernetes_version
   role_arn = aws_iam_role.for["eks"].arn
   tags     = var.cluster_tags
   vpc_config {

@@ -14,7 +14,14 @@ OTHER = "444455556666"
 BY_PREFIX = {"ignore_tags": [{"key_prefixes": {"constant_value": ["eksid/"]}}]}
 BY_KEY = {"ignore_tags": [{"keys": {"constant_value": ["eksid/irsa"]}}]}
 BY_VARIABLE = {"ignore_tags": [{"key_prefixes": {"references": ["var.prefixes"]}}]}
-VARIABLES = {"prefixes": ["eksid/"], "region": "eu-west-1", "geo": "eu", "tags": DEFAULTS}
+VARIABLES = {
+    "prefixes": ["eksid/"],
+    "region": "eu-west-1",
+    "geo": "eu",
+    "tags": DEFAULTS,
+    "none": {},
+    "account": OTHER,
+}
 
 
 @pytest.fixture
@@ -68,14 +75,16 @@ def test_a_create_writes_ignored_tags_too(saved):
     assert read_plan(saved(document)).roles[0].tags == ASKS | DEFAULTS
 
 
-def test_a_modules_provider_takes_its_variables_from_the_call(saved):
+@pytest.mark.parametrize(("variable", "tags"), [("none", [{}]), ("tags", [])])
+def test_hidden_default_tags_are_unknown_unless_their_variable_is_empty(saved, variable, tags):
     defaults = {"default_tags": [{"tags": {"references": ["var.common"]}}]}
     document = plan(ROLE, "tags_all", provider=defaults)
     configuration = document["configuration"]
     configuration["provider_config"]["aws.other"]["module_address"] = "module.team"
     call = configuration["root_module"]["module_calls"]["team"]
-    call["expressions"] = {"common": {"references": ["var.tags"]}}
-    assert read_plan(saved(document)).roles[0].tags == DEFAULTS
+    call["expressions"] = {"common": {"references": [f"var.{variable}"]}}
+    asked = read_plan(saved(document))
+    assert ([role.tags for role in asked.roles], len(asked.unknown)) == (tags, 1 - len(tags))
 
 
 @pytest.mark.parametrize(("variable", "regions"), [("region", ["eu-west-1"]), ("geo", [])])
@@ -93,6 +102,7 @@ def test_a_variable_gives_the_region_only_if_it_is_one(saved, variable, regions)
             {"assume_role": [{"role_arn": {"constant_value": f"arn:aws:iam::{OTHER}:role/t"}}]},
             OTHER,
         ),
+        ({"assume_role": [{"role_arn": {"references": ["var.account"]}}]}, OTHER),
         ({"allowed_account_ids": {"constant_value": [OTHER]}}, OTHER),
         ({"allowed_account_ids": {"constant_value": [OTHER, "111122223333"]}}, None),
     ],
