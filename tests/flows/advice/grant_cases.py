@@ -291,7 +291,7 @@ def add_the_audience(user):
 def ask_for_the_agent(user):
     user.eks().delete_addon(clusterName="prod", addonName=AGENT)
     user.asks(podIdentity="shop/api")
-    user.sets(**{found(r"(podIdentityAgent): true", (yield EXPLAIN)): True})
+    user.sets(**{found("podIdentityAgent", (yield EXPLAIN)): True})
 
 
 @case("agent-unhealthy")
