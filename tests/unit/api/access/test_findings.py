@@ -112,7 +112,7 @@ def codes(findings):
         ("edit@payments", None),
         ("edit@dev-*", None),
         ("view", None),
-        ("AmazonEKSSecretAdminPolicy@pay", None),
+        ("AmazonEKSSecretAdminPolicy@pay", "?"),
         ("AmazonEKSComputeClusterPolicy", None),
     ],
 )

@@ -123,3 +123,29 @@ def test_wrong_input_prints_no_review(fleet, wrong, said):
     ran = fleet.run("review", *wrong.split())
     assert (ran.code, ran.out) == (2, "")
     assert said in ran.err
+
+
+def test_aws_policies_that_reach_a_service_account_have_a_path(prod):
+    expected = {  # whether the path is certain, if there is one
+        "AmazonEKSLoadBalancingClusterPolicy": True,
+        "AWSBackupFullAccessPolicyForRestore": True,
+        "AWSBackupFullAccessPolicyForBackup": False,
+        "AmazonEKSSecretAdminPolicy": False,
+        "AmazonEKSArgoCDPolicy": False,
+        "AmazonEKSACKPolicy": False,
+        "AmazonEKSKROPolicy": False,
+        "AmazonEKSArgoCDClusterPolicy": None,
+        "AmazonEKSSecretReaderPolicy": None,
+    }
+    for name in expected:
+        entry = {"clusterName": "prod", "principalArn": prod.role(name)}
+        prod.eks().create_access_entry(**entry)
+        policy = f"arn:aws:eks::aws:cluster-access-policy/{name}"
+        prod.eks().associate_access_policy(
+            **entry, policyArn=policy, accessScope={"type": "cluster"}
+        )
+    ran = prod.run("review", "--json")
+    paths = [each for each in ran.json["findings"] if each["code"] == "indirect-path"]
+    certain = {who: each["certain"] for each in paths for who in each["principals"]}
+    assert {name: certain.get(arn(name)) for name in expected} == expected
+    assert "does not know" not in ran.out

@@ -33,6 +33,11 @@ _WEBSOCKET = Power("can `get` pods/exec, which opens a shell before Kubernetes 1
 _RBAC = Power("gives whatever RBAC binds to it, and eksid cannot see RBAC", False, namespace=None)
 _UNKNOWN = Power("is an AWS policy whose rules eksid does not know", certain=False)
 _UNKNOWN_KIND = Power("is a kind of access whose reach eksid does not know", certain=False)
+_BINDS = Power("can bind or widen roles")
+_WEBHOOKS = Power("can rewrite pods with a webhook")
+# STS refuses such a token, which has no audience. Kubernetes accepts it.
+_MINTS = Power("can mint service accounts' tokens as Secrets, so their RBAC decides", certain=False)
+_DELEGATES = Power("can create objects that a controller acts on with its own rights", False)
 
 # From "Review access policy permissions" in the EKS User Guide. None: no rule reaches into a pod.
 _AWS_POLICIES: dict[str, Power | None] = {
@@ -41,12 +46,20 @@ _AWS_POLICIES: dict[str, Power | None] = {
     "edit": _RUNS_PODS,
     "admin-view": _WEBSOCKET,
     "view": None,
-    **{f"AmazonEKS{name}Policy": None for name in ("SecretReader", "SecretAdmin")},
-    **{f"AmazonEKS{name}Policy": None for name in ("AutoNode", "Hybrid")},
+    "AWSBackupFullAccessPolicyForBackup": _WEBSOCKET,  # it may `get` every resource
+    "AWSBackupFullAccessPolicyForRestore": Power("can run pods, and bind or widen roles"),
+    "AmazonEKSLoadBalancingClusterPolicy": _WEBHOOKS,
+    "AmazonEKSSecretAdminPolicy": _MINTS,
+    "AmazonEKSArgoCDPolicy": _MINTS,
+    "AmazonEKSACKPolicy": _DELEGATES,
+    "AmazonEKSKROPolicy": _DELEGATES,
     **{
-        f"AmazonEKS{name}{scope}Policy": None
-        for name in ("BlockStorage", "Compute", "LoadBalancing", "Networking")
-        for scope in ("", "Cluster")
+        f"AmazonEKS{name}Policy": None
+        for name in (
+            *("ArgoCDCluster", "AutoNode", "ClusterInsights", "Hybrid", "SecretReader"),
+            *("BlockStorage", "BlockStorageCluster", "Compute", "ComputeCluster"),
+            *("LoadBalancing", "Networking", "NetworkingCluster"),
+        )
     },
 }
 
@@ -68,12 +81,10 @@ _KUBELET = Power("can run commands in pods, through nodes/proxy")
 _NEARBY_KUBELET = Power(
     "can `get` nodes/proxy, a shell for whoever can reach a node", certain=False
 )
-_BINDS = Power("can bind or widen roles")
 _WRITES_RBAC = _Right(
     _RBAC_GROUP, "roles clusterroles rolebindings clusterrolebindings", _WRITE, _BINDS
 )
 _IMPERSONATES = Power("can impersonate users or groups")
-_WEBHOOKS = Power("can rewrite pods with a webhook")
 _BECOMES = Power("can impersonate service accounts, so their RBAC decides", certain=False)
 _RIGHTS = (
     _Right("*", "*", "*", _EVERYTHING),
@@ -98,6 +109,7 @@ _RIGHTS = (
     _Right("", "nodes/proxy", "get", _NEARBY_KUBELET, cluster_wide=True),
     _Right("", "pods/exec pods/attach", "get", _WEBSOCKET),
     _Right("", "serviceaccounts", "impersonate", _BECOMES),
+    _Right("", "secrets", "create", _MINTS),
 )
 
 
@@ -105,6 +117,8 @@ def powers_of(access: Access, policies: Mapping[str, AccessPolicy]) -> tuple[Pow
     """Returns the powers that the access gives. `policies` are its account's custom ones."""
     if access.kind == "access":
         power = _AWS_POLICIES.get(access.subject.partition("@")[0], _UNKNOWN)
+        if power is _WEBHOOKS and access.namespace != EVERYWHERE:  # they belong to no namespace
+            return ()
         return (replace(power, namespace=access.namespace, access=access.subject),) if power else ()
     if access.kind in ("pod-identity", "irsa", "node"):  # other checks cover these
         return ()
