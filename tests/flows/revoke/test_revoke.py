@@ -203,3 +203,17 @@ def test_a_stack_that_would_ignore_it_is_refused(fleet):
     with pytest.raises(Failed, match="Upgrade the stack"):
         revocations.plan(replace(connection, outputs={}), parse_target("api"))
     assert Installation().revocations().revocations == []
+
+
+def test_each_command_names_its_cluster_and_they_come_in_the_order_to_run_them(prod):
+    prod.cluster("old", mode="API_AND_CONFIG_MAP")
+    prod.settle()
+    out = prod.run("revoke", "api", "--reason", "Leaked", "--yes").out
+    sessions, *rest = [line.split()[1:] for line in out.splitlines() if line.split()[:1] == ["$"]]
+    old, new = (prod.describe(name)["arn"] for name in ("old", "prod"))
+    assert sessions[:3] == ["aws", "iam", "put-role-policy"]
+    assert [(words[1], words[2], words[5]) for words in rest] == [
+        ("--context", old, "edit"),
+        ("--context", old, "delete"),
+        ("--context", new, "delete"),
+    ]

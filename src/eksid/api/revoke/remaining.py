@@ -136,7 +136,8 @@ class _Look:
             or (line.action == "changed" and ResourceKey.of(line.kind, line.subject) in evicted)
         ]
         outcome = ClusterOutcome(id.account, id.region, id.name, list(dict.fromkeys(gone)))
-        left, why = list(_pods(outcome.gone)), self.unfinished.get(id)
+        left: list[RemainingAccess] = []
+        why = self.unfinished.get(id)
         try:
             with translated():
                 if cluster := describe_cluster(self.stack, id):
@@ -144,7 +145,14 @@ class _Look:
                     left += self._in_iam(cluster, records, outcome.gone)
         except READ_ERRORS as error:
             why = f"It could not be checked: {error}"
+        # Pods go last, or their successors would get credentials from what is left.
+        left += _pods(outcome.gone, self._kubectl(id))
         return replace(outcome, still_works=[*left, *([self._unreached(why)] if why else [])])
+
+    def _kubectl(self, id: ClusterId) -> str:
+        """Returns kubectl with the context that `aws eks update-kubeconfig` makes."""
+        arn = f"arn:{self.stack.settings.partition}:eks:{id.region}:{id.account}:cluster/{id.name}"
+        return shlex.join(["kubectl", "--context", id.name if id.self_managed else arn])
 
     def _unreached(self, why: str) -> RemainingAccess:
         text = f"{why} Access may remain. The stack revokes it as soon as it can. To check again:"
@@ -172,9 +180,8 @@ class _Look:
                 yield _remaining(cluster.id, resource, arn, self.stack.store.installation())
         if cluster.authentication_mode != "API" and not cluster.id.self_managed:
             text = "aws-auth is in force, and eksid cannot see it. Take out any row for this name:"
-            yield RemainingAccess(
-                "aws-auth", None, text, "kubectl -n kube-system edit configmap aws-auth"
-            )
+            edit = f"{self._kubectl(cluster.id)} -n kube-system edit configmap aws-auth"
+            yield RemainingAccess("aws-auth", None, text, edit)
 
     def _in_iam(
         self, cluster: Cluster, records: Records, gone: list[RemovedAccess]
@@ -194,8 +201,8 @@ class _Look:
                 policy = trust.without_ours(policy, self.stack.store.installation())
             if any(trusted_irsa([cluster], [replace(role, trust=policy)])):
                 text = (
-                    f"The trust policy of {arn} admits this cluster's service accounts. Save the "
-                    "policy as trust.json without those statements, then:"
+                    f"The trust policy of {arn} admits service accounts of {cluster.id.name}. "
+                    "Save the policy as trust.json without those statements, then:"
                 )
                 command = (
                     f"aws iam update-assume-role-policy --role-name {_name(arn)} "
@@ -229,14 +236,14 @@ def _remaining(id: ClusterId, resource: Resource, arn: str, installation: str) -
     )
 
 
-def _pods(gone: Iterable[RemovedAccess]) -> Iterator[RemainingAccess]:
+def _pods(gone: Iterable[RemovedAccess], kubectl: str) -> Iterator[RemainingAccess]:
     had_pods = ("pod-identity", "irsa", "association")
     for arn, subject in sorted({(g.principal, g.subject) for g in gone if g.kind in had_pods}):
         namespace, _, name = subject.partition("/")
         text = f"Running pods of {subject} keep their credentials until those expire."
         selector = f"spec.serviceAccountName={name}"
-        command = ["kubectl", "-n", namespace, "delete", "pods", "--field-selector", selector]
-        yield RemainingAccess("pods", arn, text, shlex.join(command))
+        command = ["-n", namespace, "delete", "pods", "--field-selector", selector]
+        yield RemainingAccess("pods", arn, text, f"{kubectl} {shlex.join(command)}")
 
 
 def _sessions(arn: str) -> RemainingAccess:

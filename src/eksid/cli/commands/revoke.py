@@ -80,15 +80,18 @@ def _say_plan(plan: RevocationPlan) -> None:
 
 
 def _say_result(result: Revoked) -> None:
+    """Prints the commands in the order in which to run them: stolen credentials come first."""
+    if result.sessions:
+        say("Everywhere", bold=True)
+        _say_leftovers(result.sessions)
     for cluster in result.clusters:
         say(str(cluster.id), bold=True)
         for gone in cluster.gone:
             text = f"{short(gone.principal)}: {gone.kind} {gone.subject}"
             say_labelled("gone", text, colour="green")
         _say_leftovers(cluster.still_works)
-    if result.sessions:
-        say("Everywhere", bold=True)
-        _say_leftovers(result.sessions)
+    if any(left.certain for cluster in result.clusters for left in cluster.still_works):
+        say("What remains can start new sessions. Once it is gone, revoke again to stop those.")
     gone_in_all = count(sum(len(cluster.gone) for cluster in result.clusters), "grant")
     say(f"Revoked {result.principal}: {gone_in_all} gone.", bold=True)
 
