@@ -36,9 +36,9 @@ from eksid.api.operate.sync import Approved, Sweep, approve, sync
 from eksid.api.plan import saved_plans
 from eksid.api.plan.plans import Plan, plan_of
 from eksid.api.plan.tags import plan_asked, read_asked, refuse_if_supposed
-from eksid.api.revoke import revocations, temporary
+from eksid.api.revoke import delivery, revocations, temporary
 from eksid.api.revoke.overrides import checked_reason
-from eksid.api.revoke.revocations import Reinstatement
+from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
 from eksid_core.adapters.progress import Progress, busy, reporting_to
 from eksid_core.model.revocations import parse_target
 from eksid_core.readiness.verdict import Readiness, Selection
@@ -177,7 +177,7 @@ class Installation:
             return revocations.plan(connection, asked)
 
     def revoke(
-        self, plan: revocations.RevocationPlan, *, timeout: float = revocations.DEFAULT_WAIT
+        self, plan: revocations.RevocationPlan, *, timeout: float = DEFAULT_WAIT
     ) -> revocations.Revoked:
         """Stores the revocation and waits. A cluster that is not done by then is in `failures`."""
         with self._connected(planned=plan.connection) as connection:
@@ -215,12 +215,18 @@ class Installation:
                 role, user, permission_set, clusters, access, duration, reason
             )
         with self._connected() as connection:
-            return temporary.plan(connection, request)
+            return delivery.foreseen(temporary.plan(connection, request))
 
-    def grant(self, plan: temporary.GrantPlan) -> temporary.Temporary:
-        """Stores the grant, and its time starts. `wait` sees it through."""
+    def grant(
+        self,
+        plan: temporary.GrantPlan,
+        *,
+        wait: bool = False,
+        timeout: float = DEFAULT_WAIT,
+    ) -> delivery.Granted:
+        """Stores the grant, and its time starts. With `wait`, it sees the grant through."""
         with self._connected(planned=plan.connection) as connection:
-            return temporary.grant(connection, plan)
+            return delivery.grant(connection, plan, timeout if wait else None)
 
     def temporary_grants(self) -> temporary.TemporaryGrants:
         """Lists the temporary grants in force."""

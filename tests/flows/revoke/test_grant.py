@@ -3,12 +3,14 @@
 import re
 import shlex
 
+import pytest
 import time_machine
 
 from tests.flows.organization.support import PAY, Organization
 from tests.flows.revoke.support import break_files, published, revoke
 from tests.support.fleet import in_minutes
 from tests.support.paths import ROOT
+from tests.unit.api.access.test_who import by_hand, refusing
 
 RUNBOOK = ROOT / "docs/runbook.md"
 SSO = "aws-reserved/sso.amazonaws.com/AWSReservedSSO_OnCall_0123456789abcdef"
@@ -57,6 +59,67 @@ def test_a_revoked_or_missing_principal_is_refused(prod):
     for role, said in (("API", "was revoked"), ("nobody", "has the role")):
         ran = grant(prod, "--role", role, "--access", "view")
         assert (ran.code, said in ran.err) == (2, True)
+
+
+def beside_a_hand_made_entry(fleet):
+    by_hand(fleet, fleet.arn("ops"), "View")
+
+
+def frozen(fleet):
+    fleet.retag("prod", **{"eksid/ignore": "true"})
+
+
+def in_report_mode(fleet):
+    fleet.sandbox.update_stack({"Mode": "report"})
+
+
+def without_access_entries(fleet):
+    fleet.cluster("old", mode="CONFIG_MAP", env="prod")
+
+
+@pytest.mark.parametrize("options", [(), ("--wait",)])
+@pytest.mark.parametrize(
+    "obstacle", [beside_a_hand_made_entry, frozen, in_report_mode, without_access_entries]
+)
+def test_a_grant_that_cannot_be_given_says_what_status_will(prod, obstacle, options):
+    prod.role("ops")
+    obstacle(prod)
+    prod.settle()
+    ran = grant(prod, "--role", "ops", "--access", "cluster-admin", *options)
+    prod.settle()
+    (said,), row = ran.json["obstacles"], ("cluster", "state", "code", "source")
+    assert (ran.code, ran.json["granted"]) == (3, False)
+    assert prod.rows(**{field: said[field] for field in row})
+
+
+def test_the_preview_of_a_conflict_has_a_fix_that_gives_the_access(prod):
+    by_hand(prod, prod.role("ops"), "View")
+    order = ("--clusters", "prod", "--access", "cluster-admin", "--for", "1h", "--reason", "Down")
+    preview = prod.run("grant", "--role", "ops", *order, "--dry-run")
+    ran = prod.run("grant", "--role", "ops", *order, "--yes")
+    assert (ran.code, "Granted" in ran.out, "Not in place on prod" in ran.out) == (3, False, True)
+    prod.settle()
+    prod.run_printed(" ".join(preview.out.split()), "--yes")
+    assert prod.entries("prod")["ops"] == {"ClusterAdmin"}
+
+
+def test_granted_is_said_only_of_access_that_was_seen(prod):
+    prod.role(SSO)
+    asked = grant(prod, "--role", "api", "--access", "edit@pay")
+    assert (asked.code, asked.json["granted"], asked.json["obstacles"]) == (0, False, [])
+    order = ("--clusters", "prod", "--access", "view", "--for", "1h", "--reason", "Down")
+    ran = prod.run("grant", "--permission-set", "OnCall", *order, "--yes", "--wait")
+    assert (ran.code, "Granted" in ran.out, prod.entries("prod")[SSO]) == (0, True, {"View"})
+    assert "Everyone who has the permission set OnCall" in ran.out + ran.err
+
+
+def test_a_preview_that_cannot_read_a_cluster_does_not_stop_the_grant(prod):
+    prod.role("ops")
+    with refusing(prod, "eks:DescribeCluster"):
+        order = ("--clusters", "prod", "--access", "view", "--for", "1h", "--reason", "Down")
+        ran = prod.run("grant", "--role", "ops", *order, "--yes")
+    prod.settle()
+    assert ("Could not read" in ran.out + ran.err, prod.entries("prod")["ops"]) == (True, {"View"})
 
 
 def follow(fleet, heading):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
-from eksid.api.explain.answers import Chain
 from eksid.api.fleet import FleetReader
 from eksid.api.plan.dry_run import current_cluster
 from eksid_core.adapters.aws import AwsFailure
@@ -34,6 +34,8 @@ from eksid_core.planning.stages import (
 from eksid_core.planning.work import Scope, Work
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
+
+T = TypeVar("T")
 
 
 class AccountFacts:
@@ -69,19 +71,19 @@ class AccountFacts:
         return Principals(self.fresh)
 
     def on_clusters(
-        self, fleet: FleetReader, ids: list[ClusterId], ask: "Callable[[ClusterFacts], list[Chain]]"
-    ) -> list[Chain]:
-        """Returns the chains that `ask` finds on those of the clusters that this account has."""
+        self, fleet: FleetReader, ids: list[ClusterId], ask: "Callable[[ClusterFacts], list[T]]"
+    ) -> list[T]:
+        """Returns all that `ask` finds on those of the clusters that this account has."""
 
-        def chains_on(id: ClusterId) -> list[Chain]:
+        def ask_on(id: ClusterId) -> list[T]:
             cluster = current_cluster(self.stack, id, "nothing", self.applied)
             if cluster is None or cluster.gone:
                 return []
             inputs = read(self.stack, cluster, _scope(), self.principals, self.applied)
             return ask(ClusterFacts(self, inputs))
 
-        found = fleet.map(chains_on, [id for id in ids if id.account == self.id])
-        return [chain for chains in found.values() for chain in chains]
+        found = fleet.map(ask_on, [id for id in ids if id.account == self.id])
+        return [answer for answers in found.values() for answer in answers]
 
 
 def _scope(keys: Iterable[ResourceKey] = (), principals: Iterable[str] = ()) -> Scope:

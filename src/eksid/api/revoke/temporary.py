@@ -4,7 +4,7 @@ import shlex
 import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -15,7 +15,7 @@ from eksid.api.revoke.overrides import checked_reason, ordered
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import parse_access
-from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import Mapping, TemporaryGrant
 from eksid_core.model.names import cluster_name, principal_name
@@ -31,6 +31,7 @@ from eksid_core.model.revocations import parse_target
 from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.text import Invalid, duration, show_duration, show_time
 from eksid_core.planning.revocations import revoked
+from eksid_core.readiness.rows import Row
 from eksid_core.stack import Stack
 
 LONGEST_GRANT = timedelta(days=7)
@@ -60,6 +61,7 @@ class GrantPlan:
     mapping: NotInJson[Mapping]  # its time starts when it is stored
     length: NotInJson[timedelta]
     connection: NotInJson[Connection]
+    obstacles: list[Row] = field(default_factory=list)  # where it would not be given, and why
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,12 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
     arns: set[str] = set()
     accounts = sorted({each.id.account for each in clusters})
     ref = _resolved(stack, ref, accounts)
-    warnings, unread = list(_obstacles(stack, clusters)), False
+    warnings, unread = [], False
+    if ref.kind == "permission-set":
+        warnings.append(
+            f"Everyone who has the permission set {ref.written} in these clusters' accounts "
+            "gets this access, since they all share its role."
+        )
     for account in accounts:
         applied = stack.store.files.applied(account)
         asks = [parse_access(w, applied.access_policies, wildcards=True) for w in request.access]
@@ -202,16 +209,6 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         request.length,
         connection,
     )
-
-
-def _obstacles(stack: Stack, clusters: Sequence[Cluster]) -> Iterable[str]:
-    if not stack.settings.enforcing:
-        yield "The stack's Mode is report, so it grants nothing."
-    for each in clusters:
-        if each.ignored:
-            yield f"{each.id} is frozen, and gets nothing until its tag is removed."
-        elif not each.has_access_entries:
-            yield f"{each.id} has only aws-auth, and gets nothing until it has access entries."
 
 
 def _principals(stack: Stack, ref: PrincipalRef, account: str) -> list[str]:

@@ -1,17 +1,21 @@
 """The `grant` command."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
+from eksid.api.revoke.delivery import Granted
+from eksid.api.revoke.revocations import DEFAULT_WAIT
 from eksid.api.revoke.temporary import LONGEST_GRANT, GrantPlan, Temporary
 from eksid.cli.ending import Confirmation, end
+from eksid.cli.grants import say_rows
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_labelled, say_table, say_warnings
 from eksid_core.model.commands import command
-from eksid_core.model.names import cluster_labels
+from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.text import Invalid, show_time
 
 
@@ -33,6 +37,10 @@ def grant(
         typer.Option("--for", metavar="TIME", help=f"Like 90m or 2h, up to {LONGEST_GRANT.days}d."),
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why. The history keeps it.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until it is in place.")] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long --wait waits.")
+    ] = DEFAULT_WAIT,
     listing: Annotated[bool, typer.Option("--list", help="Show the grants in force.")] = False,
     ending: Annotated[
         str | None, typer.Option("--end", metavar="ID", help="End this grant now.")
@@ -44,7 +52,7 @@ def grant(
 ) -> None:
     """Give access that ends by itself, with no file to edit."""
     installation = Installation(stack)
-    giving = any((role, user, permission_set, clusters, access, duration))
+    giving = any((role, user, permission_set, clusters, access, duration, wait))
     if giving + listing + (ending is not None) > 1 or (more_access and not access):
         raise Invalid("Give one grant with its options, or pass --list, or --end ID.")
     if listing:
@@ -64,17 +72,35 @@ def grant(
         reason=reason,
     )
     confirmation.ask(plan, _say_plan, f"Grant this for {plan.duration}?", attention=True)
-    end(installation.grant(plan), _say_granted, json)
+    given = installation.grant(plan, wait=wait, timeout=timeout)
+    end(
+        given,
+        partial(_say_granted, waited=wait),
+        json,
+        attention=not given.granted if wait else None,
+    )
 
 
-def _say_granted(given: Temporary) -> None:
-    say(f"Granted until {_until(given)}. To end it sooner: {command('grant --end', given.id)}")
+def _say_granted(given: Granted, waited: bool) -> None:
+    if waited:  # otherwise the plan has just shown them
+        say_rows(given.obstacles)
+    until, check = _until(given), command("wait --principal", given.principal)
+    if given.granted:
+        say(f"Granted until {until}.", bold=True)
+    elif given.obstacles or waited:
+        where = some(sorted({row.cluster for row in given.obstacles if row.cluster}))
+        say(f"Not in place on {where or 'every cluster'}.", "red", bold=True)
+        say(f"The request stands until {until}. After the fix above, run: {check}")
+    else:
+        say(f"Requested until {until}. To see it in place: {check}", bold=True)
+    say(f"To end it sooner: {command('grant --end', given.id)}")
 
 
 def _say_plan(plan: GrantPlan) -> None:
     where = ", ".join(cluster_labels(plan.clusters).values())
     whom = [f"to {arn}" for arn in plan.principals]
     say_labelled("grant", " ".join(plan.access), *whom, f"on {where}", colour="green")
+    say_rows(plan.obstacles)
     say_warnings(plan.warnings)
 
 
