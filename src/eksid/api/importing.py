@@ -12,17 +12,18 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import NoCredentialsError
 
-from eksid.api.connection import users_session
-from eksid.api.errors import BadCredentials, Failed, public_errors
+from eksid.api.connection import DEFAULT_STACK, connect, users_session
+from eksid.api.errors import READ_ERRORS, BadCredentials, Failed, StackNotFound, public_errors
 from eksid.api.mappings import read_mappings
 from eksid.api.migrate import live
-from eksid.api.migrate.checks import Credentials, check
+from eksid.api.migrate.checks import Credentials, check, check_passable
 from eksid.api.migrate.rows import Found, Note
 from eksid.api.migrate.sources import read_file
 from eksid.api.migrate.terraform import forgetting
 from eksid.api.migrate.writer import write
 from eksid_core.adapters.aws import Aws, AwsFailure
 from eksid_core.model.arns import Arn
+from eksid_core.model.reasons import Reason
 from eksid_core.model.results import NotInJson
 from eksid_core.model.selectors import parse_selector
 from eksid_core.model.text import Invalid
@@ -53,15 +54,16 @@ def import_file(
     offline: bool = False,
     only_terraform: bool = False,
     session: boto3.Session | None = None,
+    stack: str = DEFAULT_STACK,
 ) -> Imported:
     """Imports aws-auth, eksctl's config, Terraform's state or service accounts.
 
-    It changes nothing.
+    It changes nothing. If the `stack` exists, it warns of roles that the stack may not pass.
     """
     found = read_file(Path(path), cluster)
     if only_terraform and found.source != "terraform":
         raise Invalid("--removed goes with the output of `terraform show -json`. Leave it out.")
-    return _imported(found, None if offline else _credentials(session), name)
+    return _imported(found, None if offline else _credentials(session), name, stack, session)
 
 
 @public_errors()
@@ -71,6 +73,7 @@ def import_live(
     cluster: str | None = None,
     name: str | None = None,
     session: boto3.Session | None = None,
+    stack: str = DEFAULT_STACK,
 ) -> Imported:
     """Imports the access on the clusters of the session's account. It changes nothing."""
     credentials = _credentials(session)
@@ -82,18 +85,37 @@ def import_live(
         raise Invalid("No AWS region is set. Pass --region.")
     parse_selector([f"region:{region}" for region in regions])
     found = live.read(credentials.aws, credentials.account, regions, cluster)
-    return _imported(found, credentials, name)
+    return _imported(found, credentials, name, stack, session)
 
 
-def _imported(found: Found, credentials: Credentials | None, name: str | None) -> Imported:
+def _imported(
+    found: Found,
+    credentials: Credentials | None,
+    name: str | None,
+    stack: str,
+    session: boto3.Session | None,
+) -> Imported:
     try:
         check(found, credentials)
     except AwsFailure as error:
         raise Failed(f"{error} (For a file, --offline goes without these checks.)") from error
+    if credentials and credentials.region and found.rows:
+        _check_with_stack(found, stack, session)
     blocks = forgetting(found)
     text = write(found, name, blocks)
     mappings = read_mappings(text.encode(), "the imported file").mappings
     return Imported(found.source, len(found.rows), found.notes, text, blocks or None, len(mappings))
+
+
+def _check_with_stack(found: Found, stack: str, session: boto3.Session | None) -> None:
+    """Checks the rows against the stack's parameters. An import may come before any stack."""
+    try:
+        check_passable(found, connect(stack, session).stack.settings)
+    except StackNotFound:
+        return
+    except READ_ERRORS as error:
+        message = f"Not checked: the stack's PassableRoles. {error}"
+        found.say("note", found.where, Reason("not-checked", message))
 
 
 def _credentials(session: boto3.Session | None) -> Credentials:

@@ -27,7 +27,8 @@ from eksid_core.model.asks import Irsa
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import some
 from eksid_core.model.principals import Identity, principal_key
-from eksid_core.model.reasons import Reason
+from eksid_core.model.reasons import NOT_PASSABLE, Reason
+from eksid_core.model.settings import Settings
 from eksid_core.model.text import Invalid
 from eksid_core.planning.trust.verdicts import evaluate, irsa_request
 
@@ -72,6 +73,21 @@ def check(found: Found, credentials: Credentials | None) -> None:
     if not (found.rows or found.notes or found.oidc_provider):
         message = "There is nothing here to import."
         found.say("note", found.where, Reason("nothing-to-import", message))
+
+
+def check_passable(found: Found, settings: Settings) -> None:
+    """Warns of each association whose role the stack may not pass to EKS."""
+    for row in found.rows:
+        exact = row.is_arn and not row.by_name
+        passed = isinstance(row.spec, Association) and exact
+        if passed and not text.matches_any(settings.passable_roles, row.principal):
+            message = (
+                f"{row.principal} is outside the stack's PassableRoles "
+                f"({', '.join(settings.passable_roles)}), so eksid can neither adopt its "
+                "association nor make it on another cluster."
+            )
+            fix = "Add the role to that parameter."
+            found.say("warning", row.place, Reason(NOT_PASSABLE, message, fix))
 
 
 def _keep(found: Found, judge: Callable[[SourceRow], SourceRow], code: str) -> None:

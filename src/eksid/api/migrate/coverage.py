@@ -14,6 +14,7 @@ from eksid.api.access.model import Access, Resource, by_resource
 from eksid.api.fleet import FleetReader
 from eksid.api.migrate import aws_auth
 from eksid.api.migrate.aws_auth import AwsAuthRow, ConfigMap, has_role_path, principal_of
+from eksid.api.migrate.outlook import with_outlook
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.asks import ADMIN
@@ -92,7 +93,8 @@ def check_aws_auth(stack: Stack, config_map: ConfigMap, name: str) -> Coverage:
     if id.self_managed:
         raise Invalid(f"{id.name} is self-managed, and has no access entries. Name an EKS cluster.")
     identities = _identities(stack, config_map.rows, fleet)
-    rows = judge_rows(config_map, (*inventory.access, *inventory.implied), identities)
+    access = with_outlook(stack, id, (*inventory.access, *inventory.implied), fleet)
+    rows = judge_rows(config_map, access, identities)
     # In CONFIG_MAP even an empty aws-auth stays: the creator's access is in no row and no entry.
     can_drop = cluster.has_access_entries and not (fleet.failures or _blocking(rows))
     return Coverage(id.account, id.region, id.name, mode, can_drop, rows, fleet.failures)
@@ -183,6 +185,8 @@ def _judge(row: AwsAuthRow, entries: Sequence[_Entry], identities: Identities) -
         text = "Its entry was made for an earlier principal of this name, and lets nobody in."
         return "uncovered", Reason("dead-resource", text, "Delete the entry, and make it again.")
     username, *groups = (each.replace("{{AccountID}}", account) for each in (username, *groups))
+    if (unclaimed := working[0].resource.foreign).code == "orphan":
+        return "uncovered", unclaimed
     verdict = _compare(username, groups, working[0])
     if verdict[0] == "covered" and identity is None and parts[2].lower() != "root":
         text = f"Its entry fits, but may be dead: eksid could not read IAM in {account}."

@@ -178,7 +178,8 @@ def carry_out(connection: Connection, verb: Verb, plan: OwnershipPlan) -> Owners
 
 def _principals(change: Change) -> list[tuple[str, str]]:
     """The ARN, and the group or permission set, of each principal that the resource is for."""
-    grants = (*change.desired.wanted, *change.desired.leaving)
+    blocked = (grant for grant in change.desired.grants if grant.state == "blocked")
+    grants = (*change.desired.wanted, *change.desired.leaving, *blocked)
     kind, name = RULES.of(change.key), change.key.name
     shown = kind.principal_of(name, change.live.spec) if change.live else ""
     return [(grant.arn, grant.via) for grant in grants] or [(shown, "")]

@@ -9,6 +9,7 @@ from eksid.api.mappings.documents import decode, read_bytes
 from eksid.api.mappings.problems import FileErrors
 from eksid.api.mappings.syntax.sections import FieldPath
 from eksid.api.migrate import aws_auth, eksctl, service_accounts, terraform
+from eksid.api.migrate.other_tools import advice_for
 from eksid.api.migrate.rows import Found, SourceCluster
 from eksid.api.migrate.values import Fields, Input
 from eksid.api.terraform import kind_of
@@ -18,7 +19,8 @@ from eksid_core.model.text import Invalid
 
 _UNKNOWN = (
     "This is nothing that eksid imports. Give the aws-auth ConfigMap, an eksctl ClusterConfig, "
-    "or the output of `terraform show -json` or `kubectl get sa -A -o json`."
+    "or the output of `terraform show -json` or `kubectl get sa -A -o json`. "
+    "For what any other tool has made, run `eksid import --live`."
 )
 
 
@@ -67,15 +69,27 @@ def _loading(path: Path) -> Iterator[list[Input]]:
     """Yields the file's documents, and adds the file's name to any error about them."""
     data, where = read_bytes(path)
     try:
-        yield Input.load(decode(data, where), where)
+        yield _load(decode(data, where), where)
     except FileErrors:
         raise
     except Invalid as error:
         raise Invalid(f"{where}: {error}") from None
 
 
+def _load(text: str, where: str) -> list[Input]:
+    try:
+        documents = Input.load(text, where)
+        if len(documents) == 1:
+            documents[0].checked()
+    except FileErrors:
+        if advice := advice_for(text):  # correcting its syntax would not help
+            raise Invalid(advice) from None
+        raise
+    return documents
+
+
 def _read(documents: list[Input], cluster: str | None) -> Found:
-    if len(documents) == 1 and (kind := kind_of(documents[0].checked().data)):
+    if len(documents) == 1 and (kind := kind_of(documents[0].data)):
         if kind != "state":
             raise Invalid(
                 "This is a plan or a raw state. Run `terraform show -json`, with no plan."
@@ -97,10 +111,16 @@ def _read(documents: list[Input], cluster: str | None) -> Found:
         if named is None:
             raise Invalid("This does not say which cluster it is from. Add --cluster REGION/NAME.")
         found = _read_objects(documents[0].where, maps, accounts, named)
+    elif documents and (advice := advice_for(documents[0].text)):
+        raise Invalid(advice)
     elif any(each.kind == "ConfigMap" for each in objects):
         raise Invalid("EKS reads only the ConfigMap named aws-auth in kube-system. Give that one.")
     else:
         raise Invalid(_UNKNOWN)
+    for each in objects:
+        version = each.fields.get("apiVersion")
+        if str(version).startswith("eks.") and (advice := advice_for(str(version))):
+            found.say("warning", each.place, Reason("import-separately", advice))
     used = set(map(id, (*configs, *maps, *accounts)))
     if others := sorted({each.kind or "no kind" for each in objects if id(each) not in used}):
         message = f"Other objects were passed over: {', '.join(others)}."

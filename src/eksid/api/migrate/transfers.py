@@ -37,10 +37,12 @@ class Handover:
 def adoption(change: Change, world: World, *, prune: bool) -> Handover | None:
     """None unless something asks for the resource, and it exists and is someone else's."""
     desired, live, kind = change.desired, change.live, change.desired.rules
-    if live is None or desired.want is None or desired.paused or not kind.adoptable:
+    if live is None or not kind.adoptable or is_ours(desired.record, live, world):
         return None
-    if is_ours(desired.record, live, world):
-        return None
+    if desired.want is None or desired.paused:
+        blocked = (g.reason for g in desired.grants if g.state == "blocked" and kind.gives_access)
+        why = next(blocked, None)
+        return Handover(change.key, live, None, obstacle=why) if why else None
     handover = _taking(change, live, world)
     never = kind.why_never_adopted(live.spec)
     obstacle = Reason("never-adopted", never) if never else NO_REASON

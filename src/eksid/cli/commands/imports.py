@@ -63,12 +63,12 @@ def import_(
         raise Invalid("--region goes with --live. For a file, pass --cluster REGION/NAME.")
     if file:
         result = import_file(
-            file, cluster=cluster, name=name, offline=offline, only_terraform=removed
+            file, cluster=cluster, name=name, offline=offline, only_terraform=removed, stack=stack
         )
     elif removed:
         raise Invalid("--removed goes with the output of `terraform show -json`, not with --live.")
     else:
-        result = import_live(regions or (), cluster=cluster, name=name)
+        result = import_live(regions or (), cluster=cluster, name=name, stack=stack)
     end(result, partial(_say_imported, only_removed=removed), json)
 
 

@@ -244,3 +244,58 @@ def test_a_temporary_grant_and_an_entry_held_for_removal_cover_nothing(fleet, cl
     fleet.store("spare", mappings=[mapping("old", access=["view"], expires=in_minutes(60))])
     ran = cli(config_map(row("old")), "--check", "--cluster", "prod", "--json")
     assert [each["code"] for each in ran.json["rows"]] == ["entry-ends"]
+
+
+def queued_for_removal(fleet):
+    assert fleet.run("apply", fleet.file("ops"), "--yes").code == 0
+
+
+def untagged_unheard(fleet):
+    fleet.allow_everything()
+    fleet.tag("ops", clusters="all", groups="dev")
+    fleet.store("ops")
+    with fleet.events_lost():
+        fleet.untag("ops", "clusters", "groups")
+
+
+def orphaned(fleet):
+    fleet.restore([item for item in fleet.table() if "role/ops" not in item["sk"]["S"]])
+
+
+def foreign_and_frozen(fleet):
+    fleet.store("ops")
+    fleet.retag("prod", **{"eksid/ignore": "true"})
+    fleet.store("strict", clusterSettings=[{"clusters": "prod", "foreignAccess": "remove"}])
+    fleet.eks().create_access_entry(
+        clusterName="prod", principalArn=arn("ops"), kubernetesGroups=["dev"]
+    )
+
+
+def unasked_and_frozen(fleet):
+    fleet.retag("prod", **{"eksid/ignore": "true"})
+    fleet.store("ops")
+
+
+@pytest.mark.parametrize(
+    ("doom", "code"),
+    [
+        (queued_for_removal, "entry-ends"),
+        (untagged_unheard, "entry-ends"),
+        (orphaned, "orphan"),
+        (foreign_and_frozen, "entry-ends"),
+        (unasked_and_frozen, "entry-ends"),
+    ],
+)
+def test_an_entry_that_is_going_to_go_covers_nothing(fleet, cli, doom, code):
+    def check():
+        found = cli(config_map(DEV), "--check", "--cluster", "prod", "--json")
+        return found.code, found.json["can_drop"], found.json["rows"][0]["code"]
+
+    fleet.sandbox.update_stack({"RemoveForeignAccess": "true"})
+    fleet.cluster("prod", mode="API_AND_CONFIG_MAP")
+    fleet.role("ops")
+    fleet.store("ops", mappings=[mapping("ops", groups=["dev"])])
+    assert check() == (0, True, "covered")
+    doom(fleet)
+    assert "group:dev" in fleet.entries("prod")["ops"]
+    assert check() == (3, False, code)

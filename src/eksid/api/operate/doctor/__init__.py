@@ -23,6 +23,7 @@ OF_THE_STACK: dict[str, Callable[[Connection], Iterable[DoctorFinding]]] = {
 FROM_THE_TABLE: dict[str, _OfAnAccount] = {
     "guardrail": fleet.guardrail,
     "tags": fleet.tags,
+    "passable": fleet.passable,
 }
 FROM_THE_ROWS = {"holds": records.holds, "overdue": records.overdue, "reads": records.reads}
 # In a member account, these need the operator's role.

@@ -14,8 +14,11 @@ from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
+from eksid_core.model.reasons import NOT_PASSABLE
+from eksid_core.model.text import matches_any
 from eksid_core.planning.trust import statements as trust
 from eksid_core.readiness.agent import agent_fault
+from eksid_core.readiness.rows import recorded_account
 from eksid_core.stack import Stack
 
 
@@ -40,6 +43,20 @@ def tags(connection: Connection, account: str) -> Iterator[DoctorFinding]:
     for key, principal in sorted(connection.stack.store.known_principals(account).items()):
         for stray in stray_tags(principal):
             yield DoctorFinding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
+
+
+def passable(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks for associations that work only because someone else made them."""
+    stack = connection.stack
+    rows = recorded_account(stack, account, grants_only=True).rows(stack.settings.partition)
+    roles = {r.principal for r in rows if (r.kind, r.state) == ("pod-identity", "external")}
+    for role in sorted(filter(None, roles)):
+        if not matches_any(stack.settings.passable_roles, role):
+            message = (
+                f"{role} is outside the stack's PassableRoles, so eksid can neither adopt its "
+                "associations nor make them on a new cluster."
+            )
+            yield DoctorFinding("problem", NOT_PASSABLE, message, "Add the role to that parameter.")
 
 
 def statements(connection: Connection, account: str) -> Iterator[DoctorFinding]:
