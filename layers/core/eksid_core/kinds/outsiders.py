@@ -21,7 +21,7 @@ def outsider_of(grant: Grant) -> str | None:
     """Returns the ARN of the grant's target role, or of its principal in another account."""
     if isinstance(grant.ask, PodIdentity):
         return grant.ask.target_role_arn
-    return grant.arn if is_foreign(grant.principal) else None
+    return grant.arn if grant.from_mapping and is_foreign(grant.principal) else None
 
 
 class Outsiders:
