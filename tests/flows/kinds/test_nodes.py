@@ -104,7 +104,7 @@ def node_entry(role, type, **more):
 
 
 def test_node_entries_of_every_type_settle_change_type_and_go(fleet):
-    types = ["EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX"]
+    types = ["EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX"]
     for name in [*types, "auto"]:
         fleet.role(name)
     auto = node_entry("auto", "EC2", access=["AmazonEKSAutoNodePolicy"])
@@ -178,3 +178,32 @@ def test_an_entry_that_eks_made_is_left_alone_and_needs_no_right_to_pass_its_rol
     assert "left alone" in fleet.run("adopt", "--prune", "--yes").out
     fleet.store()
     assert (list(fleet.entries("a")), fleet.writes()) == (["workers"], {})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"access": "AmazonEKSAutoNodePolicy"},
+        {"access": ["view", "amazoneksautonodepolicy"], "type": "STANDARD"},
+        {"access": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSAutoNodePolicy"},
+        {"access": "AmazonEKSAutoNodePolicy", "type": "EC2_LINUX"},
+        {"access": "AmazonEKSAutoNodePolicy@kube-system", "type": "EC2"},
+    ],
+)
+def test_a_mapping_gives_auto_modes_policy_only_in_a_way_that_lets_nodes_join(fleet, fields):
+    file = fleet.file(mappings=[{"name": "pool", "role": "workers", "clusters": "all", **fields}])
+    ran = fleet.run("validate", file)
+    assert (ran.code, "type: EC2" in ran.out + ran.err) == (2, True)
+
+
+def test_neither_a_tag_nor_a_temporary_grant_gives_auto_modes_policy(fleet):
+    policy = "AmazonEKSAutoNodePolicy"
+    allowing = {"name": "any", "roles": ["*"], "clusters": "all", "clusterAccess": [policy]}
+    fleet.store(guardrails=[allowing])
+    fleet.role("pool", clusters="all", access=policy)
+    asked = ("--role", "pool", "--clusters", "all", "--access", policy, "--for", "1h")
+    ran = fleet.run("grant", *asked, "--reason", "nodes", "--yes")
+    fleet.settle()
+    assert (ran.code, "type: EC2" in ran.err) == (2, True)
+    assert (fleet.row()["state"], "type: EC2" in fleet.row()["reason"]) == ("invalid", True)
+    assert fleet.entries("a") == {}

@@ -205,3 +205,21 @@ def test_a_check_that_cannot_be_made_says_so_and_stops_no_other(fleet):
     assert ran.code == 3
     assert statuses["trail"] == statuses["sweep"] == statuses["clusters"] == "unknown"
     assert statuses["dead-letters"] == statuses["iam-events"] == "ok"
+
+
+@pytest.mark.parametrize("region", ["eusc-de-east-1", "us-iso-east-1"])
+def test_iams_trail_and_events_are_checked_in_every_partition(fleet, monkeypatch, region):
+    fleet.sandbox.reset({}, region)
+    for name in ("AWS_REGION", "AWS_DEFAULT_REGION"):
+        monkeypatch.setenv(name, region)
+    fleet.cluster("prod")
+    fleet.role("api", clusters=f"all region:{region}", access="view")
+    fleet.allow_everything()
+    fleet.settle()
+    assert fleet.entries("prod") == {"api": {"View"}}
+    assert fleet.issuer("prod").startswith(f"https://oidc.eks.{region}.")
+    assert "amazonaws.com" not in fleet.issuer("prod")
+    assert f"IAM's events reach {region}" in fleet.run("doctor", "--json").out
+    fleet.sandbox.client("cloudtrail").describe_trails()
+    fleet.sandbox.client("cloudtrail").stop_logging(Name="sandbox")
+    assert f"No trail logs IAM calls in {region}" in fleet.run("doctor", "--json").out

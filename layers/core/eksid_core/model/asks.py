@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from eksid_core.model import text
-from eksid_core.model.policies import CLUSTER_ADMIN, PolicyRef, parse_policy, short_name
+from eksid_core.model.policies import AUTO_NODE, CLUSTER_ADMIN, PolicyRef, parse_policy, short_name
 from eksid_core.model.presets import NO_PRESETS, OwnPresets, expand
 from eksid_core.model.stored import Family, required_when_stored
 from eksid_core.model.text import Invalid
@@ -142,12 +142,22 @@ def parse_irsa(word: str, presets: OwnPresets = NO_PRESETS) -> Irsa:
     return Irsa(parse_pod_identity(word, presets).subject)
 
 
-def parse_access(word: str, custom: Collection[str] = (), *, wildcards: bool = False) -> Access:
-    """Parses POLICY or POLICY@NAMESPACE. `custom` holds the names of the custom policies."""
+def parse_access(
+    word: str, custom: Collection[str] = (), *, wildcards: bool = False, nodes: bool = False
+) -> Access:
+    """Parses POLICY or POLICY@NAMESPACE. `custom` holds the names of the custom policies.
+
+    `nodes` says that the caller can make a node's entry, as only a mapping can.
+    """
     written, at, namespace = word.partition("@")
     if "*" in namespace and not wildcards:
         raise Invalid(f"{word!r}: only a mappings file may use * in a namespace.")
     policy = parse_policy(written, custom)
+    if policy.name == AUTO_NODE and (at or not nodes):
+        raise Invalid(
+            f"{word!r}: Auto Mode's nodes can join only with this policy on the whole cluster, in "
+            "an entry of their own type. Write a mapping with type: EC2 and no namespace."
+        )
     if "*" in namespace and policy.custom:
         raise Invalid(f"{word!r}: a custom policy is bound namespace by namespace. List each.")
     scope = text.namespace(namespace, wildcards=True) if at else None

@@ -9,6 +9,7 @@ from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import OUR_GROUPS, Invalid, did_you_mean
 
 CLUSTER_ADMIN = "AmazonEKSClusterAdminPolicy"
+AUTO_NODE = "AmazonEKSAutoNodePolicy"
 SHORT_NAMES = {
     "view": "AmazonEKSViewPolicy",
     "edit": "AmazonEKSEditPolicy",
@@ -19,7 +20,12 @@ SHORT_NAMES = {
 _BY_FULL_NAME = {full: short for short, full in SHORT_NAMES.items()}
 _SPELLINGS = SHORT_NAMES | {
     full.lower(): full
-    for full in (*_BY_FULL_NAME, "AmazonEKSSecretReaderPolicy", "AmazonEKSSecretAdminPolicy")
+    for full in (
+        *_BY_FULL_NAME,
+        AUTO_NODE,
+        "AmazonEKSSecretReaderPolicy",
+        "AmazonEKSSecretAdminPolicy",
+    )
 }
 _ARN = re.compile(r"arn:[a-z-]+:eks::aws:cluster-access-policy/(\w+)", re.ASCII)
 # AWS keeps adding policies, so any name of their form passes. Not all start with Amazon or AWS.

@@ -1,7 +1,6 @@
 """Finds all the service accounts that a trust policy admits, by asking the one evaluator."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -47,13 +46,10 @@ def _admitted_tokens(trust: str, provider: str) -> dict[str, Verdict]:
     )
     written = [pattern for claim in subs for pattern in _of_sub(claim)]
 
-    def request(audience: str, subject: str) -> StsRequest:
-        usual = irsa_request(provider, subject)
-        return replace(usual, keys={**usual.keys, aud: (audience,)})
-
     admitted: dict[str, Verdict] = {}
     for audience in dict.fromkeys((AUDIENCE, *audiences)):
-        admitted = _admitted(trust, written, partial(request, audience)) | admitted
+        request = partial(irsa_request, provider, audience=audience)
+        admitted = _admitted(trust, written, request) | admitted
     return admitted
 
 

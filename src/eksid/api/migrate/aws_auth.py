@@ -33,6 +33,7 @@ _NOT_TEXT = re.compile(
     r"[yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF|[tT]rue|TRUE|[fF]alse|FALSE"
     r"|[-+]?(0[xX][\da-fA-F_]+|0[oObB][\d_]+|(\d[\d_]*(\.[\d_]*)?|\.\d+)([eE][-+]?\d+)?)"
 )
+_NULL = ("~", "null", "Null", "NULL")
 WHOLE_ACCOUNT = "No access entry admits a whole account. Map each role or user that needs access."
 
 
@@ -133,19 +134,23 @@ def _items(given: Input, at: FieldPath, value: object) -> Iterator[tuple[str, ob
     inner, start = None, given.line(at)
     if isinstance(value, str):
         try:
-            inner = load_yaml("" if value.strip() in ("``", '""') else value, "")
+            inner = load_yaml("" if value.strip() == "``" else value, "")
         except FileErrors as errors:
             problem = errors.problems[-1]
             raise Invalid(
                 f"None of its rows can be read. On its line {problem.line}: {problem.message}"
             ) from None
         value = inner.data
-    if not isinstance(value, list | None):
+    if not value or value in _NULL:  # however emptiness is spelled, it maps nobody
+        return
+    if not isinstance(value, list):
         raise Invalid("This should be a list. Put a dash before each row.")
     # Only in a block do the string's lines follow the file's.
     is_block = start and re.search(r":\s+\|", "".join(given.text.split("\n")[start - 1 : start]))
     faults = {p.field.partition(".")[0]: p.field for p in inner.problems} if inner else {}
-    for index, item in enumerate(value or ()):
+    for index, item in enumerate(value):
+        if not item or item in _NULL:
+            continue
         offset = inner.problem((index,), "").line if inner and is_block else None
         if twice := faults.get(f"[{index}]", "").partition(".")[2]:
             fault = f"This sets {twice} twice. Keep one, or put a dash before the next row."

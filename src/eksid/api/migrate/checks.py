@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,7 +16,7 @@ from eksid.api.migrate.aws_auth import has_role_path, principal_of
 from eksid.api.migrate.permission_sets import name_permission_sets
 from eksid.api.migrate.rows import Found, SourceCluster, SourceRow, refuse_root
 from eksid.api.migrate.writer import asks_of
-from eksid_core.adapters.aws import Aws, AwsFailure
+from eksid_core.adapters.aws import Aws, AwsFailure, Missing, translated
 from eksid_core.adapters.eks import Eks
 from eksid_core.adapters.iam import Iam
 from eksid_core.kinds.association.spec import Association
@@ -30,6 +31,7 @@ from eksid_core.model.principals import Identity, principal_key
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import Invalid
+from eksid_core.planning.trust.statements import AUDIENCE
 from eksid_core.planning.trust.verdicts import evaluate, irsa_request
 
 
@@ -303,11 +305,27 @@ def _check_trust(found: Found, credentials: Credentials) -> None:
         )
     read = cache(Iam(credentials.aws.client("iam")).read)
 
+    @cache
+    def audiences(provider: str) -> list[str]:
+        with suppress(Missing), translated():
+            iam = credentials.aws.client("iam")
+            return iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)[
+                "ClientIDList"
+            ]
+        return []
+
     def judge(row: SourceRow) -> SourceRow:
         if row.via != "annotation":
             return row
         reading = read(_key(row))
-        request = irsa_request(cluster.provider_arn, row.service_account)
+        # Whoever annotates also chooses the audience, which STS checks before the trust policy.
+        if row.audience != AUDIENCE and row.audience not in audiences(cluster.provider_arn):
+            raise Invalid(
+                f"IAM has no OIDC provider for {target.name} with the audience {row.audience!r}, "
+                "so the annotation grants nothing and an association would. "
+                "If it should, map it yourself."
+            )
+        request = irsa_request(cluster.provider_arn, row.service_account, audience=row.audience)
         verdict = evaluate(reading.trust if reading else "", request)
         if verdict.refuses:
             raise Invalid(

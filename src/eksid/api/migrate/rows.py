@@ -15,6 +15,7 @@ from eksid_core.model.clusters import CLUSTER_NAME
 from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import parse_selector
 from eksid_core.model.text import Invalid
+from eksid_core.planning.trust.statements import AUDIENCE
 
 Level = Literal["refused", "warning", "skipped", "note"]
 
@@ -56,6 +57,7 @@ class SourceRow:
     service_account: str = ""  # an association's, with its namespace
     # aws-auth and annotations name principals by rules of their own, and EKS never checked them.
     via: Literal["eks", "aws-auth", "annotation"] = "eks"
+    audience: str = AUDIENCE  # of the tokens that an annotated service account gets
     by_name: bool = False  # its ARN may lack a path, which the stack will find
     in_iam: bool = False  # IAM was asked, and has this very principal
     permission_set: str = ""  # the file names this in place of the role

@@ -7,7 +7,9 @@ from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
 from eksid.api.migrate.values import Fields, Input
 from eksid_core.kinds.association.spec import Association
 from eksid_core.model.reasons import Reason
-from eksid_core.planning.trust.statements import ANNOTATION
+from eksid_core.planning.trust.statements import ANNOTATION, AUDIENCE
+
+_AUDIENCE_ANNOTATION = "eks.amazonaws.com/audience"
 
 
 def read(
@@ -24,8 +26,10 @@ def read(
                 role = Fields({ANNOTATION: annotations[ANNOTATION]}).text(ANNOTATION)
                 subject = f"{metadata.required('namespace')}/{metadata.required('name')}"
                 place = f"{place} ({subject})"
+                audience = str(annotations.get(_AUDIENCE_ANNOTATION, AUDIENCE))
+                spec = Association(role)
                 found.rows.append(
-                    SourceRow(place, cluster, role, Association(role), subject, "annotation")
+                    SourceRow(place, cluster, role, spec, subject, "annotation", audience)
                 )
                 for key in sorted(annotations):
                     if key.startswith("eks.amazonaws.com/") and key != ANNOTATION:

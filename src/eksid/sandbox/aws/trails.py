@@ -1,9 +1,9 @@
 """The trail that every account starts with, as most real ones do."""
 
 from eksid.sandbox.aws.call import Call
+from eksid_core.model.partitions import IAM_REGIONS
 
 NAME = "sandbox"
-_HOMES = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
 
 
 def create_first_trail(call: Call) -> None:
@@ -11,7 +11,7 @@ def create_first_trail(call: Call) -> None:
     from moto.cloudtrail.models import cloudtrail_backends
     from moto.s3.models import s3_backends
 
-    region = _HOMES.get(call.partition, call.region)
+    region = IAM_REGIONS.get(call.partition, call.region)
     buckets, bucket = s3_backends[call.account][call.partition], f"trail-{call.account}"
     buckets.create_bucket(bucket, region)  # moto wants one only while it makes the trail
     trails = cloudtrail_backends[call.account][region]

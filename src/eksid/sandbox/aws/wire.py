@@ -21,8 +21,7 @@ from werkzeug.exceptions import HTTPException
 
 from eksid.sandbox.aws.call import AwsError, Call, Json
 from eksid.sandbox.aws.callers import Callers
-
-IAM_HOME_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
+from eksid_core.model.partitions import IAM_REGIONS
 
 _SCOPE = re.compile(r"([^/=\s]+)/\d{8}/([^/]+)/([^/]+)/aws4_request")
 _IAM_PREFIXES = {"monitoring": "cloudwatch", "tagging": "tag"}
@@ -37,7 +36,7 @@ def read_call(request: Request, callers: Callers) -> Call:
     access_key, region, service = _scope(request)
     partition = get_partition(region)
     if service == "iam":
-        region = IAM_HOME_REGIONS.get(partition, region)
+        region = IAM_REGIONS.get(partition, region)
     try:
         with _ROUTING:
             model = _request_model(request, service)

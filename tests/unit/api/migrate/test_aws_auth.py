@@ -255,3 +255,12 @@ def test_wrong_input_prints_no_file(cli, document, options, message):
     ran = cli(document, *options, "--offline")
     assert (ran.code, ran.out) == (2, "")
     assert message in ran.err
+
+
+@pytest.mark.parametrize("key", ["mapAccounts", "mapRoles"])
+@pytest.mark.parametrize(
+    "empty", ["''\n", '""', "'' # none", "---\n''", "[]", "{}", "null", "~", "# none", "- ''"]
+)
+def test_a_list_is_empty_however_that_is_spelled(imported, key, empty):
+    got = imported(config_map(**{key: empty, "mapUsers": ADMIN}), *OFFLINE)
+    assert (got.said("refused"), [each["role"] for each in got.mappings]) == ([], ["ops"])

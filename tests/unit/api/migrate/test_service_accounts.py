@@ -73,3 +73,26 @@ def test_other_irsa_annotations_are_named_as_not_carried_over(imported):
     accounts["items"][1]["metadata"]["annotations"]["eks.amazonaws.com/audience"] = "vault"
     got = imported(json.dumps(accounts), "--offline", "--cluster", f"{ACCOUNT}/us-east-1/prod")
     assert any("eks.amazonaws.com/audience is not carried" in note for note in got.said("note"))
+
+
+@pytest.mark.parametrize(
+    ("trusted", "registered", "refusal"),
+    [
+        ("tokens.example", "tokens.example", ""),
+        ("sts.amazonaws.com", "tokens.example", "does not trust web/api"),
+        ("tokens.example", "sts.amazonaws.com", "with the audience 'tokens.example'"),
+    ],
+)
+def test_an_annotation_is_judged_with_its_audience(fleet, imported, trusted, registered, refusal):
+    fleet.cluster("prod")
+    fleet.settle()
+    issuer = fleet.issuer("prod")
+    fleet.iam.create_open_id_connect_provider(Url=issuer, ClientIDList=[registered])
+    policy = json.loads(trust(issuer, "StringEquals", "web:api"))
+    claim = f"{issuer.removeprefix('https://')}:aud"
+    policy["Statement"][0]["Condition"]["StringEquals"][claim] = trusted
+    accounts = json.loads(listing(api=fleet.role("api", json.dumps(policy))))
+    accounts["items"][1]["metadata"]["annotations"]["eks.amazonaws.com/audience"] = "tokens.example"
+    got = imported(json.dumps(accounts), *ON)
+    assert [each["podIdentity"] for each in got.mappings] == ([] if refusal else [["web/api"]])
+    assert refusal in "".join(got.said("refused"))

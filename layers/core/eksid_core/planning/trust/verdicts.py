@@ -130,11 +130,13 @@ def target_request(cluster: Cluster, subject: str, role: str, *, session_tags: b
     return StsRequest("AWS", role, first.actions, keys, aliases=(root, account))
 
 
-def irsa_request(provider_arn: str, subject: str, at: datetime | None = None) -> StsRequest:
+def irsa_request(
+    provider_arn: str, subject: str, at: datetime | None = None, audience: str = trust.AUDIENCE
+) -> StsRequest:
     """Returns what a pod of namespace/name sends with its token, at a given time or at any."""
     issuer = Arn.parse(provider_arn).path_and_name.lower()
     sub, aud = f"{issuer}:sub", f"{issuer}:aud"
-    keys: dict[str, Values] = {sub: (trust.token_subject(subject),), aud: (trust.AUDIENCE,)}
+    keys: dict[str, Values] = {sub: (trust.token_subject(subject),), aud: (audience,)}
     keys |= {f"{issuer}:{claim}": None for claim in ("amr", "email", "oaud")}
     keys |= {
         "aws:principalaccount": (Arn.parse(provider_arn).account,),

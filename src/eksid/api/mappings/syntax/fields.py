@@ -101,7 +101,7 @@ def _role_pattern(written: str) -> str:
 
 
 def _access(written: str, file: FileContext) -> Access:
-    return parse_access(written, file.policies, wildcards=True)
+    return parse_access(written, file.policies, wildcards=True, nodes=True)
 
 
 def _foreign_access(written: str) -> str:

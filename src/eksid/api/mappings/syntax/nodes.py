@@ -10,10 +10,11 @@ from pydantic import ConfigDict
 from eksid.api.mappings.syntax.sections import Fault, Many, Section, Written, as_list, parsed
 from eksid_core.model.asks import NodeEntry
 from eksid_core.model.mappings import NodePolicy
+from eksid_core.model.policies import AUTO_NODE
 from eksid_core.model.principals import PrincipalRef, parse_principal
 from eksid_core.model.text import Invalid, did_you_mean
 
-NODE_TYPES = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "EC2")
+NODE_TYPES = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX", "EC2")
 _POLICY = re.compile(r"arn:[a-z-]+:iam::(aws|\d{12}|\{account\}):policy/[!-~]{1,640}", re.ASCII)
 
 
@@ -44,8 +45,13 @@ NodeType = Annotated[NodeEntry | None, parsed(_node_type, {"enum": ["STANDARD", 
 
 
 def node_entry_mistakes(written: Written) -> Iterator[Fault]:
-    """Yields a fault for each field that EKS refuses on a node's entry."""
+    """Yields a fault for each field that EKS refuses on a node's entry, or that needs one."""
     type = str(written.get("type")).strip().upper()
+    words = re.findall(r"\w+", str(written.get("access")).lower())
+    if AUTO_NODE.lower() in words and type != "EC2":
+        why = f"{AUTO_NODE} lets Auto Mode's nodes join only through an entry of their own type."
+        yield ("access",), f"{why} Give this mapping type: EC2."
+        return
     if type not in NODE_TYPES:
         return
     if "role" not in written:

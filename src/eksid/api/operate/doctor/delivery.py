@@ -11,9 +11,7 @@ from eksid.api.connection import Connection
 from eksid.api.operate.doctor.findings import DoctorFinding, attempt, ok
 from eksid_core.adapters.aws import Aws
 from eksid_core.model.arns import Arn
-
-# Where IAM's events appear. The SDK's idea of a global region is wrong for China.
-IAM_REGIONS = {"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"}
+from eksid_core.model.partitions import IAM_REGIONS
 
 _WRITE_EVENT = {"eventCategory": "Management", "readOnly": "false"}
 

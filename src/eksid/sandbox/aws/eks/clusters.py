@@ -5,6 +5,9 @@ import re
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+
+from botocore.loaders import Loader
 
 from eksid.sandbox.aws import events
 from eksid.sandbox.aws.call import Json
@@ -76,7 +79,7 @@ def create(ctx: Context) -> Json:
 
     def finish() -> None:
         cluster_id = uuid.uuid4().hex.upper()
-        domain = "amazonaws.com.cn" if call.partition == "aws-cn" else "amazonaws.com"
+        domain = _domains()[call.partition]
         issuer = f"https://oidc.eks.{call.region}.{domain}/id/{cluster_id}"
         doc["identity"] = {"oidc": {"issuer": issuer}}
         # A reserved domain, so that a client of the fake can never reach a real host.
@@ -90,6 +93,14 @@ def create(ctx: Context) -> Json:
     # Only this reply says whether the creator gets an entry.
     access = {"authenticationMode": mode, "bootstrapClusterCreatorAdminPermissions": wants_admin}
     return {"cluster": doc | {"accessConfig": access}}
+
+
+@cache
+def _domains() -> dict[str, str]:
+    """Returns each partition's DNS suffix."""
+    return {
+        p["id"]: p["outputs"]["dnsSuffix"] for p in Loader().load_data("partitions")["partitions"]
+    }
 
 
 def describe(ctx: Context) -> Json:
