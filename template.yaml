@@ -30,7 +30,12 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^([0-9]{12})?$'
-    Description: Admits these other accounts.
+    Description: Admits these other accounts, up to 150.
+  GateAccounts:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: '^([0-9]{12})?$'
+    Description: Up to 75 of Accounts, whose pipelines may wait through their spokes. Empty means all of up to 75, and none of a longer list.
   ExcludedAccounts:
     Type: CommaDelimitedList
     Default: ""
@@ -193,6 +198,11 @@ Conditions:
   HasStream: !Or [!Condition NewTable, !Condition ExistingStream]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
   HasAccounts: !Not [!Equals [!Select [0, !Ref Accounts], ""]]
+  HasGateAccounts: !Not [!Equals [!Select [0, !Ref GateAccounts], ""]]
+  # A trust policy has room for 75 ids. The commas pad the list, so that it has a 76th item to look at.
+  AccountsFitInTrust: !Equals
+    - !Select [75, !Split [",", !Join ["", [!Join [",", !Ref Accounts], ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,"]]]]
+    - ""
   HasMembers: !Or [!Condition HasOrganization, !Condition HasAccounts]
   Enforcing: !Equals [!Ref Mode, enforce]
   WritesProviders: !And [!Condition Enforcing, !Equals [!Ref ManageOidcProviders, "true"]]
@@ -1198,7 +1208,15 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:*
               - Sid: ReadEks
                 Effect: Allow
-                Action: [eks:DescribeCluster, eks:ListNodegroups, eks:DescribeNodegroup, eks:DescribeAddon]
+                Action:
+                  - eks:DescribeCluster
+                  - eks:ListNodegroups
+                  - eks:DescribeNodegroup
+                  - eks:ListFargateProfiles
+                  - eks:DescribeFargateProfile
+                  - eks:DescribeAddon
+                  - eks:ListAccessEntries
+                  - eks:DescribeAccessEntry
                 Resource: !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:*
               - &read-organization !If
                 - HasOrganization
@@ -1253,9 +1271,15 @@ Resources:
           - !If
             - HasAccounts
             - Effect: Allow
-              Principal: {AWS: !Ref Accounts}
+              Principal: {AWS: "*"}
               Action: sts:AssumeRole
               Condition:
+                # As a Principal, each id would be stored as an ARN, at over twice the length.
+                StringEquals:
+                  aws:PrincipalAccount: !If
+                    - HasGateAccounts
+                    - !Ref GateAccounts
+                    - !If [AccountsFitInTrust, !Ref Accounts, [!Ref AWS::AccountId]]
                 ArnLike: *spokes-ready-roles
             - !Ref AWS::NoValue
       Policies:

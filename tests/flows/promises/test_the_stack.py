@@ -87,6 +87,9 @@ def test_every_action_that_the_template_grants_is_used(fleet, monkeypatch):
     )
     fleet.sweep()
     fleet.apply()
+    fleet.cluster("auto", more={"computeConfig": {"enabled": True}})
+    fleet.settle()
+    fleet.allow_everything()
     with fleet.events_lost():
         fleet.cluster("unseen")
         fleet.settle()

@@ -162,3 +162,29 @@ def test_accounts_regions_and_partitions_are_separate(cloud):
     china = cloud.cluster(eks=cloud.client("eks", "cn-north-1"))
     assert china["arn"] == f"arn:aws-cn:eks:cn-north-1:{ACCOUNT}:cluster/c"
     assert cloud.eks.list_clusters()["clusters"] == []
+
+
+def test_a_capability_brings_its_roles_entry_and_keeps_its_cluster(cloud):
+    role, eks, on = cloud.role("gitops"), cloud.eks, {"clusterName": "c"}
+    cloud.cluster()
+    asked = on | {"roleArn": role, "deletePropagationPolicy": "RETAIN"}
+    for kind in ("ARGOCD", "KRO"):
+        eks.create_capability(**asked, capabilityName=kind.lower(), type=kind)
+    with refused("ResourceInUseException"):
+        eks.create_capability(**asked, capabilityName="second", type="KRO")
+    with refused("ResourceInUseException"):
+        eks.delete_cluster(name="c")
+    assert [each["type"] for each in eks.list_capabilities(**on)["capabilities"]] == [
+        "ARGOCD",
+        "KRO",
+    ]
+    assert eks.describe_capability(**on, capabilityName="kro")["capability"]["roleArn"] == role
+    given = eks.list_associated_access_policies(**on, principalArn=role)["associatedAccessPolicies"]
+    assert {each["policyArn"]: each["accessScope"]["namespaces"] for each in given} == {
+        policy("ArgoCDCluster"): [],
+        policy("ArgoCD"): ["argocd"],
+        policy("KRO"): [],
+    }
+    for name, stays in (("argocd", True), ("kro", False)):
+        eks.delete_capability(**on, capabilityName=name)
+        assert (role in eks.list_access_entries(**on)["accessEntries"]) == stays

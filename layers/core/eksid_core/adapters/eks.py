@@ -9,6 +9,7 @@ from eksid_core.model.clusters import Cluster, ClusterId
 
 if TYPE_CHECKING:
     from mypy_boto3_eks import EKSClient
+    from mypy_boto3_eks.type_defs import AddonTypeDef, FargateProfileTypeDef
 
 
 def every(client: Any, operation: str, field: str, **parameters: Any) -> Iterator[Any]:
@@ -44,14 +45,21 @@ class Eks:
                 found.get("identity", {}).get("oidc", {}).get("issuer"),
                 auto_mode=compute.get("enabled", False),
                 node_roles={"": compute["nodeRoleArn"]} if compute.get("nodeRoleArn") else {},
+                hybrid_nodes=bool(found.get("remoteNetworkConfig", {}).get("remoteNodeNetworks")),
             )
         return None
 
-    def addon_status(self, cluster: str, addon: str) -> str | None:
-        """Returns the add-on's status, or None if it is not installed."""
+    def addon(self, cluster: str, addon: str) -> "AddonTypeDef | None":
+        """Returns the add-on as EKS describes it, or None if it is not installed."""
         with suppress(Missing), translated():
-            found = self.client.describe_addon(clusterName=cluster, addonName=addon)
-            return found["addon"]["status"]
+            return self.client.describe_addon(clusterName=cluster, addonName=addon)["addon"]
+        return None
+
+    def entry_type(self, cluster: str, principal: str) -> str | None:
+        """Returns the type of the principal's access entry, or None if it has none."""
+        with suppress(Missing), translated():
+            reply = self.client.describe_access_entry(clusterName=cluster, principalArn=principal)
+            return reply["accessEntry"]["type"]
         return None
 
     def node_roles(self, cluster: str) -> dict[str, str]:
@@ -68,10 +76,15 @@ class Eks:
 
     def fargate_roles(self, cluster: str) -> dict[str, str]:
         """Returns the pod execution role of each Fargate profile."""
-        roles = {}
+        profiles = self.fargate_profiles(cluster)
+        return {each["fargateProfileName"]: each["podExecutionRoleArn"] for each in profiles}
+
+    def fargate_profiles(self, cluster: str) -> "list[FargateProfileTypeDef]":
+        """Returns each Fargate profile as EKS describes it."""
+        profiles = []
         on: Any = {"clusterName": cluster}
         for name in every(self.client, "list_fargate_profiles", "fargateProfileNames", **on):
             with suppress(Missing), translated():
                 reply = self.client.describe_fargate_profile(**on, fargateProfileName=name)
-                roles[name] = reply["fargateProfile"]["podExecutionRoleArn"]
-        return roles
+                profiles.append(reply["fargateProfile"])
+        return profiles

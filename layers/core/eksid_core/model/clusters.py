@@ -61,6 +61,7 @@ class Cluster:
     read_failure: Annotated[str, Field(alias="trouble")] = ""  # why it could not be read last time
     # Why some of it could not be read, by kind of resource. Sweeps read those kinds in full.
     unread: dict[str, str] = field(default_factory=dict)
+    hybrid_nodes: bool = False  # it admits nodes from outside AWS
 
     _required = required_when_stored("tags", "node_roles")
 

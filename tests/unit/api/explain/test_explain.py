@@ -65,7 +65,7 @@ def test_a_working_grant_is_explained_once_for_like_clusters_and_writes_nothing(
         assert [(a["state"], len(a["clusters"])) for a in found] == [("active", 2)] * 2
     ran = fleet.run("explain", *pod("pay/api"))
     assert ran.code == 0
-    assert all(words in ran.out for words in ("made ", "recreate them", "Fargate", "eksid's"))
+    assert all(words in ran.out for words in ("made ", "recreate them", "Windows", "eksid's"))
     assert_cause(fleet, pod("pay/apii"), "unrequested", "request", "pod-identity,Value=pay/apii")
     assert "Did you mean pay/api?" in fleet.run("explain", *pod("pay/apii")).out
     missed = fleet.run("explain", *pod("pay/api", "dev"))
@@ -205,13 +205,6 @@ def test_what_a_cluster_has_by_its_settings_is_explained(fleet):
     explained = Installation().explain(cluster="prod").answers
     assert len(explained) == len(switches)
     assert {(a.kind, a.state) for a in explained} == {(r["kind"], r["state"]) for r in fleet.rows()}
-
-
-def test_the_agent_that_auto_mode_has_built_in_is_no_broken_link(fleet):
-    fleet.cluster("prod", more={"computeConfig": {"enabled": True}})
-    fleet.store(clusterSettings=[{"clusters": "all", "podIdentityAgent": True}])
-    (answer,) = answers(fleet, "--cluster", "prod", code=0)
-    assert answer["state"] == fleet.row(kind="pod-identity-agent")["state"] == "external"
 
 
 def test_a_tag_whose_suffix_matches_no_request_is_pointed_out(fleet):

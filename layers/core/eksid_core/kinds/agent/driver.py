@@ -2,7 +2,7 @@
 
 from eksid_core.adapters.aws import Later
 from eksid_core.adapters.events import Envelope
-from eksid_core.kinds.agent.rules import AGENT
+from eksid_core.kinds.agent.rules import AGENT, ON_HYBRID_NODES
 from eksid_core.kinds.driver import Driver, owner_in
 from eksid_core.kinds.switch import Present
 from eksid_core.planning.resources import Live
@@ -24,5 +24,6 @@ class AgentDriver(Driver[Present]):
         return Live(Present(), owner=owner_in(found))
 
     def _create(self, name: str, want: Present) -> Live:
-        self.eks.create_addon(**self.on_cluster, addonName=AGENT, tags=self.tags)
+        hybrid = {"configurationValues": ON_HYBRID_NODES} if self.cluster.hybrid_nodes else {}
+        self.eks.create_addon(**self.on_cluster, addonName=AGENT, **hybrid, tags=self.tags)
         return Live(Present(), owner=self.installation)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from eksid_core.kinds.agent.rules import AGENT, HEALTHY_ADDON
+from eksid_core.kinds.agent.explain import agent_link, fargate_link
 from eksid_core.kinds.association.rules import trust_for
 from eksid_core.kinds.explanation import Case, KindLinks, Link, broken, ok, refusal, trusted
 from eksid_core.kinds.trust.rules import pod_remedy, verdict_on
-from eksid_core.model.asks import PodIdentity, Setting
+from eksid_core.model.asks import PodIdentity
 from eksid_core.model.principals import account_of
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
 
@@ -33,37 +33,6 @@ def _trust(case: Case) -> Link | None:
     )
 
 
-def _agent(case: Case) -> Link:
-    cluster = case.world.cluster
-    if cluster.auto_mode:
-        return ok("agent", "Auto Mode has the agent built in, on the nodes that it manages.")
-    status = case.facts.stack.eks(cluster.id.account, cluster.id.region).addon_status(
-        cluster.id.name, AGENT
-    )
-    if status in HEALTHY_ADDON:
-        return ok("agent", f"The add-on {AGENT} is installed.")
-    if status:
-        text = f"The add-on {AGENT} is {status}, so some nodes or all may have no agent."
-        fix = (
-            f"Its health says why: aws eks describe-addon --region {cluster.id.region} "
-            f"--cluster-name {cluster.id.name} --addon-name {AGENT}"
-        )
-        return broken("agent", Reason("agent-unhealthy", text, fix))
-    asked = any(
-        Setting("pod-identity-agent") in setting.asks and setting.selector.matches(cluster)
-        for _, setting in case.world.applied.cluster_settings
-    )
-    reason = Reason(
-        "no-agent",
-        f"The add-on {AGENT} is not installed. "
-        "An agent installed by Helm cannot be seen from here; if there is one, this link holds.",
-        "clusterSettings asks for it already: run `eksid sync`, then see `eksid status`."
-        if asked
-        else "Install the add-on, or set podIdentityAgent: true under clusterSettings.",
-    )
-    return broken("agent", reason)
-
-
 def _pod_advice(case: Case) -> Iterator[str]:
     ask = case.grant.ask
     assert isinstance(ask, PodIdentity)
@@ -76,10 +45,10 @@ def _pod_advice(case: Case) -> Iterator[str]:
     if ask.policy:
         yield "The association's session policy narrows what the role may do."
     yield (
-        "If a new pod has none, suspect: another serviceAccountName; a Fargate or Windows node; "
+        "If a new pod has none, suspect: another serviceAccountName; a Windows node; "
         "an AWS SDK too old for Pod Identity; other credentials earlier in the SDK's chain; "
         "agent pods that are not running; no route from the node to the eks-auth endpoint."
     )
 
 
-LINKS = KindLinks((_passable,), (_trust,), (_agent,), _pod_advice)
+LINKS = KindLinks((_passable,), (_trust,), (fargate_link, agent_link), _pod_advice)

@@ -173,7 +173,7 @@ class ClusterSettingSpec(Section):
     oidc_provider: Annotated[Flag, Asks("oidc-provider")] = False
     """Keeps an IAM OIDC provider for each cluster. It goes with this setting or the cluster."""
     pod_identity_agent: Annotated[Flag, Asks("pod-identity-agent")] = False
-    """Installs the Pod Identity agent add-on where it is needed and absent. Never undone."""
+    """Installs the Pod Identity agent add-on where it is absent. Never undone."""
     enable_access_entries: Annotated[Flag, Asks("access-entries")] = False
     """Moves CONFIG_MAP clusters to API_AND_CONFIG_MAP. AWS cannot undo this."""
     node_policies: Sections[NodePolicySpec] = ()

@@ -12,12 +12,12 @@ from eksid.api.operate.doctor.findings import DoctorFinding, attempt, ok, unknow
 from eksid.api.plan.preview import preview_clusters
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
+from eksid_core.kinds.agent.faults import agent_fault
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
 from eksid_core.model.reasons import NOT_PASSABLE
 from eksid_core.model.text import matches_any
 from eksid_core.planning.trust import statements as trust
-from eksid_core.readiness.agent import agent_fault
 from eksid_core.readiness.rows import recorded_account
 from eksid_core.stack import Stack
 
@@ -157,5 +157,5 @@ def _lacks(stack: Stack, id: ClusterId) -> Iterator[DoctorFinding]:
             f"aws eks update-cluster-config {region} --name {id.name} "
             "--access-config authenticationMode=API_AND_CONFIG_MAP",
         )
-    if not cluster.auto_mode and (fault := agent_fault(stack, id, where)):
+    if fault := agent_fault(stack.eks(id.account, id.region), cluster, where):
         yield DoctorFinding.of("problem" if asked_for("association") else "warning", fault)

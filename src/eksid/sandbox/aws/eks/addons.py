@@ -2,9 +2,10 @@
 
 import uuid
 
+from eksid.sandbox.aws import moto_services
 from eksid.sandbox.aws.call import Json
 from eksid.sandbox.aws.eks import associations
-from eksid.sandbox.aws.eks.state import Context, in_use, invalid, not_found, timestamps
+from eksid.sandbox.aws.eks.state import Context, in_use, invalid, not_found, now, timestamps
 
 _NAMESPACES = {
     "adot": "opentelemetry-operator-system",
@@ -51,6 +52,23 @@ def create(ctx: Context) -> Json:
 def describe(ctx: Context) -> Json:
     """Answers DescribeAddon."""
     return {"addon": _find(ctx)}
+
+
+def update(ctx: Context) -> Json:
+    """Answers UpdateAddon. New configuration values replace all the old ones."""
+    cluster, doc = ctx.writable_cluster(), _find(ctx)
+    if "podIdentityAssociations" in ctx.params:
+        raise moto_services.not_implemented(ctx.call)
+    changes = ctx.given("addonVersion", "serviceAccountRoleArn", "configurationValues")
+    doc.update(changes, modifiedAt=now())
+    id = str(uuid.uuid4())
+    cluster.updates[id] = {
+        "id": id,
+        "status": "Successful",
+        "type": "AddonUpdate",
+        "createdAt": now(),
+    }
+    return {"update": cluster.updates[id]}
 
 
 def list_all(ctx: Context) -> Json:

@@ -157,6 +157,8 @@ def delete(ctx: Context) -> Json:
         raise in_use("Cluster has nodegroups attached")
     if cluster.fargate_profiles:
         raise in_use("Cluster has Fargate profiles attached")
+    if cluster.capabilities:
+        raise in_use("Cluster has capabilities attached")
     _check_not_updating(cluster)
     if cluster.doc["status"] != "DELETING":
         _begin(ctx, cluster, "DELETING", "Deletion", lambda: ctx.clusters.pop(cluster.name), {})

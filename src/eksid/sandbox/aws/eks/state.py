@@ -29,6 +29,7 @@ class Entry:
     policies: SortedDict[str, Json] = field(default_factory=SortedDict)
     for_nodegroup: bool = False
     for_fargate: bool = False
+    for_capability: bool = False
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Cluster:
     nodegroups: SortedDict[str, Json] = field(default_factory=SortedDict)
     fargate_profiles: SortedDict[str, Json] = field(default_factory=SortedDict)
     addons: SortedDict[str, Json] = field(default_factory=SortedDict)
+    capabilities: SortedDict[str, Json] = field(default_factory=SortedDict)
     updates: SortedDict[str, Json] = field(default_factory=SortedDict)
     taggable: dict[str, Json] = field(default_factory=dict)  # by ARN
     replies: dict[tuple[str, str], str] = field(default_factory=dict)  # by operation and token
