@@ -822,9 +822,27 @@ Resources:
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: !Ref Workers}
 
+  # Apart from the role, whose inline policy has no room for 150 accounts.
+  ReconcileAccountsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasAccounts
+    Properties:
+      Description: Lets the reconcile function enter the listed accounts.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: EnterAccounts
+            Effect: Allow
+            Action: sts:AssumeRole
+            Resource:
+              - !Sub ["arn:${AWS::Partition}:iam::*:role${Path}${SpokeRolePrefix}-writer", {Path: *spoke-path}]
+            Condition:
+              StringEquals: {aws:ResourceAccount: !Ref Accounts}
+
   ReconcileRole:
     Type: AWS::IAM::Role
     Properties:
+      ManagedPolicyArns: !If [HasAccounts, [!Ref ReconcileAccountsPolicy], !Ref AWS::NoValue]
       Path: *role-path
       PermissionsBoundary: *boundary
       AssumeRolePolicyDocument: *lambda-trust
@@ -891,16 +909,6 @@ Resources:
                     - !Sub ["arn:${AWS::Partition}:iam::*:role${Path}${SpokeRolePrefix}-writer", {Path: *spoke-path}]
                   Condition:
                     StringEquals: {aws:ResourceOrgID: !Ref OrganizationId}
-                - !Ref AWS::NoValue
-              - !If
-                - HasAccounts
-                - Sid: EnterAccounts
-                  Effect: Allow
-                  Action: sts:AssumeRole
-                  Resource:
-                    - !Sub ["arn:${AWS::Partition}:iam::*:role${Path}${SpokeRolePrefix}-writer", {Path: *spoke-path}]
-                  Condition:
-                    StringEquals: {aws:ResourceAccount: !Ref Accounts}
                 - !Ref AWS::NoValue
               - Sid: ReadGroups
                 Effect: Allow
@@ -1619,16 +1627,11 @@ Resources:
             Resource: *table
           - *read-organization
           - *read-accounts
-          - &count-dead-letters
-            Sid: CountDeadLetters
+          - &check-alarms
+            Sid: CheckAlarms
             Effect: Allow
-            Action: sqs:GetQueueAttributes
-            Resource: !GetAtt DeadLetters.Arn
-          - &list-subscribers
-            Sid: ListSubscribers
-            Effect: Allow
-            Action: sns:ListSubscriptionsByTopic
-            Resource: !Ref Alarms
+            Action: [sqs:GetQueueAttributes, sns:ListSubscriptionsByTopic]
+            Resource: [!GetAtt DeadLetters.Arn, !Ref Alarms]
           - &read-iam
             Sid: ReadIam
             Effect: Allow
@@ -1676,8 +1679,7 @@ Resources:
           - *find-stack
           - *table-key
           - *read-table
-          - *count-dead-letters
-          - *list-subscribers
+          - *check-alarms
           - *read-iam
           - *read-eks
           - *list-and-check-delivery
@@ -1685,15 +1687,11 @@ Resources:
             Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
             Resource: *table
-          - Sid: Enqueue
+          - Sid: StartWork
             Effect: Allow
-            Action: sqs:SendMessage
-            Resource: !GetAtt Queue.Arn
+            Action: [sqs:SendMessage, lambda:InvokeFunction]
+            Resource: [!GetAtt Queue.Arn, !GetAtt Sweep.Arn]
           - *queue-key
-          - Sid: Sweep
-            Effect: Allow
-            Action: lambda:InvokeFunction
-            Resource: !GetAtt Sweep.Arn
           - !If
             - HasOrganization
             - Sid: AdministerOrganization

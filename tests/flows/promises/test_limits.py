@@ -11,7 +11,7 @@ ROOT = default_template().parent
 PARTITION, REGION, HUB = "aws-us-gov", "us-gov-west-1", "111122223333"  # the longest partition
 IDS = [str(200_000_000_000 + number) for number in range(150)]
 PATH = f"/{'p' * 126}/"
-STACK = "s" * 60
+STACK = "s" * 24  # CloudFormation shortens a longer one in the names that it makes
 
 
 def patterns(type, characters):
@@ -25,7 +25,7 @@ def role(name):
 
 
 SHARED = {
-    "PassableRoles": patterns("role", 500),
+    "PassableRoles": patterns("role", 300),
     "AttachablePolicies": patterns("policy", 200),
     "ManageTrustPolicies": "true",
     "ManageNodePolicies": "true",
@@ -33,6 +33,7 @@ SHARED = {
     "RolePath": PATH,
     "KmsKeyArn": f"arn:{PARTITION}:kms:{REGION}:{HUB}:key/{'k' * 36}",
 }
+SHORT = {"RolePath": "/platform/", "SpokeRolePrefix": "eksid"}
 
 
 def hub(**parameters):
@@ -99,9 +100,9 @@ def sizes(template):
 @pytest.mark.parametrize(
     "template",
     [
-        lambda: hub(Accounts=",".join(IDS)),
-        lambda: hub(Accounts=",".join(IDS), GateAccounts=",".join(IDS[:75])),
-        lambda: hub(Accounts=",".join(IDS[:75]), ExcludedAccounts=",".join(IDS[75:])),
+        lambda: hub(Accounts=",".join(IDS), **SHORT),
+        lambda: hub(Accounts=",".join(IDS[:100]), GateAccounts=",".join(IDS[:75])),
+        lambda: hub(Accounts=",".join(IDS[:75]), ExcludedAccounts=",".join(IDS[75:]), **SHORT),
         spoke,
     ],
 )

@@ -210,8 +210,9 @@ def test_a_check_that_cannot_be_made_says_so_and_stops_no_other(fleet):
 @pytest.mark.parametrize("region", ["eusc-de-east-1", "us-iso-east-1"])
 def test_iams_trail_and_events_are_checked_in_every_partition(fleet, monkeypatch, region):
     fleet.sandbox.reset({}, region)
-    for name in ("AWS_REGION", "AWS_DEFAULT_REGION"):
-        monkeypatch.setenv(name, region)
+    for name, value in fleet.sandbox.environment().items():
+        monkeypatch.setenv(name, value)
+    fleet = Fleet(fleet.sandbox, fleet.folder, fleet.capsys)
     fleet.cluster("prod")
     fleet.role("api", clusters=f"all region:{region}", access="view")
     fleet.allow_everything()
