@@ -301,6 +301,25 @@ def read_the_agents_health(user):
         assert user.aws((yield EXPLAIN))["addon"]["status"] == "DEGRADED"
 
 
+@case("agent-not-on-hybrid", cluster=False)
+def run_the_agent_on_hybrid_nodes(user):
+    hybrid = {"remoteNetworkConfig": {"remoteNodeNetworks": [{"cidrs": ["10.80.0.0/16"]}]}}
+    user.cluster("prod", more=hybrid)
+    user.asks(podIdentity="shop/api")
+    user.eks().create_addon(clusterName="prod", addonName=AGENT)
+    user.settle()
+    user.aws((yield EXPLAIN))
+
+
+@case("fargate-pods")
+def ask_for_irsa_on_fargate(user):
+    user.deploys(ManageTrustPolicies="true")
+    profile = {"podExecutionRoleArn": user.role("fargate"), "selectors": [{"namespace": "shop"}]}
+    user.eks().create_fargate_profile(clusterName="prod", fargateProfileName="shop", **profile)
+    user.asks(podIdentity="shop/api")
+    user.maps(**{found(r"Ask for (\w+)", (yield EXPLAIN)): "shop/api"})
+
+
 # ---- The stack's parameters ----
 
 
