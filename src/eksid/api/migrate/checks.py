@@ -309,9 +309,8 @@ def _check_trust(found: Found, credentials: Credentials) -> None:
     def audiences(provider: str) -> list[str]:
         with suppress(Missing), translated():
             iam = credentials.aws.client("iam")
-            return iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)[
-                "ClientIDList"
-            ]
+            found = iam.get_open_id_connect_provider(OpenIDConnectProviderArn=provider)
+            return list(found["ClientIDList"])
         return []
 
     def judge(row: SourceRow) -> SourceRow:
