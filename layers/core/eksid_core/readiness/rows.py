@@ -13,6 +13,7 @@ from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import count, names_cluster
+from eksid_core.model.near_selectors import NEAR_MATCH, near_match
 from eksid_core.model.principals import Principal, is_foreign, key_of_arn
 from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
 from eksid_core.model.selectors import Selector
@@ -73,7 +74,8 @@ class Row:
     def needs_attention(self) -> bool:
         """Whether a person should look at the row."""
         unrevoked = self.overdue or (self.state == "active" and self.ending_since is not None)
-        return self.state in NEEDS_ATTENTION or unrevoked or self.stale is not None
+        mistaken = self.state in NEEDS_ATTENTION or self.code == NEAR_MATCH
+        return mistaken or unrevoked or self.stale is not None
 
     @property
     def cluster_id(self) -> ClusterId | None:
@@ -258,6 +260,7 @@ class AccountState:
             yield from filter(None, (_unasked(record, cluster.id) for record in records))
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)
+        yield from self._near_rules()
         for mapping in self._mappings(partition):
             if mapping.errors or mapping.selector is None:
                 reason = invalid_tags(mapping.errors)
@@ -310,9 +313,24 @@ class AccountState:
                 reason = self._no_match(what, setting.selector)
                 yield problem_row(id, None, kind, subject, f"file/{file}", "pending", reason)
 
+    def _near_rules(self) -> Iterator[Row]:
+        """Yields a row for each rule that makes no grant, and whose selector nearly matches."""
+        applied = self.applied
+        rules = [(file, "guardrail", g.name, g.selector) for file, g in applied.guardrails]
+        rules += [
+            (file, "foreign-access", setting.foreign_access, setting.selector)
+            for file, setting in applied.cluster_settings
+            if setting.foreign_access
+        ]
+        for file, kind, name, selector in rules:
+            if (reason := self._no_match("cluster", selector)).code == NEAR_MATCH:
+                source = f"file/{file}"
+                yield problem_row(applied.account, None, kind, name, source, "pending", reason)
+
     def _no_match(self, what: str, selector: Selector) -> Reason:
         if self.freshness.listed:
-            return Reason("no-match", f"No {what} matches {selector}.")
+            near = near_match(selector, (cluster for cluster, _ in self.clusters))
+            return near or Reason("no-match", f"No {what} matches {selector}.")
         return Reason(
             "not-swept",
             f"A sweep has yet to list this account's clusters, so {selector} may select one that "

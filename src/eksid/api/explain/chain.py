@@ -105,7 +105,7 @@ def _mapping_links(case: Case) -> Iterator[Link]:
     if grant.from_tags and (strays := [*stray_tags(case.world.principals.get(grant.principal))]):
         yield Link("tags", "note", " ".join(map(str, strays)))
     if mapping and mapping.selector:
-        yield selector_link(mapping, case.world.cluster)
+        yield selector_link(mapping, case.world.cluster, case.facts.stack)
     if mapping and (checked := case.checked):
         rule = checked.grant.rule
         says = {

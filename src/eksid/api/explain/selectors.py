@@ -1,17 +1,20 @@
 """Says which terms of a selector a cluster fails."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from eksid_core.kinds.explanation import Link, broken, ok
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY
+from eksid_core.model.near_selectors import near_match
 from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import Selector, Term
 from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
+from eksid_core.stack import Stack
 
 
-def selector_link(mapping: ResolvedMapping, cluster: Cluster) -> Link:
+def selector_link(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
     """Returns the link that says whether the cluster matches the mapping's selector."""
     assert mapping.selector is not None
     misses = _misses(mapping.selector, cluster)
@@ -23,6 +26,13 @@ def selector_link(mapping: ResolvedMapping, cluster: Cluster) -> Link:
         f"Change {written_in(mapping, 'clusters')} to take in this cluster"
         + (", or change the cluster's tags." if mapping.selector.tag_keys else "."),
     )
+    if near_match(mapping.selector, [cluster]):  # it may yet be meant for another cluster
+        others = [
+            c for c in stack.store.clusters(cluster.id.account).values() if c.id != cluster.id
+        ]
+        if near := near_match(mapping.selector, [cluster, *others]):
+            fix = f"{near.fix} If so, correct {written_in(mapping, 'clusters')}."
+            reason = replace(near, fix=fix)
     return broken("selector", reason, "unmatched")
 
 

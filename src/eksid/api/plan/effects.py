@@ -11,6 +11,7 @@ from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.asks import ADMIN, Access
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.near_selectors import NEAR_MATCH
 from eksid_core.model.policies import AccessPolicy, policy_group
 from eksid_core.model.results import NotInJson
 from eksid_core.planning.changes import Change
@@ -154,7 +155,8 @@ def planned_rows(
     def outcome(row: Row) -> Hashable:
         what = (row.account, row.region, row.cluster, row.kind, row.principal, row.via, row.subject)
         # Reasons name files, guardrails and policies, so their words change with no new problem.
-        words = row.reason if row.code == "no-match" or (other_tags and row.kind == "tags") else ""
+        unmatched = row.code in ("no-match", NEAR_MATCH)
+        words = row.reason if unmatched or (other_tags and row.kind == "tags") else ""
         code = None if row.state == "denied" else row.code
         return what, row.state, code, words, None if row.needs_attention else row.expires
 
