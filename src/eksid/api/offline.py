@@ -9,6 +9,7 @@ from eksid.api.mappings import STARTER, FileErrors
 from eksid.api.mappings.paths import read_paths
 from eksid.api.plan.denials import Denial, denials, hub_only
 from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
+from eksid.api.writing import write_file
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.results import NotInJson
 from eksid_core.store.files import Content
@@ -37,12 +38,7 @@ class Validation:
 
 def init(path: str | Path = "eksid.yaml") -> None:
     """Writes a commented starter file. It never replaces one."""
-    try:
-        with Path(path).open("x", encoding="utf-8") as out:
-            out.write(STARTER)
-    except OSError as error:
-        fix = "Name a new file in a folder that exists."
-        raise InvalidInput(f"{path}: {error.strerror}. {fix}") from error
+    write_file(Path(path), STARTER.encode(), replace=False)
 
 
 @public_errors()

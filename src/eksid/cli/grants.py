@@ -9,13 +9,15 @@ from eksid_core.model.names import cluster_labels, short, some
 from eksid_core.readiness.rows import Row
 
 
-def say_rows(rows: Sequence[Row]) -> None:
+def say_rows(rows: Sequence[Row], *, every_cluster: bool = False) -> None:
     """Prints rows, with those that are alike on many clusters as one."""
-    for paragraph in paragraphs(rows):
+    for paragraph in paragraphs(rows, every_cluster=every_cluster):
         say_labelled(*paragraph)
 
 
-def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
+def paragraphs(
+    rows: Sequence[Row], *, every_cluster: bool = False
+) -> Iterator[tuple[str, str, str, str]]:
     """Yields the state, title, reason and approval of each group of like rows.
 
     What needs attention comes last.
@@ -36,6 +38,7 @@ def paragraphs(rows: Sequence[Row]) -> Iterator[tuple[str, str, str, str]]:
         if row.cluster_id:
             group.append(labels[row.cluster_id])
     for (_, state, what, source, reason, hold), clusters in sorted(groups.items()):
-        where = f" on {some(sorted(clusters))}" if clusters else ""
+        names = ", ".join(sorted(clusters)) if every_cluster else some(sorted(clusters))
+        where = f" on {names}" if clusters else ""
         approve = f"To let it go ahead: {command('approve', hold)}" if hold else ""
         yield state, f"{what}{where} ({source})", reason, approve

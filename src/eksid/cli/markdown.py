@@ -1,23 +1,27 @@
 """Writes a plan as a pull-request comment.
 
-Users' text stands only inside code fences, each line after a mark of ours, so it cannot end a
-fence, make a link or mention anyone.
+Users' text stands only in code spans, and in fences with each line after a mark of ours. So it
+cannot end either, make a link or mention anyone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from textwrap import TextWrapper
 
 from eksid.api.escaping import printable
-from eksid.api.plan.effects import PlannedRow
+from eksid.api.plan.effects import PlannedRow, PlannedStep
 from eksid.api.plan.plans import Plan
 from eksid.cli.grants import paragraphs
 from eksid.cli.output import say_document
-from eksid.cli.plan_lines import Group, admin_lines, edit_groups, step_groups, summary
+from eksid.cli.plan_lines import Group, admin_lines, edit_groups, gain_groups, headline, step_groups
 from eksid_core.model.commands import command
 from eksid_core.model.names import count
 
 LIMIT = 65_000  # bytes, and so characters too. GitHub takes 65,536.
-_OURS = 3_000  # kept for the summary, the headings and the notes on what was left out
+_OURS = 3_000  # kept for the headings and the notes on what was left out
 _LONGEST_LINE = 1_000
+_LEAST_SHARE = 3_000  # kept for each other section, however many gains there are
+_GAINS = "Gives or allows more"
+_UNCERTAIN = "Possible administrators, depending on RBAC in the cluster"
 
 Sections = dict[str, list[str]]  # lines, by title
 
@@ -28,34 +32,65 @@ def say_markdown(plan: Plan) -> None:
 
 
 def markdown(plan: Plan) -> str:
-    """Returns the comment, of at most `LIMIT` bytes."""
+    """Returns the comment, of at most `LIMIT` bytes.
+
+    Only what gives nothing new is folded. If anything else is cut, the headline says so.
+    """
     troubled = [row for row in plan.grants if row.needs_attention and not row.ended]
     new_rows = [row for row in troubled if row.caused or not plan.compared]
     old_rows = [row for row in troubled if not row.caused and plan.compared]
-    others = [step for step in plan.changes if not (step.removes or step.makes_admin)]
-    first = {
-        "Could not be read, so this plan is incomplete": _marked(plan.failures),
-        "Removals": _lines(step_groups(plan, (s for s in plan.changes if s.removes))),
-        "New administrators": _lines(step_groups(plan, (s for s in plan.changes if s.makes_admin))),
-        "Warnings": _marked([*admin_lines(plan), *plan.warnings]),
-        "Needs attention": _row_lines(new_rows),
-        "Made by both Terraform and eksid": _marked(plan.collisions),
-        "Unknown until apply": _marked(plan.unknown),
-    }
-    folded = {
-        "Changes to files": _lines(edit_groups(plan)),
-        "Other changes to access": _lines(step_groups(plan, others)),
-        "Needed attention before this change": _row_lines(old_rows),
-    }
-    first = _fitted(first, LIMIT - _OURS)
-    folded = _fitted(folded, LIMIT - _OURS - sum(map(_size, first.values())))
-    parts = [f"### eksid\n\n**{summary(plan)}**"]
-    parts += [f"#### {title}\n\n{_fenced(lines)}" for title, lines in first.items()]
+    later = [row for row in plan.grants if row.deferred and not row.needs_attention]
+
+    def steps(chosen: Callable[[PlannedStep], bool]) -> list[str]:
+        return _lines(step_groups(plan, filter(chosen, plan.changes)))
+
+    def others(*, new: bool) -> list[str]:
+        return steps(
+            lambda step: (
+                not (step.removes or step.makes_admin or step.may_make_admin)
+                and new == (step.caused or not plan.compared)
+            )
+        )
+
+    first = _wrapped(
+        {
+            "Could not be read, so this plan is incomplete": _marked(plan.failures),
+            _GAINS: _lines(gain_groups(plan)),
+            "Removals": steps(lambda step: step.removes),
+            "New administrators": steps(lambda step: step.makes_admin),
+            _UNCERTAIN: steps(lambda step: step.may_make_admin),
+            "Other changes to access": others(new=True),
+            "Given later": _row_lines(later),
+            "Warnings": _marked([*admin_lines(plan), *plan.warnings]),
+            "Needs attention": _row_lines(new_rows),
+            "Made by both Terraform and eksid": _marked(plan.collisions),
+            "Unknown until apply": _marked(plan.unknown),
+        }
+    )
+    folded = _wrapped(
+        {
+            "Changes to files": _lines(edit_groups(plan)),
+            "Due before this change": others(new=False),
+            "Needed attention before this change": _row_lines(old_rows),
+        }
+    )
+    top = headline(plan, _code)
+    room = LIMIT - _OURS - _size(top)
+    shown = _fitted(first, room)
+    folded = _fitted(folded, room - sum(map(_size, shown.values())))
+    top += ["This plan is incomplete."] * bool(plan.failures)
+    top += [f"This comment is cut short. Read all of `{command('plan')}` first."] * (shown != first)
+    parts = ["### eksid", *(f"**{line}**" for line in top)]
+    parts += [f"#### {title}\n\n{_fenced(lines)}" for title, lines in shown.items()]
     parts += [
         f"<details><summary>{title}</summary>\n\n{_fenced(lines)}\n\n</details>"
         for title, lines in folded.items()
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _code(text: str) -> str:
+    return "`" + printable(text).replace("`", "'") + "`"
 
 
 def _lines(groups: Iterable[Group]) -> list[str]:
@@ -70,14 +105,28 @@ def _marked(lines: Iterable[str]) -> list[str]:
 
 
 def _row_lines(rows: Sequence[PlannedRow]) -> list[str]:
-    return _marked(f"{state} {'. '.join(filter(None, text))}" for state, *text in paragraphs(rows))
+    found = paragraphs(rows, every_cluster=True)
+    return _marked(f"{state} {'. '.join(filter(None, text))}" for state, *text in found)
+
+
+def _wrapped(sections: Sections) -> Sections:
+    """Drops empty sections, escapes the lines, and continues a long line on the next."""
+    wrapper = TextWrapper(_LONGEST_LINE, subsequent_indent=".       ", break_on_hyphens=False)
+    return {
+        title: [piece for line in lines for piece in wrapper.wrap(printable(line))]
+        for title, lines in sections.items()
+        if lines
+    }
 
 
 def _fitted(sections: Sections, room: int) -> Sections:
-    """Cuts the sections to fit. Short ones stay whole, and long ones share the rest."""
-    shown = {title: list(map(_safe, lines)) for title, lines in sections.items() if lines}
-    for index, title in enumerate(sorted(shown, key=lambda title: _size(shown[title]))):
-        lines, kept, share = shown[title], 0, room // (len(shown) - index)
+    """Cuts the sections to fit. Short ones stay whole, and long ones share what the gains leave."""
+    shown = dict(sections)
+    others = sum(min(_size(v), _LEAST_SHARE) for title, v in shown.items() if title != _GAINS)
+    order = sorted(shown, key=lambda title: (title != _GAINS, _size(shown[title])))
+    for index, title in enumerate(order):
+        lines, kept = shown[title], 0
+        share = room - others if title == _GAINS else room // (len(shown) - index)
         for line in lines:
             if (size := _size([line])) > share:
                 left_out = count(len(lines) - kept, "more line")
@@ -85,11 +134,6 @@ def _fitted(sections: Sections, room: int) -> Sections:
                 break
             kept, share, room = kept + 1, share - size, room - size
     return shown
-
-
-def _safe(line: str) -> str:
-    text = printable(line)
-    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]} ... (cut short)"
 
 
 def _size(lines: list[str]) -> int:

@@ -44,18 +44,23 @@ _TITLES = {
 
 def normalised(file: MappingsFile | None) -> dict[tuple[str, str], FieldValues]:
     """Returns the fields of each part of the file, by the part's title and name."""
-    parts, seen = {}, Counter[tuple[str, str]]()
-    for section in fields(file) if file else ():
+    return {key: values for key, (_, values) in parts(file).items()} if file else {}
+
+
+def parts(file: MappingsFile) -> dict[tuple[str, str], tuple[Any, FieldValues]]:
+    """Returns each part of the file with its fields, by the part's title and name."""
+    found: dict[tuple[str, str], tuple[Any, FieldValues]] = {}
+    seen = Counter[tuple[str, str]]()
+    for section in fields(file):
         title = _TITLES.get(section.name, to_camel(section.name))
         for part in filter(is_dataclass, getattr(file, section.name)):
             values = dict(_fields(part))
             # A part with no name goes by its selector, which several may share.
             name = str(values.pop("name" if "name" in values else "clusters"))
             seen[title, name] += 1
-            parts[title, f"{name} ({seen[title, name]})" if (title, name) in parts else name] = (
-                values
-            )
-    return parts
+            unique = f"{name} ({seen[title, name]})" if (title, name) in found else name
+            found[title, unique] = part, values
+    return found
 
 
 def _fields(part: Any) -> Iterator[tuple[str, Value]]:

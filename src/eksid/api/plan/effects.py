@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from eksid.api.plan.admins import Admin, admin_by, strongest
 from eksid.api.plan.preview import Preview
+from eksid_core.kinds.entry.rules import default_username
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.asks import ADMIN, Access
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.near_selectors import NEAR_MATCH
-from eksid_core.model.policies import AccessPolicy, policy_group
+from eksid_core.model.policies import policy_group
 from eksid_core.model.results import NotInJson
+from eksid_core.model.text import OUR_GROUPS
 from eksid_core.planning.changes import Change
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.resources import Step
@@ -33,6 +36,7 @@ class PlannedStep:
     caused: bool  # by this change, and not by what was already wrong
     removes: bool  # it takes some access away
     makes_admin: bool  # it gives cluster-admin on the whole cluster
+    may_make_admin: bool  # that depends on bindings or a ClusterRole, which a plan does not read
     brief: NotInJson[str]  # signed, and without what differs from cluster to cluster
     # If it redefines a custom policy: all who hold that, since the text names none of them.
     holders: NotInJson[tuple[str, ...]] = ()
@@ -48,6 +52,11 @@ class PlannedRow(Row):
 
     caused: bool = False  # without this change, the grant would be absent or in another state
 
+    @property
+    def deferred(self) -> bool:
+        """Whether the change asks for it, and it has no step yet, as on a cluster being created."""
+        return self.caused and self.state == "pending" and not self.ending_since
+
 
 def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:
     """Yields the steps of `after`. Those that `before` lacks are marked as caused."""
@@ -59,6 +68,7 @@ def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:
         alike = old and (old.want == change.want or old.steps != change.steps)
         due = {step.text for step in old.steps} if old and alike else set()
         for step in change.steps:
+            admin = _admin(step, change, applied[id])
             yield PlannedStep(
                 id.account,
                 id.region,
@@ -68,7 +78,8 @@ def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:
                 step.text,
                 caused=step.text not in due,
                 removes=_removes(step, change),
-                makes_admin=_makes_admin(step, change, applied[id]),
+                makes_admin=admin == "yes",
+                may_make_admin=admin == "uncertain",
                 brief=_brief(step, cluster),
                 holders=_holders(step, change),
             )
@@ -93,7 +104,7 @@ def _aws_policy(grant: Grant) -> str:
 
 def _allows_all_of(new: Rbac, old: Rbac) -> bool:
     """Whether `new` surely allows all that `old` did. A plan reads no named ClusterRole."""
-    if _allows_anything(new):
+    if admin_by(new) == "yes":
         return True
     kept = json.loads(new.rules or "[]")
     return not old.cluster_role and all(
@@ -105,34 +116,32 @@ def _allows_all_of(new: Rbac, old: Rbac) -> bool:
     )
 
 
-def _allows_anything(policy: AccessPolicy | Rbac) -> bool:
-    return policy.cluster_role == "cluster-admin" or any(
-        all("*" in rule.get(name, ()) for name in ("apiGroups", "resources", "verbs"))
-        and not rule.get("resourceNames")
-        for rule in json.loads(policy.rules or "[]")
-    )
-
-
 def _holders(step: Step, change: Change) -> tuple[str, ...]:
     if not (isinstance(change.want, Rbac) and step.action == "update"):
         return ()
     return tuple(sorted({f"{grant.arn} ({grant.ask.subject})" for grant in change.desired.wanted}))
 
 
-def _makes_admin(step: Step, change: Change, applied: AppliedFiles) -> bool:
+def _admin(step: Step, change: Change, applied: AppliedFiles) -> Admin:
     have, want = change.live.spec if change.live else None, change.want
     if isinstance(want, Rbac):
-        was = isinstance(have, Rbac) and _allows_anything(have)
-        return step.action == "update" and "" in want.scopes and _allows_anything(want) and not was
+        was = isinstance(have, Rbac) and admin_by(have) == "yes"
+        return admin_by(want) if step.action == "update" and "" in want.scopes and not was else "no"
     if isinstance(want, Entry) and step.action in ("create", "update"):
-        kept = have.groups if isinstance(have, Entry) and step.action == "update" else ()
-        joined = {*want.groups} - {*kept}
-        return bool(joined) and any(
-            policy_group(name, None) in joined and _allows_anything(policy)
-            for name, policy in applied.access_policies.items()
-        )
+        old = have if isinstance(have, Entry) and step.action == "update" else None
+        joined = {*want.groups} - {*(old.groups if old else ())}
+        verdicts = [
+            admin_by(policy)
+            for name, policy in (applied.access_policies.items() if joined else ())
+            if policy_group(name, None) in joined
+        ]
+        # A binding in the cluster may give anything to a group or a username.
+        usual = ("", default_username(change.key.name), old and old.username)
+        if want.username not in usual or any(not g.startswith(OUR_GROUPS) for g in joined):
+            verdicts.append("uncertain")
+        return strongest(verdicts)
     sets_it = step.action == "set-policy" and step.policy == ADMIN.policy
-    return sets_it and any(grant.ask == ADMIN for grant in change.desired.wanted)
+    return "yes" if sets_it and any(g.ask == ADMIN for g in change.desired.wanted) else "no"
 
 
 def _brief(step: Step, cluster: Cluster) -> str:

@@ -11,6 +11,7 @@ from eksid.api.mappings.proposals import FileChange, Proposal
 from eksid.api.plan.dry_run import ClusterPreview
 from eksid.api.plan.edits import Edit, edits
 from eksid.api.plan.effects import PlannedRow, PlannedStep, planned_rows, planned_steps
+from eksid.api.plan.gains import Gain, gains
 from eksid.api.plan.preview import Preview, preview_fleet
 from eksid_core.adapters.progress import busy
 from eksid_core.kinds.entry.rules import Entries
@@ -52,6 +53,7 @@ class Plan:
     file: FileChange | None  # if there is just one
     files: list[FileChange]
     edits: list[Edit]
+    gains: list[Gain]  # what the files give or allow beyond today's, on any cluster to come too
     changes: list[PlannedStep]
     grants: list[PlannedRow]
     last_admins: list[AdminLoss]
@@ -129,6 +131,7 @@ def plan_of(
         file=files[0] if len(files) == 1 else None,
         files=files,
         edits=_edits(proposal) if proposal else [],
+        gains=gains(proposal.before, proposal.after, home) if proposal else [],
         changes=steps,
         grants=rows,
         last_admins=list(_last_admins(preview, before)),

@@ -26,7 +26,7 @@ def possible_clusters(
 
     Whichever cluster it matches, one of these is matched by no more of `others` than that is.
     """
-    asked, patterns = _by_aspect(selector), [_by_aspect(each) for each in dict.fromkeys(others)]
+    asked, patterns = by_aspect(selector), [by_aspect(each) for each in dict.fromkeys(others)]
     if account not in asked.get(("account", ""), [account]):
         return
     choices: dict[Aspect, Iterable[str]] = {(kind, ""): values for kind, values in _OPEN.items()}
@@ -49,7 +49,8 @@ def possible_clusters(
         yield Cluster(id, arn, datetime.min.replace(tzinfo=UTC), tags=tags)
 
 
-def _by_aspect(selector: Selector) -> dict[Aspect, list[str]]:
+def by_aspect(selector: Selector) -> dict[Aspect, list[str]]:
+    """Returns the values that the selector accepts for each kind and key that it limits."""
     values: dict[Aspect, list[str]] = defaultdict(list)
     for term in selector.terms:
         if term.kind != "all":

@@ -17,14 +17,18 @@ from eksid.api.errors import Failed, StalePlan
 from eksid.api.mappings.documents import read_bytes
 from eksid.api.mappings.proposals import propose, readable_catalog
 from eksid.api.plan.plans import Plan, plan_of
+from eksid.api.writing import write_file
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.names import some
 from eksid_core.model.stored import adapter
 from eksid_core.model.text import Invalid
-from eksid_core.store.files import Catalog, Content
+from eksid_core.store.files import HEAD, Catalog, Content
 
 _LARGEST = 100 * 2**20  # bytes
+_REFUSED = ("denied", "invalid")
+NEEDS_FILES = "--out needs files to plan. Name them."
+NO_REPAIR = "A plan with --repair cannot be saved. Apply with --repair, which shows the plan first."
 
 
 class _SavedFile(BaseModel):
@@ -52,7 +56,9 @@ def save(plan: Plan, path: Path) -> None:
     """Writes the plan to a file. An incomplete plan is refused."""
     proposal = plan.proposal
     if proposal is None:
-        raise Invalid("--out needs files to plan. Name them.")
+        raise Invalid(NEEDS_FILES)
+    if HEAD in plan.connection.stack.store.files.catalog().unreadable:
+        raise Invalid(NO_REPAIR)
     if plan.failures:
         raise Failed(f"The plan is incomplete, so it was not saved. {plan.failures[0]}")
     files = {
@@ -72,10 +78,7 @@ def save(plan: Plan, path: Path) -> None:
         files=files,
         steps=sorted(text for text, _ in _effects(plan)),
     )
-    try:
-        path.write_bytes(_sealed(saved))
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}. Name a file in a folder that exists.") from error
+    write_file(path, _sealed(saved), replace=True)
 
 
 def load(connection: Connection, path: Path) -> Plan:
@@ -140,6 +143,11 @@ def _effects(plan: Plan) -> Iterator[tuple[str, bool]]:
         text = f"{step.text} on {step.account}/{step.region}/{step.cluster}"
         yield text, step.caused
         yield from ((f"{text}, for {holder}", step.caused) for holder in step.holders)
+    # A cluster that is being created, or is frozen, has no step yet, and gets these later.
+    for row in plan.grants:
+        if row.caused and row.cluster_id and row.state not in _REFUSED and not row.ending_since:
+            what = filter(None, (row.kind, row.subject, row.principal and f"to {row.principal}"))
+            yield f"give {' '.join(what)} on {row.cluster_id}", True
     for loss in plan.last_admins:
         where = f"{loss.account}/{loss.region}/{loss.cluster}"
         yield f"remove the last administrator of {where}", loss.caused

@@ -38,6 +38,7 @@ _TRUSTS_ALL = canonical(
     {"Statement": [{"Effect": "Allow", "Principal": _ANYONE, "Action": "sts:*"}]}
 )
 _FOR_PODS = ("pod-identity", "irsa")
+SUPPOSED = "A plan with --role or --terraform cannot be saved or applied. Omit them."
 
 
 def read_asked(
@@ -117,7 +118,7 @@ def plan_asked(
 def refuse_if_supposed(plan: Plan) -> None:
     """Raises `Invalid` for a plan that rests on roles or clusters that are not there yet."""
     if plan.supposed:
-        raise Invalid("A plan with --role or --terraform cannot be saved or applied. Omit them.")
+        raise Invalid(SUPPOSED)
 
 
 @dataclass

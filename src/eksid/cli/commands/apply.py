@@ -10,6 +10,8 @@ from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.mappings.files import Applied
 from eksid.api.plan.plans import FailOn, Plan
+from eksid.api.plan.saved_plans import NEEDS_FILES, NO_REPAIR
+from eksid.api.plan.tags import SUPPOSED
 from eksid.cli import plan_options
 from eksid.cli.ending import Confirmation, check_one_format, exit_with, show
 from eksid.cli.markdown import say_markdown
@@ -57,6 +59,12 @@ def plan(
 ) -> None:
     """Show what would change, cluster by cluster. Without a path, for the applied files."""
     check_one_format(markdown=markdown, json=json)
+    if out and repair:
+        raise Invalid(NO_REPAIR)
+    if out and (role or terraform):
+        raise Invalid(SUPPOSED)
+    if out and not paths:
+        raise Invalid(NEEDS_FILES)
     installation = Installation(stack)
     result = installation.plan(
         paths or None,

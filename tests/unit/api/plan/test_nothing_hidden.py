@@ -1,0 +1,301 @@
+"""Plans hide nothing: what new files give or allow beyond the old shows without unfolding.
+
+The oracle reads the documents as a user writes them, and lists what each permits in a small world.
+It shares no code with `plan`. No cluster exists, so no step can show what the files' part hides.
+"""
+
+import json
+from dataclasses import dataclass, fields, replace
+from fnmatch import fnmatchcase
+from itertools import product
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from eksid.api.mappings import read_mappings
+from eksid.api.plan.edits import edits
+from eksid.api.plan.gains import gains
+from eksid.api.plan.plans import Plan
+from eksid.api.plan.preview import Preview
+from eksid.cli.markdown import LIMIT, markdown
+from eksid_core.model.guardrails import Guardrail
+from eksid_core.model.mappings import MappingsFile
+from eksid_core.model.selectors import parse_selector
+
+HOME, MEMBER = "111111111111", "222222222222"
+CLUSTERS = [*product((HOME, MEMBER), ("blue", "green"), ("env=dev", "env=prod"))]
+ROLES, NAMESPACES = ("apps/pay/api", "apps/web/api", "intruder"), ("pay", "payroll", "web")
+SELECTORS = ("env=dev", "env=prod", "env=dev env=prod", "env=*", "blue", "blue env=dev", "all")
+TIMES = ("2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", None)
+SESSION = {"Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}
+POD = {"namespace": "pay", "serviceAccount": "api", "disableSessionTags": True}
+TARGET = f"arn:aws:iam::{MEMBER}:role/target"
+
+
+def pods(*verbs):
+    return [{"apiGroups": [""], "resources": ["pods"], "verbs": [*verbs]}]
+
+
+# The values of each field of each part. None leaves the field out.
+CHOICES = {
+    "guardrails": {
+        "name": ["apps", "teams"],
+        "roles": [["apps/pay/*"], ["apps/*"], ["*"], ["apps/pay/*", "intruder"]],
+        "clusters": SELECTORS,
+        "namespaces": [["pay"], ["pay*"], ["pay", "web"], ["*"]],
+        "podIdentity": [False, True],
+        "irsa": [None, True],
+        "editTrust": [None, True],
+        "access": [None, ["view"], ["view", "edit"], ["ops"]],
+        "clusterAccess": [None, ["view"], ["cluster-admin"], ["ops"]],
+        "groups": [None, ["readers"], ["*"]],
+        "maxDuration": ["2h", "10h", None],
+    },
+    "mappings": {
+        "name": ["first", "second"],
+        "role": ["deployer", "auditor"],
+        "clusters": SELECTORS,
+        "access": [["view@pay"], ["view"], ["view", "cluster-admin"], ["ops"]],
+        "groups": [None, ["readers"], ["readers", "writers"]],
+        "podIdentity": [
+            None,
+            [POD | {"policy": SESSION}],
+            [POD],
+            [POD | {"targetRoleArn": TARGET}],
+        ],
+        "irsa": [None, ["pay/api"]],
+        "username": [None, "root"],
+        "expires": TIMES,
+    },
+    "clusterSettings": {
+        "clusters": SELECTORS,
+        "oidcProvider": [False, True],
+        "foreignAccess": ["remove", "report", None],
+        "allowForeign": [None, ["role/intruder"], ["role/in*", "role/ot*"]],
+    },
+    "file": {
+        "accounts": [None, [MEMBER], [HOME, MEMBER], ["all"]],
+        "ops": [{"rules": pods("get")}, {"rules": pods("get", "delete")}, {"clusterRole": "boss"}],
+    },
+}
+SECTIONS = ("guardrails", "mappings", "clusterSettings")
+
+
+def a(section):
+    return st.fixed_dictionaries({k: st.sampled_from(v) for k, v in CHOICES[section].items()})
+
+
+@st.composite
+def pairs(draw):
+    """Two files, and the same after a few edits. Small edits are the ones that get hidden."""
+    ops = draw(a("file"))["ops"]
+    old = {n: draw(a("file")) | {"ops": ops} | {s: [draw(a(s))] for s in SECTIONS} for n in "ab"}
+    new = json.loads(json.dumps(old))
+    for _ in range(draw(st.integers(1, 3))):
+        name, section = draw(st.sampled_from(sorted(new))), draw(st.sampled_from([*CHOICES]))
+        file, verb = new[name], draw(st.sampled_from(["set"] * 5 + ["add", "drop", "move"]))
+        if section == "file" and verb == "drop" and len(new) > 1:
+            del new[name]
+        elif section == "file":
+            file |= draw(a("file"))
+            for each in new.values():
+                each["ops"] = file["ops"]
+        elif verb == "add" or not file[section]:
+            file[section].append(draw(a(section)))
+        elif verb == "set":
+            field = draw(st.sampled_from([*CHOICES[section]]))
+            file[section][0][field] = draw(st.sampled_from(CHOICES[section][field]))
+        else:
+            part = file[section].pop()
+            if verb == "move":
+                new[min(new)][section].append(part)
+    return old, new
+
+
+def compiled(files):
+    def present(part):
+        return {field: value for field, value in part.items() if value is not None}
+
+    def document(name, file):
+        sections = {s: [present(part) for part in file[s]] for s in SECTIONS}
+        for section in ("guardrails", "mappings"):
+            for index, part in enumerate(sections[section]):
+                part["name"] += str(index)
+        own = {"name": name, "accounts": file["accounts"], "accessPolicies": {"ops": file["ops"]}}
+        return json.dumps({"version": 1, **present(own), **sections}).encode()
+
+    return {name: read_mappings(document(name, file), name) for name, file in files.items()}
+
+
+def fitting(patterns, names):
+    return [name for name in names if any(fnmatchcase(name, p) for p in patterns or ())]
+
+
+def reach(file, part):
+    accounts, terms = file["accounts"] or [HOME], part["clusters"].split()
+    tags, names = [t for t in terms if "=" in t], [t for t in terms if "=" not in t and t != "all"]
+    return [
+        (account, name, tag)
+        for account, name, tag in CLUSTERS
+        if {"all", account} & {*accounts} and fitting(names or "*", [name])
+        if fitting(tags or "*", [tag])
+    ]
+
+
+def powers(file, policy):
+    """Yields what a policy lets its holder do, with the words that a reader needs for that."""
+    if policy != "ops":
+        yield policy, [policy]
+    elif role := file["ops"].get("clusterRole"):
+        yield role, ["ops"]
+    else:
+        yield from ((verb, ["ops"]) for verb in file["ops"]["rules"][0]["verbs"])
+
+
+def allowed_by(file, rule):
+    namespaces = fitting(rule["namespaces"], NAMESPACES)
+    for flag in filter(rule.get, ("podIdentity", "irsa")):
+        for namespace, edit in product(namespaces, {None, rule["editTrust"]}):
+            yield (flag, namespace, edit), [flag, *rule["namespaces"], *["editTrust"] * bool(edit)]
+    for field, scopes in (("access", namespaces), ("clusterAccess", [*NAMESPACES, ""])):
+        for policy, scope in product(rule[field] or (), scopes):
+            yield from (((power, scope), words) for power, words in powers(file, policy))
+    yield from ((g, rule["groups"]) for g in fitting(rule["groups"], ("readers", "writers")))
+
+
+def given_by(file, mapping):
+    for policy, _, scope in (each.partition("@") for each in mapping["access"]):
+        for each in [scope] if scope else [*NAMESPACES, ""]:
+            yield from (((power, each), words) for power, words in powers(file, policy))
+    names = [*(mapping["groups"] or ()), *(mapping["irsa"] or ()), mapping["username"]]
+    yield from ((name, [name]) for name in filter(None, names))
+    for pod in mapping["podIdentity"] or ():
+        for action in ["read"] if "policy" in pod else ["read", "write"]:
+            yield (action, pod.get("targetRoleArn")), ["pay/api", pod.get("targetRoleArn", "")]
+
+
+def permitted(files):
+    """Returns each thing that the files permit, with the words of each part that permits it."""
+    found = {}
+
+    def permit(what, clusters, words):
+        for cluster in clusters:
+            found.setdefault((what, cluster), []).append(words)
+
+    for file in files.values():
+        for rule in file["guardrails"]:
+            where, lengths = reach(file, rule), CHOICES["guardrails"]["maxDuration"]
+            cases = [
+                *product(
+                    fitting(rule["roles"], ROLES), range(lengths.index(rule["maxDuration"]) + 1)
+                )
+            ]
+            for what, words in allowed_by(file, rule):
+                for case in cases:
+                    permit(("tags", what, case), where, [*words, *rule["roles"], rule["clusters"]])
+        for mapping in file["mappings"]:
+            where, role = reach(file, mapping), mapping["role"]
+            for what, words in given_by(file, mapping):
+                for until in range(TIMES.index(mapping["expires"]) + 1):
+                    permit((role, what, until), where, [*words, role, mapping["clusters"]])
+        for setting in file["clusterSettings"]:
+            if setting["oidcProvider"]:
+                permit("provider", reach(file, setting), ["oidcProvider", setting["clusters"]])
+    for cluster in CLUSTERS:
+        here = [s for f in files.values() for s in f["clusterSettings"] if cluster in reach(f, s)]
+        modes = {setting["foreignAccess"] for setting in here}
+        excused = [pattern for setting in here for pattern in setting["allowForeign"] or ()]
+        for stranger in ("role/intruder", "role/other"):
+            for fate, stopped_by in (("stays", {"remove"}), ("unnoticed", {"remove", "report"})):
+                if not modes & stopped_by:
+                    permit((stranger, fate), [cluster], ["foreignAccess"])
+                for pattern in (p for p in excused if fnmatchcase(stranger, p)):
+                    permit((stranger, fate), [cluster], ["allowForeign", pattern])
+    return found
+
+
+def comment_for(before, after):
+    sides = [(name, before.get(name), after.get(name)) for name in sorted({*before, *after})]
+    known = {"edits": edits(sides, {}), "gains": gains(before, after, HOME)}
+    empty = {field.name: [] for field in fields(Plan)}
+    return markdown(Plan(**empty | known | {"preview": Preview(), "before": Preview()}))
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(pairs())
+def test_what_is_gained_is_visible_without_unfolding(pair):
+    old, new = pair
+    visible = comment_for(compiled(old), compiled(new)).partition("<details>")[0]
+    headline, _, body = visible.partition("####")
+    had = permitted(old)
+    for what, explanations in permitted(new).items():
+        if what not in had:
+            assert "Gives or allows more" in headline, what
+            assert "No changes" not in headline
+            assert any(all(word in body for word in words) for words in explanations), what
+
+
+def one_part(section, **changed):
+    part = {field: values[0] for field, values in CHOICES[section].items()} | changed
+    file = {field: values[0] for field, values in CHOICES["file"].items()}
+    return {"a": file | {each: [] for each in SECTIONS} | {section: [part]}}
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section):
+    base = {"podIdentity": True, "irsa": None} if section == "guardrails" else {}
+    needless = set()
+    for field, values in CHOICES[section].items():
+        sides = [one_part(section, **base | {field: value}) for value in values]
+        known = [(permitted(side).keys(), compiled(side)) for side in sides]
+        for (had, before), (has, after) in product(known, repeat=2):
+            found = gains(before, after, HOME)
+            assert found or has <= had, (field, before, after)
+            needless |= {field} if found and has <= had else set()
+    # `plan` does not compare scopes, session policies or a group's patterns, and shows them.
+    assert needless <= {"clusters", "namespaces", "access", "groups", "podIdentity", "username"}
+
+
+@dataclass(frozen=True)
+class LaterGuardrail(Guardrail):
+    later: tuple[str, ...] = ()
+
+
+def test_a_field_that_is_added_later_shows_whichever_way_it_changes():
+    rule = LaterGuardrail("apps", ("apps/*",), parse_selector("all"), cluster_access=("x",))
+    values = [(), ("alice",), ("alice", "bob")]
+    sides = [{"a": MappingsFile("a", guardrails=(replace(rule, later=v),))} for v in values]
+    for before, after in product(sides, repeat=2):
+        visible = comment_for(before, after).partition("<details>")[0]
+        assert ("later: " in visible) == (before != after)
+
+
+@pytest.mark.parametrize(("clusters", "shown"), [("all", True), ("env=prod", False)])
+def test_a_deleted_file_shows_who_may_then_win_its_service_account(clusters, shown):
+    limited = one_part("mappings", podIdentity=[POD | {"policy": SESSION}])
+    rival = {"b": one_part("mappings", podIdentity=[POD], clusters=clusters)["a"]}
+    comment = comment_for(compiled(limited | rival), compiled(rival))
+    assert ("pay/api" in comment.partition("<details>")[0]) == shown
+
+
+def test_a_comment_that_is_cut_says_so_and_keeps_the_administrators():
+    many = one_part("mappings")
+    (first,) = many["a"]["mappings"]
+    many["a"]["mappings"] = [first | {"role": f"role-{n}"} for n in range(700)]
+    many["a"]["mappings"].append(first | {"name": "z", "role": "boss", "access": ["cluster-admin"]})
+    comment = comment_for({}, compiled(many))
+    headline, _, body = comment.partition("####")
+    assert len(comment.encode()) <= LIMIT
+    assert ("cut short" in headline, "role: boss" in headline, "role: boss" in body) == (True,) * 3
+
+
+def test_the_end_of_a_long_list_is_shown():
+    roles = [*(f"apps/team-{n}/*" for n in range(200)), "intruder"]
+    comment = comment_for({}, compiled(one_part("guardrails", roles=roles)))
+    assert "intruder" in comment.partition("<details>")[0]
+
+
+def test_a_name_cannot_leave_its_code_span():
+    comment = comment_for({}, compiled(one_part("guardrails", clusters=["a=`@everyone`"])))
+    assert not any("@everyone" in text for text in comment.splitlines()[2].split("`")[::2])
