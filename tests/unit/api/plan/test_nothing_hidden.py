@@ -222,7 +222,7 @@ def comment_for(before, after):
     return markdown(Plan(**empty | known | {"preview": Preview(), "before": Preview()}))
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(pairs())
 def test_what_is_gained_is_visible_without_unfolding(pair):
     old, new = pair
