@@ -39,6 +39,8 @@ def _ranked(gains: Iterable[Gain]) -> list[Gain]:
 
 
 def _whole_field(gain: Gain, change: FieldChange) -> str:
+    if gain.action == "delete":
+        return f"{change.field}: {_shown(change.old)}"
     differs = gain.action != "add" and change.old != change.new
     was = f" (was {_shown(change.old) if change.old else 'not set'})" if differs else ""
     return f"{change.field}: {_shown(change.new)}{was}"
@@ -152,9 +154,14 @@ def headline(plan: Plan, quoted: Callable[[str], str] = str) -> list[str]:
 
 def _gist(gain: Gain) -> str:
     """Returns a gain on one line. Long values are abridged, so that each field has room."""
-    fields = [c for c in gain.fields if c.field != "accounts" or c.old not in (None, c.new)]
-    texts = (f"{change.field}: {_shown(change.new)}" for change in fields)
-    return f"{gain.kind} {_abridged(gain.name)} ({'; '.join(map(_abridged, texts))})"
+    fields = [
+        c
+        for c in gain.fields
+        if c.field != "accounts" or c.new == ["all"] or (gain.action == "change" and c.old != c.new)
+    ]
+    deleted = gain.action == "delete"
+    texts = (f"{c.field}: {_shown(c.old if deleted else c.new)}" for c in fields)
+    return f"{'deleting ' * deleted}{gain.kind} {_abridged(gain.name)} ({'; '.join(map(_abridged, texts))})"
 
 
 def _abridged(text: str) -> str:

@@ -18,6 +18,7 @@ from eksid_core.model.policies import policy_group
 from eksid_core.model.results import NotInJson
 from eksid_core.model.text import OUR_GROUPS
 from eksid_core.planning.changes import Change
+from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.resources import Step
 from eksid_core.readiness.rows import Row
@@ -53,9 +54,15 @@ class PlannedRow(Row):
     caused: bool = False  # without this change, the grant would be absent or in another state
 
     @property
+    def newly_asked(self) -> bool:
+        """Whether the change asks for it, and nothing refuses it for good."""
+        refused = self.state in ("denied", "invalid") or self.ending_since is not None
+        return self.caused and self.source != FOREIGN and not refused
+
+    @property
     def deferred(self) -> bool:
         """Whether the change asks for it, and it has no step yet, as on a cluster being created."""
-        return self.caused and self.state == "pending" and not self.ending_since
+        return self.newly_asked and self.state == "pending"
 
 
 def planned_steps(after: Preview, before: Preview) -> Iterator[PlannedStep]:

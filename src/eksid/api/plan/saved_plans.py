@@ -26,7 +26,6 @@ from eksid_core.model.text import Invalid
 from eksid_core.store.files import HEAD, Catalog, Content
 
 _LARGEST = 100 * 2**20  # bytes
-_REFUSED = ("denied", "invalid")
 NEEDS_FILES = "--out needs files to plan. Name them."
 NO_REPAIR = "A plan with --repair cannot be saved. Apply with --repair, which shows the plan first."
 
@@ -145,7 +144,7 @@ def _effects(plan: Plan) -> Iterator[tuple[str, bool]]:
         yield from ((f"{text}, for {holder}", step.caused) for holder in step.holders)
     # A cluster that is being created, or is frozen, has no step yet, and gets these later.
     for row in plan.grants:
-        if row.caused and row.cluster_id and row.state not in _REFUSED and not row.ending_since:
+        if row.newly_asked and row.cluster_id:
             what = filter(None, (row.kind, row.subject, row.principal and f"to {row.principal}"))
             yield f"give {' '.join(what)} on {row.cluster_id}", True
     for loss in plan.last_admins:

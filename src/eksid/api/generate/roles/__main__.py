@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from eksid.api.generate.roles.reference import refreshed
+from eksid.api.writing import write_file
 
 page = Path(sys.argv[1])
-page.write_text(refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")
+write_file(page, refreshed(page.read_text(encoding="utf-8")).encode(), replace=True)
