@@ -161,7 +161,8 @@ def _gist(gain: Gain) -> str:
     ]
     deleted = gain.action == "delete"
     texts = (f"{c.field}: {_shown(c.old if deleted else c.new)}" for c in fields)
-    return f"{'deleting ' * deleted}{gain.kind} {_abridged(gain.name)} ({'; '.join(map(_abridged, texts))})"
+    verb = "deleting " if deleted else ""
+    return f"{verb}{gain.kind} {_abridged(gain.name)} ({'; '.join(map(_abridged, texts))})"
 
 
 def _abridged(text: str) -> str:

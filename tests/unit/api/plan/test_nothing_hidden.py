@@ -24,7 +24,7 @@ from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.selectors import parse_selector
 
 HOME, MEMBER = "111111111111", "222222222222"
-CLUSTERS = [*product((HOME, MEMBER), ("blue", "green"), ("env=dev", "env=prod"))]
+CLUSTERS = [*product((HOME, MEMBER, "joins later"), ("blue", "green"), ("env=dev", "env=prod"))]
 ROLES, NAMESPACES = ("apps/pay/api", "apps/web/api", "intruder"), ("pay", "payroll", "web")
 SELECTORS = ("env=dev", "env=prod", "env=dev env=prod", "env=*", "blue", "blue env=dev", "all")
 TIMES = ("2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", None)
@@ -237,24 +237,37 @@ def test_what_is_gained_is_visible_without_unfolding(pair):
 
 
 def one_part(section, **changed):
-    part = {field: values[0] for field, values in CHOICES[section].items()} | changed
-    file = {field: values[0] for field, values in CHOICES["file"].items()}
+    part, file = (
+        {field: changed.get(field, values[0]) for field, values in CHOICES[each].items()}
+        for each in (section, "file")
+    )
     return {"a": file | {each: [] for each in SECTIONS} | {section: [part]}}
 
 
 @pytest.mark.parametrize("section", SECTIONS)
 def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section):
-    base = {"podIdentity": True, "irsa": None} if section == "guardrails" else {}
+    base = {
+        "guardrails": {"podIdentity": True, "access": ["ops"]},
+        "mappings": {"access": ["ops"]},
+    }.get(section, {})
     needless = set()
-    for field, values in CHOICES[section].items():
+    for field, values in (CHOICES[section] | CHOICES["file"]).items():
         sides = [one_part(section, **base | {field: value}) for value in values]
         known = [(permitted(side).keys(), compiled(side)) for side in sides]
         for (had, before), (has, after) in product(known, repeat=2):
             found = gains(before, after, HOME)
             assert found or has <= had, (field, before, after)
-            needless |= {field} if found and has <= had else set()
+            if has <= had and any(gain.kind != "access policy" for gain in found):
+                needless.add(field)
     # `plan` does not compare scopes, session policies or a group's patterns, and shows them.
-    assert needless <= {"clusters", "namespaces", "access", "groups", "podIdentity", "username"}
+    assert needless <= {
+        "clusters",
+        "namespaces",
+        "access",
+        "groups",
+        "podIdentity",
+        "username",
+    }
 
 
 @dataclass(frozen=True)
