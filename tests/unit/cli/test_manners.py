@@ -64,15 +64,16 @@ def test_one_mapping_on_many_clusters_is_a_few_plain_lines(fleet):
     }
     settings = [{"clusters": "all", "oidcProvider": True}]
     ran = fleet.run("plan", fleet.file(mappings=[mapping], clusterSettings=settings))
+    names = ", ".join(f"c{number:02}" for number in range(30))
     assert (
-        "On 30 clusters (c00, c01, c02, ...):\n"
+        f"On 30 clusters ({names}):\n"
         "  + create association a/b: role/api\n"
-        "  + create access entry role/api: groups g\n"
+        "  + create access entry role/api: groups g (possible administrator)\n"
         "  + create OIDC provider\n"
     ) in ran.out
     assert "aws-auth is also in force on c00." in ran.out
     assert ran.out.endswith("Plan: 90 to create, 0 to change, 0 to delete, on 30 clusters.\n")
-    assert len(ran.out.splitlines()) < 15
+    assert len(ran.out.splitlines()) < 25  # ten of them say what the file gives
     assert ran.err == ""
 
 
