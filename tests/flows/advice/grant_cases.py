@@ -169,6 +169,13 @@ def change_the_selector(user):
     user.maps(access="view", clusters=found(r"and has (env=\w+)", (yield EXPLAIN)))
 
 
+@case("near-match")
+def write_the_selector_that_was_meant(user):
+    user.asks(access="view", clusters="env=prdo")
+    user.maps(access="view", clusters=found(r"Did you mean (\S+)\?", (yield STATUS)))
+    assert user.entries("prod") == {"api": {"View"}}
+
+
 @case("no-members")
 def add_a_user_to_the_group(user):
     user.iam.create_group(GroupName="devs")
