@@ -86,14 +86,16 @@ def test_any_number_of_gates_wait_in_the_queue_and_each_gets_one_answer(prod, se
     for name in ("api", "leaked"):
         prod.role(name, clusters="all", access="view@pay")
     prod.settle()
-    prod.sandbox.aws.create_seconds = 240
+    prod.sandbox.aws.create_seconds = 3600
     prod.cluster("new")
     for _ in range(12):
         send.start("Create", Role="role/api", Cluster="new")
     assert send.received == []  # and no function is running
     prod.untag("leaked", "access")
-    prod.sandbox.run_ready()
+    while "leaked" in prod.entries("prod"):
+        assert prod.sandbox.step()
     assert (list(prod.entries("prod")), send.received) == (["api"], [])
+    prod.sandbox.aws.skip(3600)
     prod.settle()
     assert [json.loads(body)["Status"] for body in send.received] == ["SUCCESS"] * 12
 
