@@ -169,11 +169,12 @@ def change_the_selector(user):
     user.maps(access="view", clusters=found(r"and has (env=\w+)", (yield EXPLAIN)))
 
 
-@case("near-match")
+@case("near-match", cluster=False)
 def write_the_selector_that_was_meant(user):
-    user.asks(access="view", clusters="env=prdo")
+    user.cluster("blue", env="dev")
+    user.asks(access="view", clusters="dev")
     user.maps(access="view", clusters=found(r"Did you mean (\S+)\?", (yield STATUS)))
-    assert user.entries("prod") == {"api": {"View"}}
+    assert user.entries("blue") == {"api": {"View"}}
 
 
 @case("no-members")
