@@ -172,6 +172,7 @@ def change_the_selector(user):
 @case("near-match", cluster=False)
 def write_the_selector_that_was_meant(user):
     user.cluster("blue", env="dev")
+    user.sweep()
     user.asks(access="view", clusters="dev")
     user.maps(access="view", clusters=found(r"Did you mean (\S+)\?", (yield STATUS)))
     assert user.entries("blue") == {"api": {"View"}}
