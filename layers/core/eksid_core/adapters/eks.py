@@ -49,6 +49,11 @@ class Eks:
             )
         return None
 
+    def endpoint(self, cluster: str) -> str | None:
+        """Returns the URL of the cluster's API server, once it has one."""
+        with translated():
+            return self.client.describe_cluster(name=cluster)["cluster"].get("endpoint")
+
     def addon(self, cluster: str, addon: str) -> "AddonTypeDef | None":
         """Returns the add-on as EKS describes it, or None if it is not installed."""
         with suppress(Missing), translated():

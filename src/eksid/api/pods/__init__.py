@@ -1,0 +1,1 @@
+"""Checks that pods have their credentials, through the caller's kubeconfig."""

@@ -1,0 +1,142 @@
+"""Small values for what Kubernetes shows. They keep no variable's value."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Self
+
+ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
+SKIP_ANNOTATION = "eks.amazonaws.com/skip-containers"
+_AGENT = "eks-pod-identity-agent"
+
+
+def digest(role: str) -> str:
+    """Returns what stands for a role's ARN in `Container.irsa`."""
+    return sha256(role.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    """How a container or an init container finds its credentials."""
+
+    name: str
+    pod_identity: bool = False
+    irsa: str | None = None  # the `digest` of its role
+    static_keys: bool = False
+    env_from: bool = False  # it takes variables from a Secret or a ConfigMap, which is not read
+
+    @classmethod
+    def parse(cls, item: dict[str, Any], has_token: bool) -> Self:
+        env = {e["name"]: e for e in item.get("env") or () if e.get("value") or e.get("valueFrom")}
+        irsa = "AWS_WEB_IDENTITY_TOKEN_FILE" in env and "AWS_ROLE_ARN" in env
+        return cls(
+            item["name"],
+            pod_identity=has_token and "AWS_CONTAINER_CREDENTIALS_FULL_URI" in env,
+            irsa=digest(env["AWS_ROLE_ARN"].get("value", "")) if irsa else None,
+            static_keys="AWS_ACCESS_KEY_ID" in env,
+            env_from=bool(item.get("envFrom")),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Controller:
+    """What would replace a pod, such as a ReplicaSet."""
+
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """What eksid needs to know of a pod."""
+
+    namespace: str
+    name: str
+    uid: str
+    service_account: str
+    workload: str  # such as Deployment/api, or Pod/NAME if it has no controller
+    controller: Controller | None
+    containers: tuple[Container, ...]  # without those that the webhook is told to skip
+    node: str | None
+    unsupported: str | None  # Fargate or Windows, if the pod itself shows it
+    ready: bool
+    ending: bool  # it has finished, or is terminating
+    agent: bool  # it is a Pod Identity agent
+
+    @property
+    def subject(self) -> str:
+        return f"{self.namespace}/{self.service_account}"
+
+    @property
+    def pod_identity(self) -> bool:
+        return any(container.pod_identity for container in self.containers)
+
+    def has_irsa(self, role: str) -> bool:
+        """Whether any container is wired for this role through IRSA."""
+        return digest(role) in (container.irsa for container in self.containers)
+
+    @classmethod
+    def parse(cls, item: dict[str, Any]) -> Self:
+        """Returns the pod in an API server's answer."""
+        metadata, spec, status = item["metadata"], item["spec"], item.get("status") or {}
+        labels, name = metadata.get("labels") or {}, metadata.get("name", "")
+        owners = [each for each in metadata.get("ownerReferences") or () if each.get("controller")]
+        controller = next((Controller(o["kind"], o["name"], o["uid"]) for o in owners), None)
+        skipped = (metadata.get("annotations") or {}).get(SKIP_ANNOTATION, "").split(",")
+        containers = [*(spec.get("initContainers") or ()), *spec["containers"]]
+        token = any(map(_is_pod_identity_token, spec.get("volumes") or ()))
+        conditions = {each["type"]: each["status"] for each in status.get("conditions") or ()}
+        system = (spec.get("os") or {}).get("name")
+        platform = Node.parse({"kubernetes.io/os": system} | (spec.get("nodeSelector") or {}))
+        fargate = "eks.amazonaws.com/fargate-profile" in labels
+        return cls(
+            namespace=metadata["namespace"],
+            name=name,
+            uid=metadata.get("uid", ""),
+            service_account=spec.get("serviceAccountName") or "default",
+            workload=_workload(controller, labels) if controller else f"Pod/{name}",
+            controller=controller,
+            containers=tuple(
+                Container.parse(each, token) for each in containers if each["name"] not in skipped
+            ),
+            node=spec.get("nodeName"),
+            unsupported="Fargate" if fargate else platform.unsupported,
+            ready=conditions.get("Ready") == "True",
+            ending="deletionTimestamp" in metadata
+            or status.get("phase") in ("Succeeded", "Failed"),
+            agent=bool(spec.get("hostNetwork")) and any(map(_is_agent, spec["containers"])),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """Whether a node can serve Pod Identity."""
+
+    unsupported: str | None = None  # Fargate or Windows
+    hybrid: bool = False
+    lacks_agent: bool = False  # it is known to need one, and to have none that is ready
+
+    @classmethod
+    def parse(cls, labels: dict[str, Any], lacks_agent: bool = False) -> Self:
+        compute = labels.get("eks.amazonaws.com/compute-type")
+        windows = "Windows" if labels.get("kubernetes.io/os") == "windows" else None
+        unsupported = "Fargate" if compute == "fargate" else windows
+        return cls(unsupported, compute == "hybrid", lacks_agent and compute != "auto")
+
+
+def _is_pod_identity_token(volume: dict[str, Any]) -> bool:
+    sources = (volume.get("projected") or {}).get("sources") or ()
+    audiences = (each.get("serviceAccountToken", {}).get("audience") for each in sources)
+    return volume["name"] == "eks-pod-identity-token" or "pods.eks.amazonaws.com" in audiences
+
+
+def _is_agent(container: dict[str, Any]) -> bool:
+    """Whether it runs the agent. Helm can rename the pod, and a mirror the image."""
+    return any(_AGENT in container.get(key, "") for key in ("name", "image"))
+
+
+def _workload(controller: Controller, labels: dict[str, str]) -> str:
+    suffix = f"-{labels.get('pod-template-hash')}"
+    if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
+        return f"Deployment/{controller.name.removesuffix(suffix)}"
+    return f"{controller.kind}/{controller.name}"

@@ -1,0 +1,116 @@
+"""Decides whether a pod has its credentials. It does no I/O."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from eksid.api.pods.model import SKIP_ANNOTATION, Container, Node, Pod
+from eksid_core.model.reasons import NO_REASON, Reason
+
+Code = Literal[
+    "ok", "not-injected", "uses-irsa", "no-association", "static-keys", "no-agent",
+    "unsupported-node",
+]  # fmt: skip
+
+_RESTART = "Run `eksid pods --restart`."
+_AGENT = "Install the eks-pod-identity-agent add-on, and let its pods run on this node."
+_HYBRID = "Set daemonsets.hybrid.create in the configuration of the eks-pod-identity-agent add-on."
+_ENDED = "Give the access again, or else replace the pod to end its credentials."
+_UNSEEN = "It also takes variables from envFrom, which eksid does not read for keys."
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The roles of a pod's service account, as ARNs."""
+
+    association: str | None = None
+    dead: Reason = NO_REASON  # why the association gives no credentials
+    annotation: str | None = None  # the service account's, for IRSA
+    trusting: tuple[str, ...] = ()  # those that admit it through IRSA
+    former: tuple[str, ...] = ()  # those that the history says it had, the latest first
+
+    @property
+    def irsa(self) -> str | None:
+        """The annotation's role, if it works."""
+        return self.annotation if self.annotation in self.trusting else None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a pod has its credentials, and if not, why."""
+
+    code: Code
+    role: str | None
+    reason: str
+    fix: str | None = None
+    curable: bool = False  # a new pod would be `ok`
+
+
+def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
+    """Returns the pod's verdict, or None if it is ending or has nothing to do with a role.
+
+    What a restart would not cure comes first. `Node()` stands for a node that is not known.
+    """
+    if pod.ending:
+        return None
+    if pod.pod_identity and not roles.association:
+        reason = "Its association has gone. Its credentials last up to 6 hours."
+        fix = _RESTART if roles.irsa else _ENDED
+        return Verdict(
+            "no-association", next(iter(roles.former), None), reason, fix, bool(roles.irsa)
+        )
+    role = roles.association or roles.irsa or next(filter(pod.has_irsa, roles.trusting), None)
+    if not role:
+        if former := next(filter(pod.has_irsa, roles.former), None):
+            reason = "Its IRSA role no longer trusts it. Its credentials last until they expire."
+            return Verdict("no-association", former, reason, _ENDED)
+        return None
+    if keyed := [container.name for container in pod.containers if container.static_keys]:
+        reason = f"AWS_ACCESS_KEY_ID is set in {', '.join(keyed)}, and the SDKs prefer it."
+        return Verdict("static-keys", role, reason, "Remove the keys from the pod's template.")
+    if roles.association and (obstacle := _obstacle(pod, roles, node)):
+        return obstacle
+    return _wiring(pod, role, roles)
+
+
+def _obstacle(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
+    """Returns what keeps an association from serving the pod, however it is wired."""
+    role = roles.association
+    if platform := pod.unsupported or node.unsupported:
+        reason = f"It runs on {platform}, where Pod Identity does not work."
+        return Verdict("unsupported-node", role, reason, "Use IRSA in place of the association.")
+    if roles.dead:
+        reason = f"Its association gives no credentials. {roles.dead.text}"
+        return Verdict("no-association", role, reason, roles.dead.fix)
+    if node.lacks_agent:
+        reason = "Its node has no ready Pod Identity agent."
+        return Verdict("no-agent", role, reason, _HYBRID if node.hybrid else _AGENT)
+    return None
+
+
+def _wiring(pod: Pod, role: str, roles: Roles) -> Verdict:
+    way = "Pod Identity" if roles.association else "IRSA"
+
+    def wired(container: Container) -> bool:
+        return container.pod_identity if roles.association else container.irsa is not None
+
+    if not pod.containers:
+        reason, fix = "The webhook skips all its containers.", f"Correct {SKIP_ANNOTATION}."
+        return Verdict("not-injected", role, reason, fix)
+    has_irsa = any(container.irsa for container in pod.containers)
+    if roles.association and has_irsa and not pod.pod_identity:
+        reason = "It still has IRSA, although there is now an association."
+        return Verdict("uses-irsa", role, reason, _RESTART, curable=True)
+    if roles.association and has_irsa:  # the webhook gives one or the other, never both
+        reason = "Its template sets IRSA's variables, which the SDKs prefer to Pod Identity."
+        return Verdict("uses-irsa", role, reason, "Remove AWS_ROLE_ARN from the pod's template.")
+    if not any(map(wired, pod.containers)):
+        return Verdict("not-injected", role, f"It was created without {way}.", _RESTART, True)
+    if not roles.association and not pod.has_irsa(role):
+        reason = "It is wired for another role than its service account's annotation names."
+        return Verdict("not-injected", role, reason, _RESTART, curable=True)
+    if missed := [container.name for container in pod.containers if not wired(container)]:
+        reason = f"{way} is missing from {', '.join(missed)}, which came after the webhook ran."
+        fix = f"Put it in the pod's template, or in {SKIP_ANNOTATION} if it needs no role."
+        return Verdict("not-injected", role, reason, fix)
+    unseen = f" {_UNSEEN}" if any(container.env_from for container in pod.containers) else ""
+    return Verdict("ok", role, f"It is wired for {way}.{unseen}")
