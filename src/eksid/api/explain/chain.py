@@ -16,6 +16,7 @@ from eksid_core.kinds.explanation import Case, Link, broken, ok, refusal, wait_f
 from eksid_core.kinds.outsiders import Outsiders, outsider_of
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
+from eksid_core.model.commands import for_this_stack
 from eksid_core.model.policies import short_name
 from eksid_core.model.reasons import Reason
 from eksid_core.model.text import show_time
@@ -198,5 +199,5 @@ def _cluster(case: Case) -> Link:
 def _not_revoked_yet(case: Case) -> tuple[str, ...]:
     if leaving := case.among(case.desired.leaving):
         why = f" {leaving.reason}" if not leaving.wanted else ""
-        return (f"The stack has not revoked it yet.{why} {wait_for(leaving)}",)
+        return (f"The stack has not revoked it yet.{why} {for_this_stack(wait_for(leaving))}",)
     return ()
