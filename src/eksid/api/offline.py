@@ -63,7 +63,9 @@ def validate(
     ]
     valid = tuple(each for each in files.values() if isinstance(each, MappingsFile))
     if tags:
-        messages += _tag_problems(written, AppliedFiles("", valid))
+        said = set(map(str.lower, messages))
+        found = _tag_problems(written, AppliedFiles("", valid))
+        messages += [message for message in found if message.lower() not in said]
         problems += [InputProblem(None, None, "tags", message) for message in messages]
     elif not files:
         raise InvalidInput("Name a file, or give a role's tags with --tag KEY=VALUE.")

@@ -1,5 +1,7 @@
 """What nearly works is named, and what is merely different is not."""
 
+import json
+
 import pytest
 
 from eksid.api.offline import validate
@@ -23,6 +25,8 @@ MEMBER = "444455556666"
         ("eskid/groups", "eksid/groups"),
         ("eksd/groups", "eksid/groups"),
         ("/eksid/groups", "eksid/groups"),
+        ("eksid:staging:expires", "eksid/expires/staging"),
+        *((key, None) for key in ("eks-idle-expires", "eks-identity/clusters", "expires")),
         *((key, None) for key in ("eksid/clusters", "eksid/clustres", "eksid:ticket", "clusters")),
         *((key, None) for key in ("eks:cluster-name", "eksctl/cluster", "eks/access", "eksid")),
     ],
@@ -46,6 +50,59 @@ def test_explain_names_a_misnamed_tag_beside_good_ones(fleet):
     fleet.allow_everything()
     ran = fleet.run("explain", "api")
     assert (ran.code, "Did you mean eksid/expires?" in ran.out) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("key", "granted"),
+    [
+        ("eksid:expires", set()),
+        ("EksId.Expiry", set()),
+        ("eksidExpires", set()),
+        ("e\u212asid/expires", set()),
+        ("eksid:expires:ci", {"View@pay"}),
+        ("eksid:clusters/ci", {"View@pay"}),
+        *((key, {"View@pay", "Edit@pay"}) for key in ("eksid:clusters", "eksid:irsa", "expires")),
+        *((key, {"View@pay", "Edit@pay"}) for key in ("eksid:ticket", "eks:cluster-name")),
+    ],
+)
+def test_a_set_with_a_misnamed_limit_gives_nothing(memory, key, granted):
+    memory.cluster("prod")
+    memory.role("api", clusters="all", access="view@pay", access__ci="edit@pay")
+    memory.edit_role("api", tags=memory.iam["role/api"].tags | {key: "2030-01-01T00:00Z"})
+    memory.allow_everything()
+    assert memory.entries("prod").get("api", set()) == granted
+
+
+def test_access_ends_a_day_after_a_misnamed_expiry_is_added(memory):
+    memory.cluster("prod")
+    memory.role("api", clusters="all", access="view")
+    memory.allow_everything()
+    memory.edit_role("api", tags=memory.iam["role/api"].tags | {"eksid:expires": "tomorrow"})
+    memory.settle()
+    memory.minutes_pass(24 * 60 + 1)
+    assert memory.entries("prod") == {}
+
+
+def test_the_stack_and_a_terraform_plan_agree_on_a_misnamed_expiry(fleet):
+    fleet.cluster("prod")
+    fleet.allow_everything()
+    tags = {"eksid/clusters": "all", "eksid/access": "view", "eksid:expires": "2030-01-01T00:00Z"}
+    role = {"name": "api", "path": "/", "tags": tags, "tags_all": tags}
+    change = {"actions": ["create"], "before": None, "after": role, "after_unknown": {}}
+    block = {"address": "aws_iam_role.api", "mode": "managed", "type": "aws_iam_role", "name": "a"}
+    plan = {"format_version": "1.2", "planned_values": {}}
+    path = fleet.folder / "plan.json"
+    path.write_text(json.dumps(plan | {"resource_changes": [block | {"change": change}]}))
+    planned = fleet.run("plan", "--terraform", path, "--json").json
+    assert (planned["changes"], {row["state"] for row in planned["grants"]}) == ([], {"invalid"})
+
+    fleet.role("api")
+    fleet.iam.tag_role(RoleName="api", Tags=[{"Key": k, "Value": v} for k, v in tags.items()])
+    fleet.settle()
+    assert (fleet.entries("prod"), fleet.run("status").code) == ({}, 3)
+    fleet.iam.untag_role(RoleName="api", TagKeys=["eksid:expires"])
+    fleet.settle()
+    assert fleet.entries("prod") == {"api": {"View"}}
 
 
 @pytest.mark.parametrize(

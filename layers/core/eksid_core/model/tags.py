@@ -35,7 +35,7 @@ _ASKS: dict[str, tuple[str, Callable[[str, Vocabulary], Ask]]] = {
 _SHARED = ("clusters", "expires")  # a suffixed set falls back on the plain ones
 NAMES = (*_SHARED, *_ASKS)
 _NEAR_PREFIX = re.compile(
-    r"[\W_]*(?P<prefix>eks[\W_]*id|[^\W_]+)(?:\.(?:io|com|dev|aws))?[\W_]*"
+    r"[\W_]*(?P<prefix>eks[\W_]*id|[^\W_]+)(?:\.(?:io|com|dev|aws))?(?P<gap>[\W_]*)"
     r"(?P<name>[^/:.]+)(?:[/:.](?P<suffix>.+))?"
 )
 
@@ -65,29 +65,52 @@ class _Tag:
 
 
 def our_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Returns the `eksid/` tags, with their keys in lower case, as IAM compares them."""
+    """Returns the `eksid/` tags, with their keys in lower case, as IAM compares them.
+
+    Misnamed clusters and expires tags are among them, since to overlook a limit gives too much.
+    """
     # IAM can hold a key both with and without stray spaces. The clean one wins, in any order.
     in_order = sorted(tags, key=lambda key: (-len(key), key))
+    found = {_folded(key): tags[key] for key in in_order if _has_prefix(key)}
+    found.pop(VERSION_TAG, None)
+    for key, meant in misnamed_tags(tags).items():
+        if meant.split("/")[1] in _SHARED:
+            found[key.lower() if key.isascii() else key] = tags[key]
+    return dict(sorted(found.items()))
+
+
+def _folded(key: str) -> str:
+    return "".join(key.lower().split())
+
+
+def _has_prefix(key: str) -> bool:
     # Unicode's other spaces and its Kelvin sign would fold to our prefix too, behind an SCP's back.
-    plain = [key for key in in_order if key.partition("/")[0].isascii()]
-    folded = {"".join(key.lower().split()): tags[key] for key in plain}
-    folded.pop(VERSION_TAG, None)
-    return {key: folded[key] for key in sorted(folded) if key.startswith(PREFIX)}
+    return key.partition("/")[0].isascii() and _folded(key).startswith(PREFIX)
 
 
 def misnamed_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """Returns the key that was probably meant, for each whose prefix is nearly `eksid/`.
 
-    eksid never reads such a tag, since an SCP that guards `eksid/*` does not guard it.
+    eksid never uses such a tag's value, since an SCP that guards `eksid/*` does not guard it.
     """
-    found: dict[str, str] = {}
-    for key in sorted(tags):
-        parts = _NEAR_PREFIX.fullmatch(key.strip().lower())
-        if parts and not our_tags({key: ""}) and _is_nearly_ours(parts["prefix"]):
-            name = _meant(parts["name"], NAMES)
-            suffix = f"/{parts['suffix']}" if parts["suffix"] else ""
-            found |= {key: PREFIX + name + suffix} if name else {}
-    return found
+    return {key: meant for key in sorted(tags) if (meant := _meant_key(key))}
+
+
+def _meant_key(key: str) -> str | None:
+    parts = _NEAR_PREFIX.fullmatch(key.strip().lower())
+    if not parts or _has_prefix(key) or not _is_nearly_ours(parts["prefix"]):
+        return None
+    written, suffix = parts["name"], parts["suffix"] or ""
+    if not parts["gap"]:  # eksidExpires, and not eks-idle-expires
+        name = _meant("".join(words(written)[:1]), NAMES)
+    elif (name := _meant(written, NAMES)) is None:  # eksid:staging:expires
+        name, suffix = _meant(suffix, _SHARED), written
+    return name and f"{PREFIX}{name}/{suffix}".rstrip("/")
+
+
+def misnamed_fault(meant: str) -> str:
+    """Returns what is wrong with a misnamed tag, given the key that was meant."""
+    return f"eksid reads only keys that start with {PREFIX}. Did you mean {meant}?"
 
 
 def _is_nearly_ours(prefix: str) -> bool:
@@ -100,7 +123,7 @@ def parse_tags(
 ) -> tuple[TagSet, ...]:
     """Returns every set in `tags`. A tag that does not parse keeps its part from `before`."""
     by_suffix: dict[str, list[_Tag]] = defaultdict(list)
-    for key, value in our_tags(tags).items():
+    for key, value in _in_use(our_tags(tags)).items():
         suffix, tag = _read_key(key, value)
         by_suffix[suffix].append(tag)
     earlier = {tag_set.suffix: tag_set for tag_set in before}
@@ -117,6 +140,14 @@ def parse_tags(
     return tuple(sets)
 
 
+def _in_use(tags: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out the misnamed tags that have nothing to limit, and selectors since corrected."""
+    if not any(key.startswith(PREFIX) for key in tags):
+        return {}
+    selectors = {key for key in tags if key.startswith(f"{PREFIX}clusters")}
+    return {key: value for key, value in tags.items() if _meant_key(key) not in selectors}
+
+
 def is_leftover(source: str, tags: Mapping[str, str]) -> bool:
     """Whether a suffixed set has only clusters and expires tags, and so asks for nothing."""
     suffix = source.partition("/")[2]
@@ -126,6 +157,9 @@ def is_leftover(source: str, tags: Mapping[str, str]) -> bool:
 
 def _read_key(key: str, value: str) -> tuple[str, _Tag]:
     """Returns the suffix of the set that a tag was written for, and the tag."""
+    if right := _meant_key(key):
+        suffix, tag = _read_key(right, value)
+        return suffix, replace(tag, key=key, fault=misnamed_fault(right))
     name, slash, suffix = key.removeprefix(PREFIX).partition("/")
     if name in NAMES and (suffix or not slash):
         return suffix, _Tag(key, value, name)

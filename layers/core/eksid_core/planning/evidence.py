@@ -232,6 +232,6 @@ def _asks(tag: str) -> bool:
 
 
 def _narrows(fact: str, was: str | None, now: str | None) -> bool:
-    if not fact.startswith(PREFIX):
+    if not our_tags({fact: ""}):
         return now is None
     return _asks(fact) and {*(now or "").split()} <= {*(was or "").split()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import principal_key
-from eksid_core.model.tags import PREFIX, misnamed_tags, our_tags
+from eksid_core.model.tags import PREFIX, misnamed_fault, misnamed_tags, our_tags
 from eksid_core.model.text import Invalid
 
 GENERATED = "0" * 26  # as long as what Terraform puts after a name_prefix
@@ -108,7 +108,7 @@ def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
         if not equals:
             problems.append(f"{each}: write a tag as KEY=VALUE.")
         elif meant := misnamed_tags({key: value}).get(key):
-            problems.append(f"{key}: eksid would not read this tag. Did you mean {meant}?")
+            problems.append(f"{key}: {misnamed_fault(meant)}")
         elif len(value) > 256:
             problems.append(f"{key}: IAM takes 256 characters. Move some to a set with a suffix.")
         elif refused := re.findall(r"[^\w\s.:/=+@-]", value):
@@ -118,5 +118,6 @@ def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:
 
 def nothing_asked(tags: dict[str, str]) -> str:
     """Returns the message for tags that ask for no access."""
-    what = "ask for nothing" if our_tags(tags) else f"have no key that starts with {PREFIX}"
+    has_prefix = any(key.startswith(PREFIX) for key in our_tags(tags))
+    what = "ask for nothing" if has_prefix else f"have no key that starts with {PREFIX}"
     return f"The tags {what}. Add {PREFIX}pod-identity, irsa, access or groups."

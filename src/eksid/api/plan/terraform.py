@@ -14,7 +14,7 @@ from eksid.api.plan.providers import Provider, Providers
 from eksid.api.plan.references import References
 from eksid.api.terraform import Part, TerraformPlan, kind_of
 from eksid_core.model.arns import Arn
-from eksid_core.model.tags import our_tags
+from eksid_core.model.tags import PREFIX, misnamed_fault, misnamed_tags, our_tags
 from eksid_core.model.text import Invalid, canonical
 
 MAX_BYTES = 256 * 2**20
@@ -111,7 +111,10 @@ def _role(
     before = AskedRole(old.name, old.path, None, account=account) if old.name else None
     if new is None:
         return before, None, []
-    tags = our_tags(_tags(change, new, provider, only_ours=True))
+    written = _tags(change, new, provider, only_ours=True)
+    tags = our_tags(written)
+    added = dict.fromkeys(written.keys() - _seen_tags(change, provider), "")
+    doubts += [f"{key}: {misnamed_fault(meant)}" for key, meant in misnamed_tags(added).items()]
     name = new.name or (new.name_prefix and new.name_prefix + GENERATED)
     if not name or change.is_unknown("path"):
         if not tags:
@@ -120,7 +123,8 @@ def _role(
     if tags and not new.name:
         doubts.append(f"The end of its name is unknown until apply. It is judged as {name}.")
     trust_unknown = new.assume_role_policy is None
-    if trust_unknown and any(key.split("/")[1] in ("pod-identity", "irsa") for key in tags):
+    for_pods = (f"{PREFIX}pod-identity", f"{PREFIX}irsa")
+    if trust_unknown and any(key.startswith(for_pods) for key in tags):
         doubts.append("Its trust policy is unknown until apply, and may not admit its pods.")
     try:
         trust = None if trust_unknown else canonical(json.loads(new.assume_role_policy or ""))
