@@ -4,13 +4,12 @@ import base64
 import hashlib
 import hmac
 import json
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from eksid.sandbox import ACCOUNT
 from tests.external.deployed.support import REGION, client
+from tests.external.kubernetes.server import answering
 from tests.support.fleet import POLICY
 
 PREFIX = "k8s-aws-v1."
@@ -79,22 +78,11 @@ class Authenticator:
 def webhook(authenticator, folder):
     """Yields the flags that make an API server ask it."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            user = authenticator.user(review["spec"]["token"])
-            review["status"] = {"authenticated": bool(user), "user": user or {}}
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(review).encode())
+    def answer(review):
+        user = authenticator.user(review["spec"]["token"])
+        return review | {"status": {"authenticated": bool(user), "user": user or {}}}
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
+    with answering(answer) as url:
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -103,11 +91,8 @@ def webhook(authenticator, folder):
             "current-context": "eks",
         }
         (folder / "webhook.json").write_text(json.dumps(config))
-        try:
-            yield {
-                "authentication_token_webhook_config_file": folder / "webhook.json",
-                "authentication_token_webhook_version": "v1",
-                "authentication_token_webhook_cache_ttl": "0s",
-            }
-        finally:
-            server.shutdown()
+        yield {
+            "authentication_token_webhook_config_file": folder / "webhook.json",
+            "authentication_token_webhook_version": "v1",
+            "authentication_token_webhook_cache_ttl": "0s",
+        }

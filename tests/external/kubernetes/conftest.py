@@ -4,7 +4,10 @@ import pytest
 
 from tests.external.deployed.support import REGION
 from tests.external.kubernetes.authenticator import Authenticator, webhook
-from tests.external.kubernetes.server import api_server
+from tests.external.kubernetes.cluster import Cluster
+from tests.external.kubernetes.injector import injecting
+from tests.external.kubernetes.kubelet import running_kubelet
+from tests.external.kubernetes.server import api_server, controllers
 
 SERVICE_ENTRIES = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -63,3 +66,23 @@ def serve(shared_server, authenticator):
 @pytest.fixture
 def kube(fleet, serve):
     return serve(fleet)
+
+
+@pytest.fixture(scope="session")
+def shared_controllers(shared_server):
+    with controllers(shared_server), injecting(shared_server) as injector:
+        yield injector
+
+
+@pytest.fixture
+def cluster(kube, shared_controllers, fleet, monkeypatch):
+    """The cluster `prod` with one node and its agent. KUBECONFIG names it, as an administrator."""
+    shared_controllers.reset(fleet)
+    with running_kubelet(kube) as kubelet:
+        cluster = Cluster(kube, shared_controllers, kubelet, fleet.folder / "kubeconfig")
+        monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+        try:
+            cluster.start()
+            yield cluster
+        finally:
+            cluster.clear()

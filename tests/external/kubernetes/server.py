@@ -1,14 +1,20 @@
-"""A real kube-apiserver and etcd on 127.0.0.1. There are no controllers and no nodes."""
+"""A real kube-apiserver, etcd and kube-controller-manager on 127.0.0.1."""
 
+import base64
 import json
 import secrets
+import ssl
 import subprocess
+import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 from pathlib import Path
 
+import urllib3
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -17,6 +23,10 @@ from tests.external.deployed.support import TOOLS, environment, eventually, free
 
 BIN = TOOLS / "kubernetes/bin"
 PEM = serialization.Encoding.PEM
+CONTROLLERS = (
+    "deployment,replicaset,statefulset,daemonset,job,disruption,"
+    "resourcequota,serviceaccount,garbagecollector"
+)
 
 
 @dataclass
@@ -24,6 +34,7 @@ class ApiServer:
     url: str
     folder: Path  # holds ca.crt, sa.key, sa.pub and the logs
     admin_token: str
+    user_token: str  # of the user `tester`, who has no rights until a test gives some
 
     @property
     def authority(self):
@@ -51,6 +62,38 @@ class ApiServer:
 
     def get(self, *arguments):
         return json.loads(self.kubectl("get", *arguments, "--output=json"))
+
+    @cached_property
+    def _pool(self):
+        context = ssl.create_default_context(cadata=self.authority)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return urllib3.PoolManager(ssl_context=context, maxsize=8, retries=False)
+
+    def request(self, method, path, body=None, **options):
+        """Returns the reply to an administrator's call. It is far cheaper than kubectl."""
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self.admin_token}", "Content-Type": kind}
+        return self._pool.request(method, self.url + path, json=body, headers=headers, **options)
+
+    def call(self, method, path, body=None):
+        reply = self.request(method, path, body)
+        assert reply.status < 300, reply.data
+        return reply.json()
+
+    def kubeconfig(self, name="prod", token=None):
+        """Returns a kubeconfig with one context, as an administrator or as the token's bearer."""
+        cluster = {
+            "server": self.url,
+            "certificate-authority-data": base64.b64encode(self.authority.encode()).decode(),
+        }
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": token or self.admin_token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "current-context": name,
+        }
 
 
 def new_key():
@@ -105,9 +148,13 @@ def api_server(folder, **flags):
     """Keywords add or replace flags: `service_account_issuer=URL` is --service-account-issuer."""
     port, etcd_port = free_port(), free_port()
     etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{free_port()}"
-    server = ApiServer(f"https://127.0.0.1:{port}", folder, secrets.token_hex())
+    server = ApiServer(
+        f"https://127.0.0.1:{port}", folder, secrets.token_hex(), secrets.token_hex()
+    )
     write_credentials(folder)
-    (folder / "tokens.csv").write_text(f"{server.admin_token},admin,admin,system:masters\n")
+    (folder / "tokens.csv").write_text(
+        f"{server.admin_token},admin,admin,system:masters\n{server.user_token},tester,tester\n"
+    )
     flags = {
         "etcd_servers": etcd,
         "bind_address": "127.0.0.1",
@@ -119,6 +166,8 @@ def api_server(folder, **flags):
         "tls_private_key_file": folder / "tls.key",
         "token_auth_file": folder / "tokens.csv",
         "authorization_mode": "RBAC",
+        "watch_cache": "false",  # it needs progress reports, which an etcd before 3.4.31 lacks
+        "disable_admission_plugins": "TaintNodesByCondition",  # no controller would lift its taint
         "service_account_issuer": server.url,
         "service_account_key_file": folder / "sa.pub",
         "service_account_signing_key_file": folder / "sa.key",
@@ -140,3 +189,44 @@ def api_server(folder, **flags):
         start("kube-apiserver", port, *(f"--{k.replace('_', '-')}={v}" for k, v in flags.items()))
         eventually(lambda: server.kubectl("get", "--raw", "/readyz"))
         yield server
+
+
+def controllers(server):
+    """Returns a context manager that runs the controllers of workloads."""
+    port, config = free_port(), server.folder / "controllers.json"
+    config.write_text(json.dumps(server.kubeconfig()))
+    return serving(
+        *(BIN / "kube-controller-manager", f"--kubeconfig={config}", "--leader-elect=false"),
+        *("--bind-address=127.0.0.1", f"--secure-port={port}", f"--controllers={CONTROLLERS}"),
+        *("--kube-api-qps=500", "--kube-api-burst=500"),
+        port=port,
+        env=environment(),
+        log=server.folder / "kube-controller-manager.log",
+    )
+
+
+@contextmanager
+def answering(answer, tls=None):
+    """Serves a webhook, and yields its URL. `answer` turns a review into a reply; None fails."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            reply = answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            body = json.dumps(reply).encode()
+            self.send_response(200 if reply else 500)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
