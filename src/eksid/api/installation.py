@@ -36,6 +36,7 @@ from eksid.api.operate.sync import Approved, Sweep, approve, sync
 from eksid.api.plan import saved_plans
 from eksid.api.plan.plans import Plan, plan_of
 from eksid.api.plan.tags import plan_asked, read_asked, refuse_if_supposed
+from eksid.api.pods.report import Pods, pods
 from eksid.api.revoke import delivery, revocations, temporary
 from eksid.api.revoke.overrides import checked_reason
 from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
@@ -367,6 +368,20 @@ class Installation:
         """Returns who can get into the clusters, through eksid or not."""
         with self._connected() as connection:
             return who(connection.stack, Question(cluster, principal, namespace))
+
+    def pods(
+        self,
+        *,
+        cluster: str | None = None,
+        namespace: str | None = None,
+        principal: str | None = None,
+        context: str | None = None,
+        attention: bool = False,
+    ) -> Pods:
+        """Returns whether running pods have their credentials. It uses the caller's kubeconfig."""
+        question = Question(cluster, principal, namespace)
+        with self._connected() as connection:
+            return pods(connection.stack, question, context, attention)
 
     def who_at(
         self,

@@ -46,6 +46,7 @@ class Question:
     principal: str | None = None
     namespace: str | None = None
     whole_iam: bool = False  # list every role and user, to find IRSA that nothing asks for
+    for_pods: bool = False  # only what service accounts have, and the whole history
 
     def check(self) -> None:
         """Raises `Invalid` if the namespace is not one."""
@@ -92,6 +93,7 @@ class Inventory:
     implied: NotInJson[list[Access]] = field(default_factory=list)  # kept apart from `access`
     described: NotInJson[dict[ClusterId, Cluster]] = field(default_factory=dict)  # those read
     iam: NotInJson[dict[str, dict[str, Reading]]] = field(default_factory=dict)  # by account, key
+    history: NotInJson[list[HistoryEntry]] = field(default_factory=list)
 
     @property
     def needs_attention(self) -> bool:
@@ -113,6 +115,8 @@ class Narrowing:
 
         def pick(key: ResourceKey, _: str) -> bool:
             kind = ACCESS[key.kind]
+            if question.for_pods and not kind.namespace_in(key.name):
+                return False
             if question.principal and (arn := kind.principal_in(key.name)):
                 grants = records[key].grants if key in records else ()
                 names = {(arn, None), *((arn, grant.via) for grant in grants if grant.placed)}
@@ -158,7 +162,7 @@ def who(stack: Stack, question: Question) -> Inventory:
             _read_iam(stack, fleet, inventory, access, asked)
             search = described.values() if question.whole_iam else ()
             access += narrowing.keep(irsa_access(asked, inventory.iam, search))
-            history = _read_history(stack, fleet, inventory, access)
+            inventory.history = history = _read_history(stack, fleet, inventory, access)
         overrides = stack.store.files.overrides.current()
     inventory.failures += (item.gap for item in unreadable)
     judge = Judge(inventory.iam, overrides, stack.settings, inventory.taken)
@@ -247,11 +251,12 @@ def _read_iam(
 def _read_history(
     stack: Stack, fleet: FleetReader, inventory: Inventory, access: list[Access]
 ) -> list[HistoryEntry]:
-    ours = {each.cluster_id for each in access if each.behind}
+    whole = inventory.question.for_pods
+    ours = set(inventory.described) if whole else {a.cluster_id for a in access if a.behind}
     lines: list[HistoryEntry] = []
     for account in sorted({id.account for id in ours}):
         since = min(inventory.described[id].created for id in ours if id.account == account)
         with fleet.noting(f"the history of {account}, so callers are not shown"):
             found = stack.store.history(account).items((sortable(since), "~"))
-            lines += [line for _, line in found if line.action in BEGINS_OR_ENDS]
+            lines += [line for _, line in found if whole or line.action in BEGINS_OR_ENDS]
     return lines

@@ -7,6 +7,7 @@ here repeats their text, or is chained to them.
 import json
 import logging
 import os
+import ssl
 from collections.abc import Iterator, Mapping
 from http.client import responses
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from eksid_core.model.text import did_you_mean
 from eksid_core.stack import Stack
 
 if TYPE_CHECKING:
-    from kubernetes.client import ApiClient
+    from kubernetes.client import ApiClient, Configuration
 
 Json = dict[str, Any]
 
@@ -160,7 +161,7 @@ class Kubeconfig:
                 )
             return chosen
         if found := [name for name, server in self._servers.items() if server == address != ""]:
-            return self._current if self._current in found else found[0]
+            return str(self._current if self._current in found else found[0])
         if id.self_managed:
             raise KubernetesFailure("It is self-managed, so name it with --cluster and --context.")
         raise KubernetesFailure(
@@ -170,14 +171,14 @@ class Kubeconfig:
 
     def open(self, context: str) -> Connection:
         """Signs in as the context says, which may run its exec plugin."""
-        from kubernetes.client import ApiClient, Configuration
+        from kubernetes.client import Configuration
         from kubernetes.config.kube_config import KubeConfigLoader
 
         settings = Configuration(retries=_RETRIES)
         try:
             KubeConfigLoader(self._config, context, config_base_path=None).load_and_set(settings)  # type: ignore[no-untyped-call]
             if settings.api_key or settings.cert_file or "exec" not in self._users[context]:
-                return Connection(ApiClient(settings), context)
+                return Connection(_client(settings), context)
             problem = "its exec plugin gave no credentials"
         except Exception:  # noqa: BLE001 (as above)
             problem = "its entry in the kubeconfig is wrong"
@@ -185,6 +186,23 @@ class Kubeconfig:
             f"The context {context} cannot sign in: {problem}. "
             "kubectl shows why, with the same context."
         )
+
+
+def _client(settings: "Configuration") -> "ApiClient":
+    """Returns a client that checks certificates as kubectl does.
+
+    Python 3.13 is stricter, and refuses the authority of an older EKS cluster.
+    """
+    from kubernetes.client import ApiClient
+
+    required = ssl.CERT_REQUIRED if settings.verify_ssl else ssl.CERT_NONE
+    tls = urllib3.util.create_urllib3_context(cert_reqs=required)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if not settings.ssl_ca_cert:
+        tls.load_default_certs()
+    client = ApiClient(settings)
+    client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
+    return client
 
 
 def _address(server: str) -> str:

@@ -1,6 +1,7 @@
 """Small values for what Kubernetes shows. They keep no variable's value."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, Self
 
@@ -53,6 +54,7 @@ class Pod:
     namespace: str
     name: str
     uid: str
+    created: datetime | None
     service_account: str
     workload: str  # such as Deployment/api, or Pod/NAME if it has no controller
     controller: Controller | None
@@ -89,10 +91,12 @@ class Pod:
         system = (spec.get("os") or {}).get("name")
         platform = Node.parse({"kubernetes.io/os": system} | (spec.get("nodeSelector") or {}))
         fargate = "eks.amazonaws.com/fargate-profile" in labels
+        created = metadata.get("creationTimestamp")
         return cls(
             namespace=metadata["namespace"],
             name=name,
             uid=metadata.get("uid", ""),
+            created=datetime.fromisoformat(created) if created else None,
             service_account=spec.get("serviceAccountName") or "default",
             workload=_workload(controller, labels) if controller else f"Pod/{name}",
             controller=controller,

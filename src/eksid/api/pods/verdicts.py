@@ -1,6 +1,7 @@
 """Decides whether a pod has its credentials. It does no I/O."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from eksid.api.pods.model import SKIP_ANNOTATION, Container, Node, Pod
@@ -11,7 +12,6 @@ Code = Literal[
     "unsupported-node",
 ]  # fmt: skip
 
-_RESTART = "Run `eksid pods --restart`."
 _AGENT = "Install the eks-pod-identity-agent add-on, and let its pods run on this node."
 _HYBRID = "Set daemonsets.hybrid.create in the configuration of the eks-pod-identity-agent add-on."
 _ENDED = "Give the access again, or else replace the pod to end its credentials."
@@ -26,7 +26,9 @@ class Roles:
     dead: Reason = NO_REASON  # why the association gives no credentials
     annotation: str | None = None  # the service account's, for IRSA
     trusting: tuple[str, ...] = ()  # those that admit it through IRSA
-    former: tuple[str, ...] = ()  # those that the history says it had, the latest first
+    former: tuple[str, ...] = ()  # those of its past associations, the latest first
+    former_irsa: tuple[str, ...] = ()
+    replaced: tuple[str, datetime] | None = None  # the association's role until a recent time
 
     @property
     def irsa(self) -> str | None:
@@ -54,13 +56,13 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
         return None
     if pod.pod_identity and not roles.association:
         reason = "Its association has gone. Its credentials last up to 6 hours."
-        fix = _RESTART if roles.irsa else _ENDED
+        fix = _restart(pod) if roles.irsa else _ENDED
         return Verdict(
             "no-association", next(iter(roles.former), None), reason, fix, bool(roles.irsa)
         )
     role = roles.association or roles.irsa or next(filter(pod.has_irsa, roles.trusting), None)
     if not role:
-        if former := next(filter(pod.has_irsa, roles.former), None):
+        if former := next(filter(pod.has_irsa, roles.former_irsa), None):
             reason = "Its IRSA role no longer trusts it. Its credentials last until they expire."
             return Verdict("no-association", former, reason, _ENDED)
         return None
@@ -69,7 +71,16 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
         return Verdict("static-keys", role, reason, "Remove the keys from the pod's template.")
     if roles.association and (obstacle := _obstacle(pod, roles, node)):
         return obstacle
+    if roles.replaced and pod.pod_identity and pod.created and pod.created < roles.replaced[1]:
+        reason = "Its association now has another role. It keeps this one for up to 6 hours."
+        return Verdict("no-association", roles.replaced[0], reason, _restart(pod), curable=True)
     return _wiring(pod, role, roles)
+
+
+def _restart(pod: Pod) -> str:
+    if pod.controller is None or pod.controller.kind == "Job":
+        return "Delete it and create it again, when its work allows."
+    return "Run `eksid pods --restart`."
 
 
 def _obstacle(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
@@ -99,15 +110,15 @@ def _wiring(pod: Pod, role: str, roles: Roles) -> Verdict:
     has_irsa = any(container.irsa for container in pod.containers)
     if roles.association and has_irsa and not pod.pod_identity:
         reason = "It still has IRSA, although there is now an association."
-        return Verdict("uses-irsa", role, reason, _RESTART, curable=True)
+        return Verdict("uses-irsa", role, reason, _restart(pod), curable=True)
     if roles.association and has_irsa:  # the webhook gives one or the other, never both
         reason = "Its template sets IRSA's variables, which the SDKs prefer to Pod Identity."
         return Verdict("uses-irsa", role, reason, "Remove AWS_ROLE_ARN from the pod's template.")
     if not any(map(wired, pod.containers)):
-        return Verdict("not-injected", role, f"It was created without {way}.", _RESTART, True)
+        return Verdict("not-injected", role, f"It was created without {way}.", _restart(pod), True)
     if not roles.association and not pod.has_irsa(role):
         reason = "It is wired for another role than its service account's annotation names."
-        return Verdict("not-injected", role, reason, _RESTART, curable=True)
+        return Verdict("not-injected", role, reason, _restart(pod), curable=True)
     if missed := [container.name for container in pod.containers if not wired(container)]:
         reason = f"{way} is missing from {', '.join(missed)}, which came after the webhook ran."
         fix = f"Put it in the pod's template, or in {SKIP_ANNOTATION} if it needs no role."

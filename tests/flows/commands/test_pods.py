@@ -1,0 +1,187 @@
+"""`eksid pods`, with the sandbox and a small API server."""
+
+import os
+import sys
+
+import pytest
+
+from tests.support.fleet import OPEN_GUARDRAIL, arn, mapping
+from tests.support.pods import (
+    POD_IDENTITY,
+    SECRET,
+    agent,
+    api_server,
+    irsa,
+    node,
+    pod,
+    service_account,
+    write_kubeconfig,
+)
+
+
+@pytest.fixture
+def kube(fleet, monkeypatch, tmp_path):
+    """The cluster prod, with an association for pay/api and a pod that has it."""
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    fleet.cluster("prod")
+    fleet.role("api", clusters="all", pod_identity="pay/api")
+    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
+    fleet.settle()
+    with api_server() as server:
+        serve(fleet, "prod", server)
+        server.objects["pods"] += [agent(), pod("api-1", POD_IDENTITY)]
+        server.objects["serviceaccounts"] += [service_account("pay/api")]
+        server.objects["nodes"] += [node("a"), node("b")]
+        monkeypatch.setenv("KUBECONFIG", write_kubeconfig(tmp_path / "config", {"p": server.url}))
+        yield server
+
+
+def serve(fleet, cluster, server):
+    fleet.sandbox.aws.set_endpoint(fleet.account, "us-east-1", cluster, server.url, "")
+
+
+def pods(fleet, *options):
+    ran = fleet.run("pods", *options)
+    assert SECRET not in ran.out + ran.err
+    return ran
+
+
+def codes(fleet, *options):
+    ran = pods(fleet, "--json", *options)
+    return ran.code, {row["name"]: row["code"] for row in ran.json["pods"]}
+
+
+def test_a_pod_that_started_too_early_is_named(fleet, kube):
+    assert codes(fleet) == (0, {"api-1": "ok"})
+    assert ("/api/v1/nodes" in kube.requests, kube.authorization) == (False, f"Bearer {SECRET}")
+    kube.objects["pods"] += [pod("web", subject="pay/web"), pod("api-2"), pod("api-3")]
+    assert "api-2, api-3: It was created without" in pods(fleet).out
+    ran = pods(fleet, "--json", "--attention")
+    assert (ran.code, list(ran.json)) == (3, ["pods", "service_accounts", "failures"])
+    assert ran.json["pods"][0] == {
+        "cluster": "prod",
+        "namespace": "pay",
+        "name": "api-2",
+        "service_account": "api",
+        "workload": "Deployment/api",
+        "role": arn("api"),
+        "code": "not-injected",
+        "reason": "It was created without Pod Identity.",
+        "fix": "Run `eksid pods --restart`.",
+    }
+
+
+def test_a_foreign_association_counts_and_so_does_an_agent_from_helm(fleet, kube):
+    association = {"namespace": "ops", "serviceAccount": "bot", "roleArn": fleet.role("bot")}
+    fleet.eks().create_pod_identity_association(clusterName="prod", **association)
+    kube.objects["pods"] += [pod("bot", POD_IDENTITY, "ops/bot", nodeName="b")]
+    kube.objects["pods"] += [agent("b", "tools", status={"phase": "Pending"})]
+    assert codes(fleet, "--namespace", "ops") == (3, {"bot": "no-agent"})
+    kube.objects["pods"][-1] = agent("b", "tools")
+    assert codes(fleet, "--namespace", "ops") == (0, {"bot": "ok"})
+
+
+@pytest.mark.parametrize("path", ["/api/v1/nodes", "/api/v1/pods"])
+def test_missing_rights_cost_only_the_checks_that_need_them(fleet, kube, path):
+    kube.objects["pods"] += [pod("api-2", nodeName="b")]
+    kube.refused[path] = 403
+    assert codes(fleet, "--namespace", "pay") == (1, {"api-1": "ok", "api-2": "not-injected"})
+    assert f"403 Forbidden for GET {path}" in pods(fleet, "--namespace", "pay").err
+
+
+def test_the_pods_of_a_revoked_role_are_found_by_its_name(fleet, kube):
+    fleet.role("old", clusters="all", irsa="batch/job")
+    fleet.settle()
+    kube.objects["pods"] += [pod("job", irsa(arn("old")), "batch/job")]
+    kube.objects["serviceaccounts"] += [service_account("batch/job", arn("old"))]
+    assert codes(fleet, "--principal", "old") == (0, {"job": "ok"})
+    assert all("/namespaces/batch/" in path for path in kube.requests)
+    for role, name in (("old", "job"), ("api", "api-1")):
+        fleet.run("revoke", f"role/{role}", "--reason", "Leaked", "--yes")
+        assert codes(fleet, "--principal", role) == (3, {name: "no-association"})
+    assert "Nothing matches --principal nobody" in pods(fleet, "--principal", "nobody").err
+
+
+def test_a_pod_keeps_its_role_for_a_time_after_the_association_gets_another(fleet, kube):
+    fleet.role("new")
+    fleet.untag("api", "clusters", "pod-identity")
+    fleet.store(mappings=[mapping("new", podIdentity=["pay/api"])])
+    assert fleet.associations("prod") == {"pay/api": "new"}
+    assert codes(fleet, "--principal", "api") == (3, {"api-1": "no-association"})
+
+
+def test_service_accounts_that_cannot_use_their_grants_are_listed(fleet, kube):
+    fleet.role("jobs", clusters="all", irsa="pay/bare pay/fine pay/other", pod_identity="pay/wrker")
+    fleet.settle()
+    roles = {"bare": None, "fine": arn("jobs"), "other": arn("api"), "worker": None}
+    kube.objects["serviceaccounts"] += [service_account(f"pay/{n}", r) for n, r in roles.items()]
+    ran = pods(fleet, "--json")
+    rows = ran.json["service_accounts"]
+    assert (ran.code, {row["name"]: row["code"] for row in rows}) == (
+        3,
+        {"bare": "no-annotation", "other": "wrong-annotation", "wrker": "missing"},
+    )
+    assert "Did you mean pay/worker?" in rows[2]["reason"]
+    assert f"-n pay bare eks.amazonaws.com/role-arn={arn('jobs')}" in pods(fleet).out
+
+
+def test_a_cluster_that_cannot_be_read_stops_no_other(fleet, kube, monkeypatch, tmp_path):
+    monkeypatch.setattr("eksid.api.pods.connection.TIMEOUT", (5, 1))
+    with api_server() as slow, api_server() as forbidden:
+        with api_server() as down:
+            servers = {"down": down, "forbidden": forbidden, "slow": slow}
+        slow.answering.clear()
+        forbidden.refused["/api/v1/serviceaccounts"] = 403
+        for name, server in servers.items():
+            fleet.cluster(name)
+            serve(fleet, name, server)
+        fleet.cluster("unknown")
+        more = write_kubeconfig(tmp_path / "more", {n: each.url for n, each in servers.items()})
+        (tmp_path / "empty").touch()
+        files = [os.environ["KUBECONFIG"], str(tmp_path / "empty"), str(tmp_path / "absent"), more]
+        monkeypatch.setenv("KUBECONFIG", os.pathsep.join(files))
+        ran = pods(fleet, "--json")
+    assert (ran.code, [row["code"] for row in ran.json["pods"]]) == (1, ["ok"])
+    fixes = ("--context", "RBAC", "Timeout", "update-kubeconfig --region us-east-1 --name unknown")
+    assert all(fix in gap for fix, gap in zip(fixes, ran.json["failures"], strict=True))
+
+
+def test_a_context_is_named_for_a_tunnel_to_one_cluster(fleet, kube, tmp_path):
+    fleet.cluster("private")
+    assert codes(fleet, "--cluster", "private", "--context", "p") == (
+        3,
+        {"api-1": "no-association"},
+    )
+    assert (pods(fleet, "--context", "p").code, pods(fleet, "--context", "q").code) == (2, 2)
+    write_kubeconfig(tmp_path / "config", {"p": kube.url, "q": "https://x.gr7.eks.amazonaws.com"})
+    assert "another cluster's" in pods(fleet, "--cluster", "prod", "--context", "q").err
+
+
+def plugin(code):
+    version = "client.authentication.k8s.io/v1beta1"
+    return {"exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", code]}}
+
+
+def test_an_exec_plugin_signs_in_through_a_proxy(fleet, kube, tmp_path):
+    answer = {"kind": "ExecCredential", "status": {"token": "made"}}
+    answer["apiVersion"] = plugin("")["exec"]["apiVersion"]
+    user = plugin(f"import json; print(json.dumps({answer}))")
+    with api_server() as behind:
+        write_kubeconfig(tmp_path / "config", {"p": behind.url}, user, **{"proxy-url": kube.url})
+        assert codes(fleet, "--context", "p") == (0, {"api-1": "ok"})
+    assert (kube.authorization, behind.requests) == ("Bearer made", [])
+
+
+def test_no_error_repeats_a_secret(fleet, kube, tmp_path, caplog):
+    for user, problem in [
+        (plugin(f"raise SystemExit('{SECRET}')"), "exec plugin gave no credentials"),
+        (plugin(f"print('{SECRET}')"), "exec plugin gave no credentials"),
+        ({"exec": {"args": [SECRET]}}, "exec plugin gave no credentials"),
+        ({"token": f"{SECRET}\nmore"}, "got no answer"),
+        ({"auth-provider": {"name": "oidc", "config": {"x": SECRET}}}, "kubeconfig is wrong"),
+    ]:
+        write_kubeconfig(tmp_path / "config", {"p": kube.url}, user)
+        assert problem in pods(fleet).err
+    (tmp_path / "config").write_text(f"users: [{{token: {SECRET}")
+    assert "cannot be read" in pods(fleet).err
+    assert (SECRET in caplog.text, kube.requests) == (False, [])
