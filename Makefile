@@ -44,7 +44,7 @@ export SAM_CLI_TELEMETRY := 0
 .DELETE_ON_ERROR:
 .PHONY: help setup demo test lint format samples presets spoke picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
-.PHONY: bench bench-scale bench-revocation bench-cold-start bench-cost simulate replay
+.PHONY: bench bench-scale bench-revocation bench-pods bench-cold-start bench-cost simulate replay
 .PHONY: test-simulation test-scale test-terraform release test-release lint-workflows test-floors
 
 help: ## List the targets
@@ -139,6 +139,9 @@ bench-scale: build $(HAVE_RIC) ## Measure growth, a full cluster and a throttled
 
 bench-revocation: $(HAVE_VENV) ## Measure a revocation that meets a backlog
 	$(BIN)/python -m benchmarks.revocation
+
+bench-pods: $(HAVE_VENV) ## Measure eksid pods on 10,000 pods
+	$(BIN)/python -m benchmarks.pods
 
 bench-cold-start: build $(HAVE_RIC) ## Measure each built function's start-up
 	$(BIN)/python -m benchmarks.cold_start
