@@ -11,7 +11,7 @@ _LIVE = (
 )
 # Each tool's mark, and how to make it leave a resource in place. CDK writes CloudFormation.
 _TOOLS = {
-    "Pulumi": (r"urn:pulumi:|\baws(-native)?:(eks|iam)[:/]", "set retainOnDelete"),
+    "Pulumi": (r"urn:pulumi:|\baws(-native)?:(eks|iam)(/\w+)?:[A-Z]", "set retainOnDelete"),
     "CDK": (
         r"aws:cdk:|AWS::CDK::|::AWSCDK-|aws-cdk-lib|/cdk-bootstrap/",
         "set RemovalPolicy.RETAIN",
@@ -25,10 +25,10 @@ _TERRAFORM_SOURCE = r'(?m)^\s*(resource|module) "[\w-]+".*\{|"aws_eks_\w+"\s*:\s
 
 def advice_for(text: str) -> str | None:
     """Returns which tool the text is for, and how to import what that has made, if it is known."""
+    if re.search(_TERRAFORM_SOURCE, text):
+        return "This is Terraform's source. Give the output of `terraform show -json` instead."
     for tool, (mark, keep) in _TOOLS.items():
         if re.search(mark, text):
             how = _LIVE.format(tool=tool, keep=keep)
             return f"This is for {tool}, whose files eksid does not read. {how}"
-    if re.search(_TERRAFORM_SOURCE, text):
-        return "This is Terraform's source. Give the output of `terraform show -json` instead."
     return None

@@ -7,7 +7,8 @@ from tests.unit.api.migrate.test_aws_auth import OFFLINE
 from tests.unit.api.migrate.test_manifests import service_account
 
 ACK = {"apiVersion": "eks.services.k8s.aws/v1alpha1", "kind": "PodIdentityAssociation"}
-ENTRY = {"Type": "AWS::EKS::AccessEntry"}
+NAMES = ["arn:aws:iam::123456789012:role/a", "arn:aws:eks:eu-west-1:1:a", "aws:eks:cluster-name"]
+ENTRY = {"Type": "AWS::EKS::AccessEntry", "Properties": NAMES}
 
 
 @pytest.mark.parametrize(
@@ -16,7 +17,7 @@ ENTRY = {"Type": "AWS::EKS::AccessEntry"}
         ("CloudFormation", "Resources:\n  A:\n    Type: AWS::EKS::AccessEntry\n    B: !Ref C\n"),
         ("CloudFormation", {"Resources": {"A": ENTRY}}),
         ("CDK", {"Resources": {"A": ENTRY | {"Metadata": {"aws:cdk:path": "Eks/A"}}}}),
-        ("ACK", ACK),
+        ("ACK", ACK | {"spec": NAMES}),
         ("ACK", {"kind": "List", "items": [ACK, {"kind": "ConfigMap"}]}),
         ("Crossplane", {"apiVersion": "eks.aws.upbound.io/v1beta1", "kind": "AccessEntry"}),
         ("Pulumi", '{"deployment": {"resources": [{"urn": "urn:pulumi:dev::a::b::c"}]}}'),
@@ -30,7 +31,8 @@ def test_the_tool_is_named_with_the_way_to_import_what_it_made(cli, tool, docume
 
 
 def test_terraforms_source_is_pointed_to_its_state(cli):
-    ran = cli('resource "aws_eks_access_entry" "a" {\n  cluster_name = "b"\n}\n', "--offline")
+    body = f'arn = "{NAMES[0]}"\n  note = "was AWS::EKS::AccessEntry"'
+    ran = cli(f'resource "aws_eks_access_entry" "a" {{\n  {body}\n}}\n', "--offline")
     assert "Terraform's source" in ran.err
 
 
