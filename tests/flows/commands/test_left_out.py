@@ -1,6 +1,6 @@
 """What `import`, `adopt`, `doctor` and `explain` must not leave unsaid."""
 
-from tests.support.fleet import arn, mapping
+from tests.support.fleet import arn, mapping, trusting
 from tests.unit.api.access.test_who import by_hand
 
 
@@ -23,6 +23,23 @@ def test_an_association_whose_role_is_not_passable_is_named_until_it_is(fleet):
     fleet.sandbox.update_stack({"PassableRoles": arn("*")})
     fleet.sweep(deep=True)
     assert codes() == (0, 0, [False] * 3)
+
+
+def test_a_node_entry_is_named_if_its_type_needs_a_passable_role(fleet):
+    fleet.sandbox.update_stack({"PassableRoles": arn("apps/*")})
+    fleet.cluster("prod")
+    types = {"linux": "EC2_LINUX", "hybrid": "HYBRID_LINUX"}
+    for name, type in types.items():
+        role = fleet.role(name, trusting("ec2.amazonaws.com"))
+        fleet.eks().create_access_entry(clusterName="prod", principalArn=role, type=type)
+    fleet.store(mappings=[mapping(name, type=type) for name, type in types.items()])
+    notes = fleet.run("import", "--live", "--json").json["notes"]
+    for found in (notes, fleet.run("doctor", "--json").json["findings"]):
+        (named,) = (each for each in found if each["code"] == "not-passable")
+        assert arn("linux") in str(named)
+    # No change of the parameter would let eksid adopt it.
+    (left,) = fleet.run("adopt", "--principal", "linux", "--yes", "--json").json["resources"]
+    assert left["code"] == "never-adopted"
 
 
 def test_explain_shows_a_clusters_orphans_and_foreign_access_as_status_does(fleet):

@@ -21,6 +21,7 @@ from eksid_core.adapters.eks import Eks
 from eksid_core.adapters.iam import Iam
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.driver import EntryReader
+from eksid_core.kinds.entry.rules import NEED_PASS_ROLE
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model import text
 from eksid_core.model.arns import Arn
@@ -78,15 +79,17 @@ def check(found: Found, credentials: Credentials | None) -> None:
 
 
 def check_passable(found: Found, settings: Settings) -> None:
-    """Warns of each association whose role the stack may not pass to EKS."""
+    """Warns of each association or node entry whose role the stack may not pass to EKS."""
     for row in found.rows:
         exact = row.is_arn and not row.by_name
-        passed = isinstance(row.spec, Association) and exact
-        if passed and not text.matches_any(settings.passable_roles, row.principal):
+        node = isinstance(row.spec, Entry) and row.spec.type in NEED_PASS_ROLE
+        passed = node or isinstance(row.spec, Association)
+        if passed and exact and not text.matches_any(settings.passable_roles, row.principal):
+            what = "make its node entry" if node else "adopt its association, or make it"
             message = (
                 f"{row.principal} is outside the stack's PassableRoles "
-                f"({', '.join(settings.passable_roles)}), so eksid can neither adopt its "
-                "association nor make it on another cluster."
+                f"({', '.join(settings.passable_roles)}), so eksid cannot {what} "
+                "on another cluster."
             )
             fix = "Add the role to that parameter."
             found.say("warning", row.place, Reason(NOT_PASSABLE, message, fix))

@@ -39,13 +39,13 @@ def adoption(change: Change, world: World, *, prune: bool) -> Handover | None:
     desired, live, kind = change.desired, change.live, change.desired.rules
     if live is None or not kind.adoptable or is_ours(desired.record, live, world):
         return None
+    never = kind.why_never_adopted(live.spec)
+    obstacle = Reason("never-adopted", never) if never else NO_REASON
     if desired.want is None or desired.paused:
         blocked = (g.reason for g in desired.grants if g.state == "blocked" and kind.gives_access)
         why = next(blocked, None)
-        return Handover(change.key, live, None, obstacle=why) if why else None
+        return Handover(change.key, live, None, obstacle=obstacle or why) if why else None
     handover = _taking(change, live, world)
-    never = kind.why_never_adopted(live.spec)
-    obstacle = Reason("never-adopted", never) if never else NO_REASON
     cuts_back = kind.reduces(live.spec, desired.want) and not _is_dead(change, live, world)
     if live.addon:
         text = f"It belongs to the add-on {live.addon}, so eksid never touches it."

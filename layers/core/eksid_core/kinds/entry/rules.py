@@ -21,7 +21,7 @@ from eksid_core.planning.rules import IN_USE, Rules, awaiting
 from eksid_core.planning.world import World
 
 AUTO_NODE_POLICY = "AmazonEKSAutoNodePolicy"
-_NEED_PASS_ROLE = ("EC2_LINUX", "EC2_WINDOWS")
+NEED_PASS_ROLE = ("EC2_LINUX", "EC2_WINDOWS")
 BY_GITOPS = Reason(
     "needs-manifests",
     "It works once the manifests are applied, as ManageRbac is false.",
@@ -42,7 +42,7 @@ class Entries(Rules[Entry]):
 
     def obstacle(self, grant: Grant, world: World) -> Grant | None:
         if world.cluster.has_access_entries:
-            passed = isinstance(grant.ask, NodeEntry) and grant.ask.subject in _NEED_PASS_ROLE
+            passed = isinstance(grant.ask, NodeEntry) and grant.ask.subject in NEED_PASS_ROLE
             if not passed or matches_any(world.settings.passable_roles, grant.arn):
                 return None
             text = (

@@ -13,6 +13,7 @@ from eksid.api.plan.preview import preview_clusters
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
 from eksid_core.kinds.agent.faults import agent_fault
+from eksid_core.kinds.entry.rules import NEED_PASS_ROLE
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
 from eksid_core.model.reasons import NOT_PASSABLE
@@ -46,15 +47,20 @@ def tags(connection: Connection, account: str) -> Iterator[DoctorFinding]:
 
 
 def passable(connection: Connection, account: str) -> Iterator[DoctorFinding]:
-    """Checks for associations that work only because someone else made them."""
+    """Checks for associations and node entries that work only because someone else made them."""
     stack = connection.stack
     rows = recorded_account(stack, account, grants_only=True).rows(stack.settings.partition)
-    roles = {r.principal for r in rows if (r.kind, r.state) == ("pod-identity", "external")}
+    roles = {
+        row.principal
+        for row in rows
+        if row.state == "external"
+        and (row.kind == "pod-identity" or (row.kind == "node" and row.subject in NEED_PASS_ROLE))
+    }
     for role in sorted(filter(None, roles)):
         if not matches_any(stack.settings.passable_roles, role):
             message = (
-                f"{role} is outside the stack's PassableRoles, so eksid can neither adopt its "
-                "associations nor make them on a new cluster."
+                f"{role} is outside the stack's PassableRoles, so eksid cannot adopt its "
+                "associations, or make those or its node entry on a new cluster."
             )
             yield DoctorFinding("problem", NOT_PASSABLE, message, "Add the role to that parameter.")
 
