@@ -92,6 +92,21 @@ def test_a_grant_that_cannot_be_given_says_what_status_will(prod, obstacle, opti
     assert prod.rows(**{field: said[field] for field in row})
 
 
+@pytest.mark.parametrize("options", [(), ("--wait",)])
+def test_a_held_grant_says_so_and_comes_with_the_approval(prod, options):
+    prod.role("ops")
+    prod.restore([])
+    prod.sweep()
+    ran = grant(prod, "--role", "ops", "--access", "cluster-admin", *options)
+    prod.settle()
+    (said,) = ran.json["obstacles"]
+    assert (ran.code, ran.json["granted"], said["state"]) == (3, False, "held")
+    assert "ops" not in prod.entries("prod")
+    assert prod.run("approve", said["hold"]).code == 0
+    prod.settle()
+    assert prod.entries("prod")["ops"] == {"ClusterAdmin"}
+
+
 def test_the_preview_of_a_conflict_has_a_fix_that_gives_the_access(prod):
     by_hand(prod, prod.role("ops"), "View")
     order = ("--clusters", "prod", "--access", "cluster-admin", "--for", "1h", "--reason", "Down")
