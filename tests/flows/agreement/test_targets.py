@@ -9,7 +9,7 @@ from tests.support.fleet import ACCOUNT, arn, mapping, trusting
 from tests.support.waiting import while_waiting
 
 API, ROOT = arn("api"), f"arn:aws:iam::{ACCOUNT}:root"
-WORKS = dict.fromkeys(("status", "wait", "gate", "explain", "who", "review"))
+WORKS = dict.fromkeys(("status", "plan", "wait", "gate", "explain", "who", "review"))
 
 
 def trust(who, action=("sts:AssumeRole", "sts:TagSession"), **more):
@@ -29,9 +29,12 @@ def faults(fleet, principal=API):
         Payload=json.dumps({"Role": principal, "Report": True}),
     )
     (gated,) = json.load(gate["Payload"])["readiness"]["grants"]
+    rows = fleet.run("plan", "--json").json["grants"]
+    (planned,) = (row for row in rows if row["principal"] == principal)
     code = who.json["access"][0]["code"]
     return {
         "status": status.json["grants"][0]["code"] if status.code else None,
+        "plan": planned["code"] if planned["state"] != "active" else None,
         "wait": wait.json["grants"][0]["code"] if wait.code else None,
         "gate": gated["code"] if gated["state"] != "active" else None,
         "explain": explain.json["answers"][-1]["code"] if explain.code else None,
@@ -72,6 +75,17 @@ def test_every_command_follows_a_target_that_is_made_retrusted_and_deleted(fleet
 
     fleet.iam.delete_role(RoleName="lake")
     assert faults(fleet) == broken("no-such-principal")
+
+
+def test_a_pull_request_with_a_missing_target_fails_its_check(fleet):
+    fleet.cluster("prod")
+    fleet.role("api")
+    ask = {"namespace": "pay", "serviceAccount": "api", "targetRoleArn": arn("lake")}
+    path = fleet.file(mappings=[mapping("api", podIdentity=[ask])])
+    ran = fleet.run("plan", path, "--markdown", "--fail-on", "new-attention")
+    assert (ran.code, "does not exist" in ran.out) == (3, True)
+    fleet.role("lake", trust(ROOT))
+    assert fleet.run("plan", path, "--fail-on", "new-attention").code == 0
 
 
 def namespace_is(name, key="aws:RequestTag"):

@@ -32,6 +32,16 @@ def fault(fleet):
     return answer if answer["broken"] else None
 
 
+def setting_states(fleet):
+    """Returns the states that status, plan and explain give podIdentityAgent."""
+    rows = [
+        *fleet.run("status", "--json").json["grants"],
+        *fleet.run("plan", "--json").json["grants"],
+        *fleet.run("explain", "--cluster", "prod", "--json").json["answers"],
+    ]
+    return {row["state"] for row in rows if row["kind"] == "pod-identity-agent"}
+
+
 def self_managed(fleet):
     fleet.eks().create_access_entry(
         clusterName="prod", principalArn=arn("workers"), type="EC2_LINUX"
@@ -72,8 +82,9 @@ def test_hybrid_nodes_that_come_later_are_named_with_a_fix_that_works(fleet):
     answer = fault(fleet)
     assert answer["code"] == "agent-not-on-hybrid"
     assert "daemonsets.hybrid.create" in fleet.run("explain", "--cluster", "prod").out
+    assert setting_states(fleet) == {"blocked"}
     fleet.eks().update_addon(**ADDON, configurationValues=shlex.split(answer["fix"])[-1])
-    assert fault(fleet) is None
+    assert (fault(fleet), setting_states(fleet)) == (None, {"active"})
 
 
 def test_the_hybrid_setting_is_read_from_json_and_from_yaml(fleet):

@@ -1,4 +1,4 @@
-"""Checks the principals that the table does not follow: target roles, and other accounts'.
+"""Checks what the table does not follow: target roles, other accounts' principals, agent settings.
 
 eksid makes the resource whatever becomes of them, since a target's trust policy may need the
 association's external id. So they are read when someone asks, and the answer is never out of date.
@@ -7,6 +7,8 @@ association's external id. So they are read when someone asks, and the answer is
 from datetime import datetime
 
 from eksid_core.adapters.aws import AwsFailure, Unreachable
+from eksid_core.kinds.agent.faults import NOT_ON_HYBRID, agent_fault
+from eksid_core.kinds.agent.rules import AGENT, ASKS_FOR_AGENT
 from eksid_core.kinds.association.target import judge_target
 from eksid_core.model.asks import PodIdentity
 from eksid_core.model.clusters import Cluster
@@ -33,16 +35,15 @@ class Outsiders:
 
     def judge(self, grant: Grant, cluster: Cluster, made: datetime | None) -> tuple[Reason, Reason]:
         """Returns why the grant's resource, made at that time, lets nobody in, or any doubt."""
+        if grant.ask == ASKS_FOR_AGENT and cluster.hybrid_nodes:
+            return self._agent_on_hybrid_nodes(cluster)
         if (arn := outsider_of(grant)) is None:
             return NO_REASON, NO_REASON
         managed, found = self._read[arn] = self._read.get(arn) or self._reading(arn)
         if not managed:
             return NO_REASON, NO_REASON
         if isinstance(found, AwsFailure):
-            text = f"Could not read {arn}: {found}"
-            if isinstance(found, Unreachable):  # this caller has no way into that account
-                return NO_REASON, Reason("not-checked", text)
-            return Reason("unreadable", text, "Try again, or allow the call."), NO_REASON
+            return _unread(arn, found)
         if isinstance(ask := grant.ask, PodIdentity):
             tags = not ask.disable_session_tags
             return judge_target(cluster, ask.subject, grant.arn, arn, found, tags=tags)
@@ -55,6 +56,13 @@ class Outsiders:
             return Reason("dead-resource", text, fix), NO_REASON
         return NO_REASON, NO_REASON
 
+    def _agent_on_hybrid_nodes(self, cluster: Cluster) -> tuple[Reason, Reason]:
+        try:
+            fault = agent_fault(self._stack.eks(cluster.id.account, cluster.id.region), cluster)
+        except AwsFailure as error:
+            return _unread(f"the add-on {AGENT}", error)
+        return fault if fault and fault.code == NOT_ON_HYBRID else NO_REASON, NO_REASON
+
     def _reading(self, arn: str) -> tuple[bool, Reading | AwsFailure | None]:
         account = account_of(arn)
         if not self._stack.admits(account):
@@ -63,3 +71,10 @@ class Outsiders:
             return True, self._stack.iam(account).read(key_of_arn(arn, account))
         except AwsFailure as error:
             return True, error
+
+
+def _unread(what: str, error: AwsFailure) -> tuple[Reason, Reason]:
+    text = f"Could not read {what}: {error}"
+    if isinstance(error, Unreachable):  # this caller has no way into that account
+        return NO_REASON, Reason("not-checked", text)
+    return Reason("unreadable", text, "Try again, or allow the call."), NO_REASON

@@ -8,6 +8,7 @@ from eksid.api.plan.dry_run import ClusterPreview, current_cluster, preview_clus
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.progress import busy
 from eksid_core.controller.sweep import clusters_of, read_principals
+from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Principal
@@ -48,7 +49,7 @@ def preview_fleet(
 def _preview(
     stack: Stack, files: dict[str, MappingsFile] | None, accounts: list[str], deep: bool
 ) -> Preview:
-    result = Preview()
+    result, outsiders = Preview(), Outsiders(stack)
     for account in accounts:
         applied = stack.store.files.applied(account, files)
         try:
@@ -64,7 +65,7 @@ def _preview(
         clusters = preview_clusters(stack, ids, applied, principals, depth, result.failures)
         result.clusters += clusters
         after = [(each.cluster, each.records) for each in clusters]
-        account_after = AccountState(applied, principals, after)
+        account_after = AccountState(applied, principals, after, outsiders=outsiders)
         result.rows += [
             *account_after.rows(stack.settings.partition),
             *account_after.foreign_rows(),

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.eks import Eks
-from eksid_core.kinds.agent.faults import agent_fault, fargate_fault
-from eksid_core.kinds.agent.rules import AGENT
+from eksid_core.kinds.agent.faults import NOT_ON_HYBRID, agent_fault, fargate_fault
+from eksid_core.kinds.agent.rules import AGENT, ASKS_FOR_AGENT
 from eksid_core.kinds.explanation import Case, Link, broken, ok
-from eksid_core.model.asks import Setting
 
 
 def agent_link(case: Case) -> Link:
@@ -20,12 +19,13 @@ def agent_link(case: Case) -> Link:
             return ok("agent", text)
         return ok("agent", f"The add-on {AGENT} is installed.")
     if fault.code == "no-agent" and any(
-        Setting("pod-identity-agent") in setting.asks and setting.selector.matches(cluster)
+        ASKS_FOR_AGENT in setting.asks and setting.selector.matches(cluster)
         for _, setting in case.world.applied.cluster_settings
     ):
         fix = "clusterSettings asks for it already: run `eksid sync`, then see `eksid status`."
         fault = replace(fault, fix=fix)
-    return broken("agent", fault)
+    unmet = case.grant.ask == ASKS_FOR_AGENT and fault.code == NOT_ON_HYBRID
+    return broken("agent", fault, "blocked" if unmet else "")
 
 
 def fargate_link(case: Case) -> Link | None:

@@ -14,6 +14,7 @@ from eksid_core.model.reasons import Reason
 if TYPE_CHECKING:
     from mypy_boto3_eks.type_defs import FargateProfileTypeDef
 
+NOT_ON_HYBRID = "agent-not-on-hybrid"
 _HEALTHY = ("ACTIVE", "CREATING", "UPDATING")
 _TYPES_THAT_NEED_IT = ("EC2_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX")
 _MOST_ENTRIES = 200  # each is a call, and a gate is waiting
@@ -57,7 +58,7 @@ def agent_fault(eks: Eks, cluster: Cluster, label: str = "") -> Reason | None:
         # An update replaces all the values, and they may hold a proxy's password.
         keep = ", with its present values added" if values.strip("{} \n") else ""
         return Reason(
-            "agent-not-on-hybrid",
+            NOT_ON_HYBRID,
             f"The add-on {AGENT}{on} lacks daemonsets.hybrid.create, so pods on hybrid nodes get "
             "no Pod Identity credentials.",
             f"Set it, or hybrid-bottlerocket for that OS{keep}: "

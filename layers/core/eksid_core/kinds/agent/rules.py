@@ -1,8 +1,10 @@
 """When a cluster gets the add-on."""
 
 from eksid_core.kinds.switch import Switch
+from eksid_core.model.asks import Setting
 
 AGENT = "eks-pod-identity-agent"
+ASKS_FOR_AGENT = Setting("pod-identity-agent")
 # The add-on's configuration, without which it leaves hybrid nodes out.
 ON_HYBRID_NODES = '{"daemonsets":{"hybrid":{"create":true}}}'
 
