@@ -70,7 +70,8 @@ def test_the_checksums_cover_the_archive_and_each_file_in_it(unpacked):
     present = {str(path.relative_to(unpacked)) for path in unpacked.rglob("*") if path.is_file()}
     assert present == {"SHA256SUMS", *checked}
     zips = {f"zips/{name}.zip" for name in ("CoreLayer", *FUNCTIONS.values())}
-    assert {"template.yaml", "stacks/spoke.yaml", "stacks/require-credentials.yaml", *zips} <= present
+    stacks = {"stacks/spoke.yaml", "stacks/require-credentials.yaml"}
+    assert {"template.yaml", *stacks, *zips} <= present
 
 
 def test_the_sbom_lists_the_layers_packages(unpacked):

@@ -53,8 +53,7 @@ def test_a_deployment_has_no_pods_until_they_are_wired(cluster, fleet):
         return failures[0]["message"]
 
     explained = fleet.run_printed(eventually(refusal).replace("CLUSTER", "prod"))
-    assert explained.code == 0, explained.err
-    assert "payments/api" in explained.out
+    assert "role/api: pod-identity payments/api on prod" in explained.out, explained.err
     assert cluster.admitted("api") == []
 
     cluster.webhook.delay = 0

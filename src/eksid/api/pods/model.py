@@ -7,6 +7,7 @@ from typing import Any, Self
 
 ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 SKIP_ANNOTATION = "eks.amazonaws.com/skip-containers"
+SKIP_LABEL = "eks.amazonaws.com/skip-pod-identity-webhook"
 _AGENT = "eks-pod-identity-agent"
 
 
@@ -59,6 +60,7 @@ class Pod:
     workload: str  # such as Deployment/api, or Pod/NAME if it has no controller
     controller: Controller | None
     containers: tuple[Container, ...]  # without those that the webhook is told to skip
+    skipped: bool  # its label keeps the webhook from seeing it
     node: str | None
     unsupported: str | None  # Fargate or Windows, if the pod itself shows it
     ready: bool
@@ -103,6 +105,7 @@ class Pod:
             containers=tuple(
                 Container.parse(each, token) for each in containers if each["name"] not in skipped
             ),
+            skipped=SKIP_LABEL in labels,
             node=spec.get("nodeName"),
             unsupported="Fargate" if fargate else platform.unsupported,
             ready=conditions.get("Ready") == "True",

@@ -1,10 +1,10 @@
 """Decides whether a pod has its credentials. It does no I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from eksid.api.pods.model import SKIP_ANNOTATION, Container, Node, Pod
+from eksid.api.pods.model import SKIP_ANNOTATION, SKIP_LABEL, Container, Node, Pod
 from eksid_core.model.reasons import NO_REASON, Reason
 
 Code = Literal[
@@ -74,7 +74,10 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
     if roles.replaced and pod.pod_identity and pod.created and pod.created < roles.replaced[1]:
         reason = "Its association now has another role. It keeps this one for up to 6 hours."
         return Verdict("no-association", roles.replaced[0], reason, _restart(pod), curable=True)
-    return _wiring(pod, role, roles)
+    verdict = _wiring(pod, role, roles)
+    if verdict.curable and pod.skipped:
+        return replace(verdict, fix=f"Remove the label {SKIP_LABEL}.", curable=False)
+    return verdict
 
 
 def _restart(pod: Pod) -> str:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from eksid.api.pods.model import SKIP_ANNOTATION, Node, Pod
+from eksid.api.pods.model import SKIP_ANNOTATION, SKIP_LABEL, Node, Pod
 from eksid.api.pods.verdicts import Roles, judge
 from eksid_core.model.reasons import Reason
 from tests.support.fleet import arn
@@ -50,6 +50,8 @@ CASES = {
         pod(env=POD_IDENTITY, initContainers=[container(name="init")]),
         ASSOCIATED, ("not-injected", API, False)),
     "skipped sidecar": (pod(containers=WITH_SIDECAR, metadata=skipping("x,proxy")), ASSOCIATED, OK),
+    "opted out": (pod(metadata={"labels": {SKIP_LABEL: ""}}),
+        ASSOCIATED, ("not-injected", API, False)),
     "all skipped": (pod(metadata=skipping("app")), ASSOCIATED, ("not-injected", API, False)),
     "keys": (pod(containers=WITH_SIDECAR), ASSOCIATED, ("static-keys", API, False)),
     "keys from a Secret, and too early": (
