@@ -102,12 +102,15 @@ class Meter:
             (requests,) = params["RequestItems"].values()
             for each in requests:
                 self._write(each.get("PutRequest", {}).get("Item") or each["DeleteRequest"]["Key"])
-        else:
+        elif call.operation == "TransactWriteItems":
+            for each in params["TransactItems"]:
+                self._write(each["Put"]["Item"], times=2)
+        elif call.operation != "DescribeTable":
             self._write(params.get("Item") or params["Key"])
 
-    def _write(self, item):
+    def _write(self, item, times=1):
         key, size = (item["pk"]["S"], item["sk"]["S"]), _size(item)
-        self.usage.write_units += math.ceil(max(size, self._sizes.get(key, 0)) / 1024)
+        self.usage.write_units += times * math.ceil(max(size, self._sizes.get(key, 0)) / 1024)
         self.usage.largest_item = max(self.usage.largest_item, size)
         self._sizes[key] = size
 

@@ -57,7 +57,8 @@ def _measure(server, command):
     server.requests.clear()
     ran = subprocess.run([sys.executable, "-c", COMMAND, *command.split()], capture_output=True)
     assert ran.returncode == 3, ran.stderr
-    assert b"9900 ok, 100 not-injected" in ran.stdout or ran.stdout.count(b'"not-injected"') == 100
+    totals = b"9900 ok, 100 not-injected" in ran.stdout
+    assert totals or ran.stdout.count(b'"not-injected"') == 100, ran.stdout[-600:]
     cpu, kilobytes = ran.stderr.split()
     return f"`{command}`", len(server.requests), f"{float(cpu):.1f}", f"{int(kilobytes) // 1024} MB"
 
