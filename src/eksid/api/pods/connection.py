@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 TIMEOUT = (5, 30)  # seconds to connect, and to wait for data
-_PAGE = 500
+_PAGE = 250
 _RETRIES = urllib3.Retry(
     2, read=1, redirect=False, backoff_factor=0.2, status_forcelist=(429, 500, 502, 503, 504),
     allowed_methods=("GET",), raise_on_status=False, respect_retry_after_header=False,
