@@ -20,6 +20,7 @@ from eksid_core.planning.history import HistoryEntry
 
 Annotations = Mapping[str, str | None]  # each service account's role, by NAMESPACE/NAME
 _CREDENTIALS_LAST = timedelta(hours=6)
+_IAM_LAG = timedelta(minutes=1)  # STS may go on trusting for a moment
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class ClusterRoles:
             trusting=tuple(a.principal for a in self._irsa if matches(a.subject, subject)),
             former=tuple(line.principal for line in associated),
             former_irsa=tuple(
-                line.principal
+                (line.principal, line.time + _IAM_LAG)
                 for line in lines
                 if line.kind == "irsa" and account_of(line.principal) in self._inventory.iam
             ),
@@ -87,7 +88,7 @@ class ClusterRoles:
             return True
         found = self._associations.get(pod.subject)
         held = [role, *(found.roles if found else ())]
-        held += [each for each in (*roles.trusting, *roles.former_irsa) if pod.has_irsa(each)]
+        held += [each for each in roles.trusting if pod.has_irsa(each)] + roles.irsa_kept_by(pod)
         return any(names_principal(principal, each) for each in held if each)
 
     def faults(

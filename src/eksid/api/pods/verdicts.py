@@ -27,13 +27,21 @@ class Roles:
     annotation: str | None = None  # the service account's, for IRSA
     trusting: tuple[str, ...] = ()  # those that admit it through IRSA
     former: tuple[str, ...] = ()  # those of its past associations, the latest first
-    former_irsa: tuple[str, ...] = ()
+    former_irsa: tuple[tuple[str, datetime], ...] = ()  # each with the end of its trust
     replaced: tuple[str, datetime] | None = None  # the association's role until a recent time
 
     @property
     def irsa(self) -> str | None:
         """The annotation's role, if it works."""
         return self.annotation if self.annotation in self.trusting else None
+
+    def irsa_kept_by(self, pod: Pod) -> list[str]:
+        """Returns the former IRSA roles that the pod may hold. A later pod never got them."""
+        return [
+            role
+            for role, ended in self.former_irsa
+            if pod.has_irsa(role) and pod.created and pod.created < ended
+        ]
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
         )
     role = roles.association or roles.irsa or next(filter(pod.has_irsa, roles.trusting), None)
     if not role:
-        if former := next(filter(pod.has_irsa, roles.former_irsa), None):
+        if former := next(iter(roles.irsa_kept_by(pod)), None):
             reason = "Its IRSA role no longer trusts it. Its credentials last until they expire."
             return Verdict("no-association", former, reason, _ENDED)
         return None

@@ -33,6 +33,10 @@ def replaced_in(year):
     return Roles(API, replaced=(OLD, datetime(year, 1, 1, tzinfo=UTC)))
 
 
+def revoked_in(year):
+    return Roles(annotation=OLD, former_irsa=((OLD, datetime(year, 1, 1, tzinfo=UTC)),))
+
+
 # fmt: off
 CASES = {
     "wired": (WIRED, ASSOCIATED, OK),
@@ -70,9 +74,8 @@ CASES = {
     "IRSA by hand": (pod(env=irsa(API)), Roles(trusting=(API,)), OK),
     "IRSA too early": (UNWIRED, ANNOTATED, RESTART),
     "IRSA for another role": (pod(env=irsa(OLD)), ANNOTATED, RESTART),
-    "IRSA revoked": (
-        pod(env=irsa(OLD)), Roles(annotation=OLD, former_irsa=(OLD,)),
-        ("no-association", OLD, False)),
+    "IRSA revoked": (pod(env=irsa(OLD)), revoked_in(2021), ("no-association", OLD, False)),
+    "IRSA revoked before it began": (pod(env=irsa(OLD)), revoked_in(2019), None),
     "an annotation that does not work": (UNWIRED, Roles(annotation=API), None),
     "still IRSA": (pod(env=irsa(OLD)), ASSOCIATED, ("uses-irsa", API, True)),
     "IRSA in the template": (
