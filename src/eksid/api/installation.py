@@ -36,13 +36,16 @@ from eksid.api.operate.sync import Approved, Sweep, approve, sync
 from eksid.api.plan import saved_plans
 from eksid.api.plan.plans import Plan, plan_of
 from eksid.api.plan.tags import plan_asked, read_asked, refuse_if_supposed
+from eksid.api.pods import probe as probes
 from eksid.api.pods.report import Pods, pods
+from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT, Restart, plan_restart, restart
 from eksid.api.revoke import delivery, revocations, temporary
 from eksid.api.revoke.overrides import checked_reason
 from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
 from eksid_core.adapters.progress import Progress, busy, reporting_to
 from eksid_core.model.revocations import parse_target
 from eksid_core.readiness.verdict import Readiness, Selection
+from eksid_core.readiness.waiting import Deadline
 
 
 @dataclass
@@ -152,11 +155,21 @@ class Installation:
         principal: str | None = None,
         namespace: str | None = None,
         timeout: float = 1200,
+        probe: bool = False,
+        context: str | None = None,
     ) -> Readiness:
-        """Forces a fresh pass, and returns when the stack has no more to do."""
+        """Forces a fresh pass, and returns when the stack has no more to do.
+
+        With `probe`, it goes on until dry runs show that new pods are wired for their roles.
+        """
+        if context is not None and not probe:
+            raise InvalidInput("--context is for --probe. Add that, or leave it out.")
         with public_errors(), reporting_to(self.progress):
             selection = Selection(cluster or None, principal or None, namespace)
-            return wait.wait(self.stack, self.session, selection, timeout)
+            clusters = probes.Connections(self.stack, self.session, context) if probe else None
+            deadline = Deadline(timeout)
+            result = wait.wait(self.stack, self.session, selection, timeout)
+            return probes.probe(result, clusters, deadline) if clusters else result
 
     def sync(self, *, deep: bool = False) -> Sweep:
         """Starts a sweep, and returns once its work is queued."""
@@ -382,6 +395,26 @@ class Installation:
         question = Question(cluster, principal, namespace)
         with self._connected() as connection:
             return pods(connection.stack, question, context, attention)
+
+    def plan_restart(
+        self,
+        *,
+        cluster: str | None = None,
+        namespace: str | None = None,
+        principal: str | None = None,
+        context: str | None = None,
+    ) -> Restart:
+        """Plans to replace the pods that a restart would cure, or that hold a revoked role."""
+        found = self.pods(
+            cluster=cluster, namespace=namespace, principal=principal, context=context
+        )
+        with reporting_to(self.progress):
+            return plan_restart(found, revoked=principal is not None)
+
+    def restart(self, plan: Restart, *, timeout: float = DEFAULT_RESTART_TIMEOUT) -> Restart:
+        """Replaces the planned pods. A replacement that is no better is in `failures`."""
+        with reporting_to(self.progress):
+            return restart(plan, timeout)
 
     def who_at(
         self,

@@ -30,3 +30,7 @@ PrincipalFilter = Annotated[
     Option("--principal", "--role", metavar="NAME", help="A role, user, group or permission set."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Only show what would be done.")]
+KubeContext = Annotated[
+    str | None,
+    Option("--context", metavar="NAME", help="The kubeconfig's context, for a tunnel."),
+]

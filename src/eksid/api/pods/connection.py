@@ -7,6 +7,7 @@ here repeats their text, or is chained to them.
 import json
 import logging
 import os
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from http.client import responses
@@ -31,14 +32,31 @@ _RETRIES = urllib3.Retry(
     allowed_methods=("GET",), raise_on_status=False, respect_retry_after_header=False,
 )  # fmt: skip
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+# Why a pod or an eviction was refused: a pattern for the server's words, and what to say instead.
+_CAUSES = {
+    "admission": (
+        rb"admission webhook|AdmissionPolicy|violates PodSecurity|usage per|Invalid value",
+        "The cluster's admission rules refused it. `kubectl --dry-run=server` shows why.",
+    ),
+    "quota": (rb"(exceeded|failed|unknown for) quota", "The namespace's quota has no room for it."),
+    "missing": (
+        rb"looking up service account|namespaces \S+ not found|being terminated",
+        "The namespace or the service account does not exist.",
+    ),
+    "budget": (
+        rb"disruption budget|PodDisruptionBudget",
+        "A disruption budget does not allow it. `kubectl describe pdb` shows why.",
+    ),
+}
 
 
 class KubernetesFailure(Failed):
     """A call failed. The message has the fix, and `status` is HTTP's, or 0 if there is none."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, cause: str | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.cause = cause  # a key of `_CAUSES`
 
 
 class Connection:
@@ -76,7 +94,8 @@ class Connection:
         accept: str | None = None,
     ) -> Json:
         headers = {"Accept": accept or "application/json", "Accept-Encoding": "gzip"}
-        headers |= {"Content-Type": "application/json"} if body else {}
+        # An open connection would take every dry run to the same one of the API servers.
+        headers |= {"Content-Type": "application/json", "Connection": "close"} if body else {}
         try:
             request = self._client.param_serialize(
                 method, path, None, list(query.items()), headers, body,
@@ -91,7 +110,7 @@ class Connection:
                 "certificate. For a private endpoint, name a tunnel's context with --context."
             ) from None
         if response.status >= 300:
-            raise self._refusal(method, path, response.status)
+            raise self._refusal(method, path, response.status, data if body else b"")
         try:
             return dict(json.loads(data))
         except (ValueError, TypeError):
@@ -102,7 +121,10 @@ class Connection:
             f"The context {self.context} does not answer as Kubernetes does. Check its server."
         )
 
-    def _refusal(self, method: str, path: str, status: int) -> KubernetesFailure:
+    def _refusal(self, method: str, path: str, status: int, said: bytes) -> KubernetesFailure:
+        for cause, (pattern, text) in _CAUSES.items():
+            if re.search(pattern, said):
+                return KubernetesFailure(f"POST {path} failed. {text}", status, cause)
         fix = {
             401: "Sign in again, as a principal that has an access entry.",
             403: "docs/pods.md lists the RBAC that this needs.",

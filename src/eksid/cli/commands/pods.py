@@ -8,11 +8,22 @@ import typer
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.pods.report import PodRow, Pods
-from eksid.cli.ending import end
-from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
+from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT
+from eksid.cli.ending import Confirmation, end
+from eksid.cli.options import (
+    ClusterFilter,
+    DryRun,
+    Json,
+    KubeContext,
+    PrincipalFilter,
+    StackName,
+    Yes,
+)
 from eksid.cli.output import say
+from eksid.cli.restarts import say_restart
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import count, short, some
+from eksid_core.model.text import Invalid
 
 
 def pods(
@@ -21,18 +32,40 @@ def pods(
         str | None, typer.Option("--namespace", metavar="NAME", help="Only this namespace.")
     ] = None,
     principal: PrincipalFilter = None,
-    context: Annotated[
-        str | None,
-        typer.Option("--context", metavar="NAME", help="The kubeconfig's context, for a tunnel."),
-    ] = None,
+    context: KubeContext = None,
     attention: Annotated[
         bool, typer.Option("--attention", help="Only pods that need attention.")
     ] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Replace the pods that a restart would cure.")
+    ] = False,
+    timeout: Annotated[
+        float, typer.Option(min=5, metavar="SECONDS", help="The longest of a restart's waits.")
+    ] = DEFAULT_RESTART_TIMEOUT,
+    dry_run: DryRun = False,
+    yes: Yes = False,
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
     """Show whether running pods have their credentials. It uses your kubeconfig."""
-    result = Installation(stack).pods(
+    eksid = Installation(stack)
+    if restart:
+        confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
+        plan = eksid.plan_restart(
+            cluster=cluster, namespace=namespace, principal=principal, context=context
+        )
+        if not plan.planned:
+            end(plan, say_restart, json)
+        confirmation.ask(plan, say_restart, f"Replace {count(len(plan.planned), 'pod')}?")
+        end(
+            eksid.restart(plan, timeout=timeout),
+            say_restart,
+            json,
+            failed="The restart is incomplete.",
+        )
+    if dry_run or yes:
+        raise Invalid("--dry-run and --yes are for --restart. Add that, or leave them out.")
+    result = eksid.pods(
         cluster=cluster,
         namespace=namespace,
         principal=principal,

@@ -1,0 +1,116 @@
+"""`eksid wait --probe`, against the real API server's admission."""
+
+import math
+from datetime import timedelta
+
+import pytest
+
+from eksid.api.pods.probe import IN_A_ROW
+from tests.external.deployed.support import eventually
+from tests.external.kubernetes.cluster import path
+from tests.external.kubernetes.injector import wiring
+from tests.support.fleet import arn
+
+RESTRICTED = "pod-security.kubernetes.io/enforce"
+
+
+@pytest.fixture(autouse=True)
+def association(cluster, fleet, monkeypatch):
+    """The stack runs while the gate waits, and only the probe holds the gate back."""
+    monkeypatch.setattr("eksid_core.adapters.retries.sleep", lambda _: fleet.settle())
+    monkeypatch.setattr("eksid_core.readiness.new_associations.MINIMUM_AGE", timedelta(days=-1))
+    cluster.service_account("api")
+    fleet.allow_everything()
+    fleet.role("api", clusters="all", pod_identity="payments/api")
+    fleet.settle()
+
+
+def probe(fleet, *options, role="api"):
+    return fleet.run("wait", "--role", role, "--probe", "--json", *options)
+
+
+def quota(cluster, **hard):
+    body = {"metadata": {"name": "quota"}, "spec": {"hard": hard}}
+    cluster.server.call("POST", path("ResourceQuota"), body)
+
+    def is_counted():
+        assert cluster.server.call("GET", f"{path('ResourceQuota')}/quota")["status"].get("used")
+
+    eventually(is_counted)
+
+
+def test_after_the_probe_no_pod_starts_without_credentials(cluster, fleet):
+    cluster.webhook.delay = 4
+    cluster.sign_in("create pods")
+    assert probe(fleet).json["ready"]
+    assert cluster.server.call("GET", path("Pod"))["items"] == []
+    cluster.deploy("api", replicas=3)
+    assert [wiring(pod) for pod in cluster.admitted("api")] == ["pod-identity"] * 3
+
+
+def test_one_bad_dry_run_starts_the_count_again(cluster, fleet):
+    cluster.webhook.reviews.clear()
+    cluster.webhook.failures = [False] * (IN_A_ROW - 1) + [True]
+    assert probe(fleet).code == 0
+    assert [review["dryRun"] for review in cluster.webhook.reviews] == [True] * 2 * IN_A_ROW
+
+
+def test_it_times_out_if_the_webhook_never_learns(cluster, fleet):
+    cluster.webhook.delay = math.inf
+    ran = probe(fleet, "--timeout", 5)
+    assert (ran.code, ran.json["ready"], "payments/api on prod" in ran.err) == (1, False, True)
+
+
+@pytest.mark.parametrize("subject", ["payments/later", "later/api"])
+def test_what_does_not_exist_yet_is_not_ready(fleet, subject):
+    fleet.role("later", clusters="all", pod_identity=subject)
+    ran = probe(fleet, role="later")
+    assert (ran.code, ran.json["ready"], "Create the namespace" in ran.err) == (3, False, True)
+
+
+def test_it_passes_restricted_pod_security_and_a_quota_that_demands_resources(cluster, fleet):
+    def enforce(level):
+        labels = {"metadata": {"labels": {RESTRICTED: level}}}
+        cluster.server.call("PATCH", "/api/v1/namespaces/payments", labels)
+
+    enforce("restricted")
+    try:
+        quota(cluster, **{"limits.cpu": "0", "requests.memory": "0"})
+        assert probe(fleet).code == 0
+    finally:
+        enforce(None)
+
+
+def test_a_full_quota_is_not_ready(cluster, fleet):
+    quota(cluster, pods="0")
+    ran = probe(fleet)
+    assert (ran.code, ran.json["ready"], "quota" in ran.err) == (3, False, True)
+
+
+def test_without_the_right_to_create_pods_it_fails_at_once(cluster, fleet):
+    cluster.sign_in("list pods")
+    ran = probe(fleet)
+    assert (ran.code, ran.out, "RBAC" in ran.err) == (1, "", True)
+
+
+def test_irsa_is_ready_only_once_the_service_account_names_the_role(cluster, fleet):
+    fleet.role("web", clusters="all", irsa="payments/web")
+    cluster.service_account("web", irsa=arn("other"))
+    ran = probe(fleet, "--timeout", 5, role="web")
+    assert (ran.code, "role-arn" in ran.err) == (1, True)
+    cluster.service_account("web", irsa=arn("web"))
+    assert probe(fleet, role="web").code == 0
+
+
+def test_a_pipeline_with_only_the_gates_policy_names_the_context(fleet, monkeypatch):
+    policy = fleet.sandbox.outputs["PipelinePolicyArn"]
+    for name, value in fleet.sandbox.credentials(policy).items():
+        monkeypatch.setenv(name, value)
+    unnamed, named = probe(fleet), probe(fleet, "--context", "prod")
+    fleet.sandbox.denied[:] = [d for d in fleet.sandbox.denied if "PipelinePolicy" not in d.role]
+    assert (unnamed.code, "eks:DescribeCluster" in unnamed.err, named.code) == (1, True, 0)
+
+
+def test_a_context_needs_the_probe(fleet):
+    ran = fleet.run("wait", "--role", "api", "--context", "prod")
+    assert (ran.code, "--probe" in ran.err) == (2, True)
