@@ -12,7 +12,7 @@ from tests.external.deployed.support import eventually
 from tests.external.kubernetes.cluster import AGENT, container, path
 from tests.external.kubernetes.injector import wiring
 from tests.external.kubernetes.kubelet import is_ready
-from tests.support.fleet import arn
+from tests.support.fleet import OPEN_GUARDRAIL, arn
 
 SECRET = "hunter2-do-not-print"
 PREVIEW = ("list pods,serviceaccounts,nodes", "get deployments,replicasets,statefulsets,daemonsets")
@@ -22,7 +22,7 @@ WIRED = "pod-identity"
 @pytest.fixture(autouse=True)
 def association(cluster, fleet, monkeypatch):
     monkeypatch.setattr("eksid.api.pods.restart.IN_A_ROW", 2)
-    fleet.allow_everything()
+    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
     fleet.role("api", clusters="all", pod_identity="payments/api")
     fleet.settle()
 
@@ -161,6 +161,67 @@ def test_a_template_that_the_cluster_now_refuses_is_left_and_not_quoted(cluster,
     ran = restart(fleet)
     assert (states(ran), "quota" in ran.out) == ((3, ["left"]), True)
     assert untouched(cluster, "api")
+
+
+def test_a_policy_that_would_refuse_the_replacement_keeps_the_pod_and_is_not_quoted(cluster, fleet):
+    too_early(cluster, containers=[container(PASSWORD=SECRET)])
+    api, metadata = "/apis/admissionregistration.k8s.io/v1", {"name": "quoting"}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    quoting = "object.spec.containers[0].env[0].value"
+    specs = {
+        "validatingadmissionpolicies": {
+            "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE"]}]},
+            "validations": [{"expression": "false", "messageExpression": quoting}],
+        },
+        "validatingadmissionpolicybindings": {
+            "policyName": "quoting",
+            "validationActions": ["Deny"],
+        },
+    }
+
+    def quotes(expected):
+        spec = {"serviceAccountName": "api", "containers": [container(PASSWORD=SECRET)]}
+        body = {"metadata": metadata, "spec": spec}
+        reply = cluster.server.request("POST", f"{path('Pod')}?dryRun=All", body)
+        assert (SECRET in reply.json().get("message", "")) == expected
+
+    for kind, spec in specs.items():
+        cluster.server.call("POST", f"{api}/{kind}", {"metadata": metadata, "spec": spec})
+    try:
+        eventually(lambda: quotes(True))
+        ran = restart(fleet, timeout=5)
+    finally:
+        for kind in specs:
+            cluster.server.call("DELETE", f"{api}/{kind}/quoting")
+        eventually(lambda: quotes(False))
+    assert (states(ran), "admission rules" in ran.out) == ((3, ["left"]), True)
+    assert untouched(cluster, "api")
+
+
+def test_a_pod_keeps_irsa_unless_an_agent_is_seen(cluster, fleet):
+    cluster.service_account("api", irsa=arn("api"))
+    too_early(cluster)
+    plan = Installation().plan_restart()
+    cluster.server.call("DELETE", f"{path('DaemonSet', 'kube-system')}/{AGENT}")
+    cluster.ready(AGENT, 0, "kube-system")
+    assert [(row.code, row.state) for row in plan.pods] == [("uses-irsa", "planned")]
+    assert "no ready Pod Identity agent" in Installation().restart(plan, timeout=0).pods[0].reason
+    cluster.sign_in("list pods,serviceaccounts", PREVIEW[1], "create pods,pods/eviction")
+    assert states(restart(fleet)) == (1, ["left"])
+    assert untouched(cluster, "api")
+
+
+def test_a_pod_gains_irsa_and_gives_it_up_once_revoked(cluster, fleet):
+    fleet.role("web", clusters="all", irsa="payments/web")
+    fleet.settle()
+    cluster.deploy("web")
+    cluster.service_account("web", irsa=arn("web"))
+    assert states(restart(fleet)) == (0, ["replaced"])
+    assert ever(cluster, "web") == [None, "irsa"]
+    fleet.untag("web", "irsa", "clusters")
+    fleet.settle()
+    assert states(restart(fleet, "--principal", "web")) == (0, ["replaced"])
+    assert len(ever(cluster, "web")) == 3
 
 
 def test_a_disruption_budget_holds_and_stops_no_other_workload(cluster, fleet):

@@ -171,7 +171,7 @@ class _Replacement:
     def _evict(self) -> str | None:
         """Evicts the pod if all is well now, and otherwise returns what to wait for."""
         old = self._row.pod
-        unproven = self._dry_run() or self._node_fault(old)
+        unproven = self._node_fault(old) or self._dry_run()
         pods, degraded = self._workload.read()  # last, so that it is fresh
         if not (now := next((pod for pod in pods if pod.uid == old.uid), None)):
             return None
