@@ -1,7 +1,6 @@
 """`eksid wait --probe`, against the real API server's admission."""
 
 import math
-from datetime import timedelta
 
 import pytest
 
@@ -9,7 +8,8 @@ from eksid.api.pods.probe import IN_A_ROW
 from tests.external.deployed.support import eventually
 from tests.external.kubernetes.cluster import path
 from tests.external.kubernetes.injector import wiring
-from tests.support.fleet import arn
+from tests.support.fleet import OPEN_GUARDRAIL, arn
+from tests.support.waiting import while_waiting
 
 RESTRICTED = "pod-security.kubernetes.io/enforce"
 
@@ -17,10 +17,9 @@ RESTRICTED = "pod-security.kubernetes.io/enforce"
 @pytest.fixture(autouse=True)
 def association(cluster, fleet, monkeypatch):
     """The stack runs while the gate waits, and only the probe holds the gate back."""
-    monkeypatch.setattr("eksid_core.adapters.retries.sleep", lambda _: fleet.settle())
-    monkeypatch.setattr("eksid_core.readiness.new_associations.MINIMUM_AGE", timedelta(days=-1))
+    while_waiting(monkeypatch, fleet.sandbox)
     cluster.service_account("api")
-    fleet.allow_everything()
+    fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
     fleet.role("api", clusters="all", pod_identity="payments/api")
     fleet.settle()
 
@@ -94,6 +93,7 @@ def test_without_the_right_to_create_pods_it_fails_at_once(cluster, fleet):
 
 
 def test_irsa_is_ready_only_once_the_service_account_names_the_role(cluster, fleet):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
     fleet.role("web", clusters="all", irsa="payments/web")
     cluster.service_account("web", irsa=arn("other"))
     ran = probe(fleet, "--timeout", 5, role="web")

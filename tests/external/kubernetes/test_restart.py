@@ -167,7 +167,7 @@ def test_a_policy_that_would_refuse_the_replacement_keeps_the_pod_and_is_not_quo
     too_early(cluster, containers=[container(PASSWORD=SECRET)])
     api, metadata = "/apis/admissionregistration.k8s.io/v1", {"name": "quoting"}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-    quoting = "object.spec.containers[0].env[0].value"
+    quoting = "string(object.spec.containers[0].env[0].value)"
     specs = {
         "validatingadmissionpolicies": {
             "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE"]}]},
@@ -212,6 +212,7 @@ def test_a_pod_keeps_irsa_unless_an_agent_is_seen(cluster, fleet):
 
 
 def test_a_pod_gains_irsa_and_gives_it_up_once_revoked(cluster, fleet):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
     fleet.role("web", clusters="all", irsa="payments/web")
     fleet.settle()
     cluster.deploy("web")

@@ -59,5 +59,5 @@ class Workload:
         if any(pod.agent and pod.ready and not pod.ending for pod in map(Pod.parse, there)):
             return Node()
         found = self.connection.items("/api/v1/nodes", fieldSelector=f"metadata.name={name}")
-        labels = next((each["metadata"].get("labels", {}) for each in found), {})
+        labels: Json = next((each["metadata"].get("labels", {}) for each in found), {})
         return Node.parse(labels, lacks_agent=True)
