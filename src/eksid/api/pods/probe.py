@@ -110,7 +110,7 @@ def probe(
     if any(each.irsa_roles for each in waiting):
         text += f" For IRSA, check the service account's {ROLE_ANNOTATION}."
     late = TimedOut(text)
-    late.result = replace(result, ready=False, timed_out=True, hints=result.hints + refused)
+    late.result = replace(result, ready=False, hints=result.hints + refused)
     raise late
 
 
