@@ -27,8 +27,8 @@ variable "timeout" {
   description = "Seconds to wait."
 
   validation {
-    condition     = var.timeout >= 0 && var.timeout <= 840
-    error_message = "The timeout is from 0 to 840 seconds."
+    condition     = var.timeout > 0 && var.timeout <= 840
+    error_message = "The timeout is at most 840 seconds. It must be above 0, since eksid first checks the grants."
   }
 }
 

@@ -1,10 +1,13 @@
 """Commands that wait for the stack. In tests the stack runs only when it is told to."""
 
 import time
+from datetime import UTC, datetime
+
+from eksid_core.readiness import new_associations
 
 
 def while_waiting(monkeypatch, sandbox, *, skip_delays=True):
-    """Runs the stack's work wherever a command would sleep."""
+    """Runs the stack's work wherever a command would sleep. Gates find every association old."""
 
     def sleep(seconds):
         if sandbox._runner._running.total():  # the stack's functions retry by the same policy
@@ -15,3 +18,4 @@ def while_waiting(monkeypatch, sandbox, *, skip_delays=True):
             sandbox.run_ready()
 
     monkeypatch.setattr("eksid_core.adapters.retries.sleep", sleep)
+    monkeypatch.setattr(new_associations, "aws_time", lambda _: datetime.max.replace(tzinfo=UTC))

@@ -4,6 +4,7 @@ The sandbox is never settled here, so its own copies of the functions do none of
 """
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -27,6 +28,7 @@ def invoke(sandbox, tmp_path):
             for name in names:
                 reply = functions[function_for(name)](sample(name))
                 assert not (reply or {}).get("batchItemFailures"), name
+            return reply
 
         yield invoke
     assert sandbox.calls() == {}
@@ -52,7 +54,12 @@ def test_each_built_function_does_its_part_of_a_grant(sandbox, invoke):
 def test_every_sample_runs_and_leaves_the_cluster_right(sandbox, invoke):
     iam, eks = sandbox.client("iam"), sandbox.client("eks")
     story.set_up(sandbox)
-    invoke(*SAMPLES)
+    invoke(*(name for name in SAMPLES if name != "ready/report"))
+    with ThreadPoolExecutor(1) as pool:
+        gate = pool.submit(invoke, "ready/report")
+        while not gate.done():  # it waits for a pass that it asks for
+            invoke("reconcile/queue")
+    assert gate.result()["outcome"] == "ready"
     assert story.identities(iam, eks) == GRANTED
 
 

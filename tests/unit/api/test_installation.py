@@ -110,7 +110,7 @@ def test_errors_have_types(prod):
     with pytest.raises(StackNotFound):
         Installation("other").status()
     with pytest.raises(TimedOut) as raised:
-        Installation().wait(cluster="prod", timeout=0)
+        Installation().wait(cluster="prod", timeout=0.001)
     assert raised.value.result.ready is False
 
 

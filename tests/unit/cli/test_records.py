@@ -119,7 +119,7 @@ def test_wait_for_a_cluster_fails_until_its_group_has_a_member(fleet):
 
 def test_wait_gives_up_when_the_stack_does_not_answer(fleet):
     fleet.cluster("prod")
-    ran = fleet.run("wait", "--cluster", "prod", "--timeout", "0", "--json")
+    ran = fleet.run("wait", "--cluster", "prod", "--timeout", "0.001", "--json")
     assert (ran.code, ran.json["ready"]) == (1, False)
 
 

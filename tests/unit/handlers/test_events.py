@@ -9,6 +9,7 @@ from eksid.sandbox.stack.patterns import matches
 from eksid.sandbox.stack.template import FUNCTION, Place, resolve
 from tests.external.deployed import story
 from tests.external.deployed.support import ACCOUNT, REGION, ROOT, SAMPLES, function_for, sample
+from tests.support.waiting import while_waiting
 
 TEMPLATE = resolve(
     ROOT / "template.yaml",
@@ -16,6 +17,15 @@ TEMPLATE = resolve(
     {"PassableRoles": "arn:aws:iam::*:role/*", "Regions": "us-east-1,eu-west-1"},
 )
 RULES = [rule.properties for rule in TEMPLATE.of_type("AWS::Events::Rule")]
+SWEPT = {"clusters": [{"account": ACCOUNT, "region": REGION, "name": "prod"}], "failures": []}
+REPLIES = {  # the other samples get none
+    "on_mapping_change/stream": {"batchItemFailures": []},
+    "rbac/observe": {"outcome": "refused", "live": None},  # the sandbox has no Kubernetes API
+    "ready/report": {"outcome": "ready"},
+    "reconcile/queue": {"batchItemFailures": []},
+    "sweep/deep": SWEPT | {"depth": "deep"},
+    "sweep/routine": SWEPT | {"depth": "routine"},
+}
 
 
 def samples_for(name_or_arn):
@@ -56,7 +66,8 @@ def test_every_event_source_has_a_batch_that_passes_its_filters():
 
 
 @pytest.mark.parametrize("function", sorted({function_for(name) for name in SAMPLES}))
-def test_a_function_accepts_its_samples(sandbox, function):
+def test_a_function_accepts_its_samples(sandbox, monkeypatch, function):
+    while_waiting(monkeypatch, sandbox)
     if function == "Rbac":
         sandbox.update_stack({"ManageRbac": "true"})
     iam, eks = sandbox.client("iam"), sandbox.client("eks")
@@ -67,7 +78,8 @@ def test_a_function_accepts_its_samples(sandbox, function):
         reply = sandbox.invoke(function, sample(name))
         sandbox.settle()
 
-        assert not (reply or {}).get("batchItemFailures"), name
+        expected = REPLIES.get(name)
+        assert (reply and {field: reply[field] for field in expected or reply}) == expected, name
         assert [line for line in sandbox.logs if line.get("level") == "ERROR"] == [], name
         assert not sandbox.denied, name
         # An event is only a hint, so one that claims a deletion must not cause one.

@@ -124,8 +124,8 @@ def test_a_spoke_asks_again_when_lambda_throttles_the_hub(pay, send):
 def test_a_timeout_is_answered_even_while_a_call_to_aws_hangs(prod, send):
     prod.role("api", clusters="all", access="view@pay")
     prod.settle()
-    status, reason = send("Create", Role="api", Timeout="0")
-    assert (status, reason.startswith("Gave up after 0 s")) == ("FAILED", True)
+    status, reason = send("Create", Role="api", Timeout="1e-9")
+    assert (status, reason.startswith("Gave up after 1e-09 s")) == ("FAILED", True)
 
     answered, threads = threading.Event(), []
 
@@ -149,9 +149,10 @@ def test_a_malformed_request_is_refused_by_name(fleet, send):
         ({"Role": ["api"]}, "Role:"),
         ({"Role": ""}, "Role:"),
         ({"Role": "api", "Timeout": "soon"}, "Timeout:"),
+        ({"Role": "api", "Timeout": "0"}, "can never pass"),
         ({"Role": "api", "Timeout": "3600"}, "840"),
         ({"Role": "api", "Namespace": "Pay"}, "not a Kubernetes namespace"),
-        ({"Cluster": '"é' * 1000}, "There is no cluster"),
+        ({"Cluster": '"é' * 1000}, "knows no cluster"),
     ]:
         status, reason = send("Create", **properties)
         assert (status, named in reason) == ("FAILED", True), reason

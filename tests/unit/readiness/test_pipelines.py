@@ -44,8 +44,8 @@ def test_a_pipeline_waits_and_another_teams_denial_stops_only_that_team(prod, mo
     assert prod.run("wait", "--cluster", "prod", "--namespace", "empty").code == 3
     typo = prod.run("wait", "--cluster", "prood")
     assert (typo.code, "Did you mean prod?" in typo.err) == (2, True)
-    late = prod.run("wait", "--role", "api", "--timeout", "0", "--json")
-    assert (late.code, late.json["ready"], "Gave up after 0 s" in late.err) == (1, False, True)
+    late = prod.run("wait", "--role", "api", "--timeout", "0.001", "--json")
+    assert (late.code, late.json["ready"], "after 0.001 s" in late.err) == (1, False, True)
     forget_the_first_try(prod.sandbox)
 
 
@@ -165,7 +165,7 @@ def test_many_waits_share_one_pass_and_it_comes_after_a_revocation(prod):
         prod.role(name, clusters="all", access="view@pay")
     prod.settle()
     for _ in range(5):
-        prod.sandbox.invoke("Ready", {"Cluster": "prod", "Timeout": 0, "Report": True})
+        prod.sandbox.invoke("Ready", {"Cluster": "prod", "Resume": "", "Report": True})
     prod.untag("goes", "access")
     calls = []
     prod.sandbox.aws.middleware.append(lambda call, proceed: calls.append(call) or proceed())

@@ -29,7 +29,7 @@ from eksid_core.model.text import Invalid
 from eksid_core.readiness.messages import Answer, Request
 from eksid_core.readiness.slots import NoSlot, Slots
 from eksid_core.readiness.verdict import Readiness, Selection
-from eksid_core.readiness.waiting import Deadline, OutOfTime, Unanswered, Waiter
+from eksid_core.readiness.waiting import Deadline, OutOfTime, Unanswered, Waiter, check_timeout
 from eksid_core.store.table import UnreadableItem
 
 runtime = Runtime("ready", spoke_role="operator")
@@ -156,6 +156,8 @@ def _in_a_slot(
     """Waits, or takes one look for a caller that can ask again."""
     if not request.role and not request.cluster:
         raise Invalid("Say what to wait for: Role, Cluster, or both.")
+    if not request.resume:  # a caller that resumes may send the time that it has left
+        check_timeout(request.timeout)
     one_look, resume = request.resume is not None, request.resume or ""
     limit = min(request.service_timeout, context.get_remaining_time_in_millis() / 1000 - 20)
     spare = min(limit / 2, 40)  # half to end the last look, and half to send the answer

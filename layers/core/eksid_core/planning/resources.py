@@ -1,6 +1,6 @@
 """Defines what a resource should be, what it is in AWS, and what the table remembers of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, Protocol
 
@@ -37,6 +37,8 @@ class Live:
     addon: str | None = None  # the ARN of the add-on that it belongs to
     created: AwareDatetime | None = None
     arn: str = ""
+    # Only gates use it. A change of this alone is no drift.
+    modified: AwareDatetime | None = field(default=None, compare=False)
 
     def is_tagged_by(self, installation: str) -> bool:
         """Whether it has the installation's owner tag. An add-on's resource never counts."""

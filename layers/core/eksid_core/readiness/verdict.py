@@ -69,6 +69,7 @@ class Readiness:
     grants: list[Row]
     warnings: list[str]
     hints: NotInJson[list[str]] = field(default_factory=list)  # why nothing was found
+    timed_out: NotInJson[bool] = False  # so the grants are as they stood, and were not judged
 
     @property
     def needs_attention(self) -> bool:
@@ -80,6 +81,8 @@ class Readiness:
         current = [row for row in self.grants if not row.ended]
         if self.ready:
             return f"Ready: {count(len(current), 'grant')}."
+        if self.timed_out:
+            return "Timed out before the grants could be judged."
         if behind := sum(not row.ready for row in current):
             return f"Not ready: {behind} of {count(len(current), 'grant')}."
         if current:

@@ -19,12 +19,14 @@ from eksid_core.model.names import (
     no_such_cluster,
     no_such_principal,
     principal_name,
+    some,
 )
 from eksid_core.model.principals import Principal, is_foreign, is_local, principal_key
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
 from eksid_core.readiness.agent import agent_warnings
+from eksid_core.readiness.new_associations import MINIMUM_AGE, new_associations
 from eksid_core.readiness.rows import (
     AccountState,
     Row,
@@ -52,6 +54,15 @@ class OutOfTime(Unanswered):
     asked = False  # the work is noted, so a later wait can resume this one
 
 
+def check_timeout(seconds: float) -> None:
+    """Raises `Invalid` for a timeout within which no gate can pass."""
+    if not seconds > 0:
+        raise Invalid(
+            f"A timeout of {seconds:g} can never pass: the stack must first check the grants, and "
+            f"a new association must be {MINIMUM_AGE.seconds} seconds old. Allow 60 or more."
+        )
+
+
 @dataclass(frozen=True)
 class Deadline:
     """How long a wait may go on."""
@@ -65,9 +76,13 @@ class Deadline:
         """The seconds that remain."""
         return self.started + self.seconds - time.monotonic()
 
+    def missed(self, what: str) -> OutOfTime:
+        """Returns the error for giving up on `what`."""
+        return OutOfTime(f"Gave up after {self.seconds:g} s of waiting for {what}.")
+
     def polls(self, what: str) -> Iterator[None]:
         """Yields once for each look, with pauses between. Raises `OutOfTime` at the end."""
-        late = OutOfTime(f"Gave up after {self.seconds:g} s of waiting for {what}.")
+        late = self.missed(what)
         if self.one_look:
             return attempts(late, tries=1)
         return attempts(late, seconds=self.left, first_pause=0.25)
@@ -94,7 +109,7 @@ class Waiter:
                 accounts = self._settled(clusters, unreadable)
             except OutOfTime as error:
                 rows = self._rows(self._recorded()) + self._items(unreadable)
-                error.result = Readiness(False, rows, stale_notes(rows))
+                error.result = Readiness(False, rows, stale_notes(rows), timed_out=True)
                 raise
         outsiders = Outsiders(self.stack)
         accounts = [replace(account, outsiders=outsiders) for account in accounts]
@@ -131,20 +146,26 @@ class Waiter:
     def _settled(
         self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
     ) -> list[AccountState]:
-        """Returns the accounts, once the stack can do no more about the grants."""
+        """Returns the accounts, once the stack can do no more and no association is too new."""
+        new: list[str] = []
         asked = self._asked_before(clusters) if self.resuming else self._ask(clusters)
         try:
             for _ in self.deadline.polls("the stack to finish"):
+                new = []
                 asked = [(id, work) for id, work in asked if self._is_unfinished(id, work)]
                 if not asked:
                     accounts = self._recorded()
                     rows = self.selection.select(self._every(accounts))
                     pending = {row.cluster_id for row in rows if row.state == "pending"}
                     if all(self._is_damaged(id, unreadable, records=True) for id in pending if id):
-                        break
+                        new = new_associations(self.stack.home, accounts, rows)
+                        if not new:
+                            break
         except OutOfTime as error:
-            error.asked = True
-            raise
+            aging = f"the association {some(new)} to be {MINIMUM_AGE.seconds} seconds old"
+            late = self.deadline.missed(aging) if new else error
+            late.asked = True
+            raise late from None
         return accounts
 
     def _ask(self, clusters: list[ClusterId]) -> list[tuple[ClusterId, Work]]:

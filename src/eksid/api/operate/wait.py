@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import boto3
 from botocore.exceptions import ClientError
@@ -30,6 +31,7 @@ def wait(
     name: str, session: boto3.Session | None, selection: Selection, timeout: float
 ) -> Readiness:
     """Returns the selected grants once the stack has no more to do, or raises `TimedOut`."""
+    waiting.check_timeout(timeout)
     deadline = waiting.Deadline(timeout)
     function: str | None = f"{name}-ready"  # a member account has no stack of that name, but this
     with busy("Waiting"), _public_errors():
@@ -74,7 +76,7 @@ def _wait_there(
     }
     late = TimedOut(f"Gave up after {deadline.seconds:g} s of waiting for the stack.")
     for _ in attempts(late, seconds=deadline.left, first_pause=0.5, longest_pause=10):
-        payload = json.dumps(request | {"Timeout": max(min(deadline.left, LONGEST_WAIT), 0)})
+        payload = json.dumps(request | {"Timeout": max(min(deadline.left, LONGEST_WAIT), 0.001)})
         try:
             reply = aws.client("lambda").invoke(FunctionName=function, Payload=payload)
         except ClientError as error:
@@ -94,7 +96,8 @@ def _wait_there(
         if answer.outcome in ("ready", "not-ready"):
             break
         request["Resume"] = answer.resume or request["Resume"]
-        late.result = answer.readiness or late.result
+        if answer.readiness:
+            late.result = replace(answer.readiness, timed_out=True)
     return answer.readiness
 
 

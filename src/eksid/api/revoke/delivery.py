@@ -18,7 +18,7 @@ from eksid_core.model.names import short, some
 from eksid_core.model.principals import is_collection, key_of_arn
 from eksid_core.readiness.rows import Row, row_of
 from eksid_core.readiness.verdict import Selection
-from eksid_core.readiness.waiting import Deadline, Unanswered, Waiter
+from eksid_core.readiness.waiting import Deadline, Unanswered, Waiter, check_timeout
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def _rows(source: str, principals: set[str], facts: ClusterFacts) -> list[Row]:
 
 def grant(connection: Connection, plan: GrantPlan, timeout: float | None) -> Granted:
     """Stores the grant. With a `timeout`, waits for the stack and reports what that has seen."""
+    if timeout is not None:
+        check_timeout(timeout)
     stored = temporary.grant(connection, plan)
     source = TEMPORARY + stored.id
     if timeout is None:

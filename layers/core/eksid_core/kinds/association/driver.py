@@ -118,4 +118,5 @@ def _live(reply: Mapping[str, Any]) -> Live:
         found.get("ownerArn"),
         found.get("createdAt"),
         found["associationArn"],
+        found.get("modifiedAt"),
     )
