@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
 
+from eksid_core.model.commands import command
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import Reason
@@ -181,3 +182,10 @@ class KindLinks:
     advice: Callable[[Case], Iterator[str]] = lambda case: iter(())  # when all is well
     # What the grant's service account must be annotated with, as a key and a value.
     annotation: Callable[[Grant], tuple[str, str] | None] = lambda grant: None
+
+
+def pods_advice(case: Case) -> str:
+    """Returns the note that names the command which checks the grant's pods."""
+    namespace = case.grant.ask.subject.partition("/")[0]
+    pods = command("pods --cluster", case.world.cluster.id, "--namespace", namespace)
+    return f"`{pods}` checks the running pods. With --restart, it replaces those that need it."

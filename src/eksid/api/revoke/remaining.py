@@ -146,7 +146,7 @@ class _Look:
         except READ_ERRORS as error:
             why = f"It could not be checked: {error}"
         # Pods go last, or their successors would get credentials from what is left.
-        left += _pods(outcome.gone, self._kubectl(id))
+        left += _pods(outcome.gone, id)
         return replace(outcome, still_works=[*left, *([self._unreached(why)] if why else [])])
 
     def _kubectl(self, id: ClusterId) -> str:
@@ -236,14 +236,14 @@ def _remaining(id: ClusterId, resource: Resource, arn: str, installation: str) -
     )
 
 
-def _pods(gone: Iterable[RemovedAccess], kubectl: str) -> Iterator[RemainingAccess]:
+def _pods(gone: Iterable[RemovedAccess], id: ClusterId) -> Iterator[RemainingAccess]:
     had_pods = ("pod-identity", "irsa", "association")
     for arn, subject in sorted({(g.principal, g.subject) for g in gone if g.kind in had_pods}):
-        namespace, _, name = subject.partition("/")
         text = f"Running pods of {subject} keep their credentials until those expire."
-        selector = f"spec.serviceAccountName={name}"
-        command = ["-n", namespace, "delete", "pods", "--field-selector", selector]
-        yield RemainingAccess("pods", arn, text, f"{kubectl} {shlex.join(command)}")
+        where = ["--cluster", id, "--namespace", subject.partition("/")[0]]
+        where += ["--principal", arn] if arn else []
+        where += ["--context", id.name] if id.self_managed else []
+        yield RemainingAccess("pods", arn, text, commands.command("pods --restart", *where))
 
 
 def _sessions(arn: str) -> RemainingAccess:

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 from eksid_core.kinds.agent.explain import agent_link, fargate_link
 from eksid_core.kinds.association.rules import trust_for
-from eksid_core.kinds.explanation import Case, KindLinks, Link, broken, ok, refusal, trusted
+from eksid_core.kinds.explanation import (
+    Case,
+    KindLinks,
+    Link,
+    broken,
+    ok,
+    pods_advice,
+    refusal,
+    trusted,
+)
 from eksid_core.kinds.trust.rules import pod_remedy, verdict_on
 from eksid_core.model.asks import PodIdentity
 from eksid_core.model.principals import account_of
@@ -36,7 +45,7 @@ def _trust(case: Case) -> Link | None:
 def _pod_advice(case: Case) -> Iterator[str]:
     ask = case.grant.ask
     assert isinstance(ask, PodIdentity)
-    yield "Pods that are older than the association get no credentials from it: recreate them."
+    yield pods_advice(case)
     if ask.target_role_arn:
         target = ask.target_role_arn
         trust = "" if case.facts.stack.admits(account_of(target)) else ", which must trust it"
@@ -44,11 +53,7 @@ def _pod_advice(case: Case) -> Iterator[str]:
         yield f"Not checked: this role must be allowed {actions} on {target}{trust}."
     if ask.policy:
         yield "The association's session policy narrows what the role may do."
-    yield (
-        "If a new pod has none, suspect: another serviceAccountName; a Windows node; "
-        "an AWS SDK too old for Pod Identity; other credentials earlier in the SDK's chain; "
-        "agent pods that are not running; no route from the node to the eks-auth endpoint."
-    )
+    yield "If a pod is wired for its role and has no credentials, its AWS SDK may be too old."
 
 
 LINKS = KindLinks((_passable,), (_trust,), (fargate_link, agent_link), _pod_advice)

@@ -10,6 +10,7 @@ from eksid_core.kinds.explanation import (
     Link,
     broken,
     ok,
+    pods_advice,
     trusted,
     wait_for,
 )
@@ -63,19 +64,12 @@ def _provider(case: Case) -> Link:
 
 def _advice(case: Case) -> Iterator[str]:
     sub = token_subject(case.grant.ask.subject)
-    yield (
-        f"The pod's token must have sub {sub} and aud {AUDIENCE}. "
-        "The annotation is not checked. Recreate pods that are older than the annotation."
-    )
+    yield f"The pod's token must have sub {sub} and aud {AUDIENCE}."
+    yield pods_advice(case)
     if case.world.cluster.id.self_managed:
         yield (
             "If a new pod has none, suspect: no pod identity webhook; API server flags or a "
             f"signing key that differ from what `{command('issuer')}` prints."
-        )
-    else:
-        yield (
-            "If a new pod has none, or another role's, suspect: another serviceAccountName; a Pod "
-            "Identity association, which displaces IRSA; no route from the pod to STS."
         )
 
 
