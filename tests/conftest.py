@@ -13,6 +13,7 @@ from tests.support import quick_sdk
 from tests.support.fleet import Fleet
 from tests.support.memory import MemoryFleet
 from tests.support.paths import ROOT
+from tests.support.waiting import age_associations
 
 # A test in one of these folders gets its marker. pyproject.toml describes them.
 MARKERS = {"external": "external", "simulation": "simulation", "flows/scale": "scale"}
@@ -73,6 +74,7 @@ def shared_sandbox():
 def sandbox(shared_sandbox, no_real_aws, monkeypatch):
     """An empty account with the real stack. Nothing runs until `settle`, `run_ready` or `step`."""
     shared_sandbox.reset()
+    age_associations(monkeypatch)
     quick_sdk.skip_the_socket(monkeypatch, shared_sandbox.server)
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     for name, value in shared_sandbox.environment().items():
