@@ -187,5 +187,5 @@ class KindLinks:
 def pods_advice(case: Case) -> str:
     """Returns the note that names the command which checks the grant's pods."""
     namespace = case.grant.ask.subject.partition("/")[0]
-    pods = command("pods --cluster", case.world.cluster.id, "--namespace", namespace)
+    pods = command("pods --namespace", namespace)
     return f"`{pods}` checks the running pods. With --restart, it replaces those that need it."

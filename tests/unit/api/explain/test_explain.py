@@ -65,7 +65,7 @@ def test_a_working_grant_is_explained_once_for_like_clusters_and_writes_nothing(
         assert [(a["state"], len(a["clusters"])) for a in found] == [("active", 2)] * 2
     ran = fleet.run("explain", *pod("pay/api"))
     assert ran.code == 0
-    assert all(words in ran.out for words in ("made ", "eksid pods --cluster", "SDK", "eksid's"))
+    assert all(words in ran.out for words in ("made ", "eksid pods --namespace", "SDK", "eksid's"))
     assert_cause(fleet, pod("pay/apii"), "unrequested", "request", "pod-identity,Value=pay/apii")
     assert "Did you mean pay/api?" in fleet.run("explain", *pod("pay/apii")).out
     missed = fleet.run("explain", *pod("pay/api", "dev"))
