@@ -224,12 +224,12 @@ def _tied(grant: Grant, tied: list[Grant]) -> Grant:
 def _lost(grant: Grant, kind: Rules[Any], want: Spec, rivals: Iterable[Grant]) -> Grant:
     winner = min(
         (g for g in rivals if kind.satisfies(want, g)),
-        key=lambda g: (not kind.excludes_others(g), g.ask.kind != grant.ask.kind, g.from_tags),
+        key=lambda g: (not kind.excludes_others(g), g.ask.kind != grant.ask.kind, g.precedence),
     )
     if winner.ask.kind != grant.ask.kind:
         rule = kind.excludes_others(winner) or "its removal is held"
-    elif grant.from_tags and not winner.from_tags:
-        rule = "a file beats a tag"
+    elif winner.precedence < grant.precedence:
+        rule = f"{winner.precedence[1]} beats {grant.precedence[1]}"
     elif winner.arn == grant.arn:
         rule = "the first source by name wins"
     else:

@@ -24,6 +24,14 @@ OVERDUE_AFTER = timedelta(minutes=15)
 INVALID_TAGS_KEEP = timedelta(hours=24)
 STALE_FOR = timedelta(minutes=5)  # after this long, any read is taken to include a change
 
+# What each source is called, by how it starts. Where only one can win, an earlier one does.
+_PRECEDENCE = {
+    "file/": "a file",
+    TEMPORARY: "an administrator's grant",
+    "tags": "a tag",
+    "": "a request",
+}
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -121,6 +129,12 @@ class Grant:
     def from_mapping(self) -> bool:
         """Whether tags, a file or a temporary grant ask for it, and not eksid itself."""
         return self.from_tags or self.source.startswith(("file/", TEMPORARY))
+
+    @property
+    def precedence(self) -> tuple[int, str]:
+        """The rank of its source, of which the lowest wins, and that rank in words."""
+        ranked = enumerate(_PRECEDENCE.items())
+        return next((n, name) for n, (start, name) in ranked if self.source.startswith(start))
 
     @property
     def access(self) -> tuple[str, str, Ask]:

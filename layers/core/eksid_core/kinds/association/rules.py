@@ -18,7 +18,7 @@ from eksid_core.planning.world import World
 
 
 class Associations(Rules[Association]):
-    """Gives each service account to one role. A file's mapping beats a tag."""
+    """Gives each service account to one role, by the precedence of the sources that ask."""
 
     name = "association"
     title = "association"
@@ -65,7 +65,8 @@ class Associations(Rules[Association]):
         return _spec(min(self.tied(grants), key=lambda grant: (grant.arn, grant.source)))
 
     def tied(self, grants: Sequence[Grant]) -> list[Grant]:
-        return [grant for grant in grants if not grant.from_tags] or list(grants)
+        first = min((grant.precedence for grant in grants), default=None)
+        return [grant for grant in grants if grant.precedence == first]
 
     def gives(self, spec: Association, grant: Grant) -> bool:
         return spec.role_arn == grant.arn
