@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.policies import short_name
@@ -25,9 +26,23 @@ class Guardrail:
     irsa: bool = False
     edit_trust: bool = False  # whether eksid may write the role's trust for what this allows
     max_duration: timedelta | None = None
+    requesters: tuple[str, ...] = ()  # patterns over role/PATH/NAME, user/PATH/NAME or a whole ARN
+    description: str = ""
 
     def covers(self, path_and_name: str) -> bool:
         return matches_any(self.roles, path_and_name)
+
+    def objection_to_caller(self, caller: str, account: str) -> tuple[str, str] | None:
+        """Returns the same as `objection`, for a request by the role or user with this ARN.
+
+        A pattern with no account is about `account`, the cluster's: anyone can name a role in
+        their own. Case counts, as it does in the IAM policies that guard a path.
+        """
+        arn = Arn.parse(caller)
+        names = (caller, arn.resource) if arn.account == account else (caller,)
+        if any(matches_any(self.requesters, name) for name in names):
+            return None
+        return f"requests from {names[-1]}", ", ".join(self.requesters) or "no requesters"
 
     def objection_to_length(self, lasts: timedelta | None) -> tuple[str, str] | None:
         """Returns the same as `objection`, for a request that lasts this long, or for ever."""

@@ -32,6 +32,7 @@ class Mapping:
     selector: Selector
     asks: tuple[Ask, ...]
     expires: AwareDatetime | None = None
+    description: str = ""
 
 
 @dataclass(frozen=True)

@@ -165,10 +165,11 @@ def _fits(new: Collection[str] | None, old: Collection[str] | None) -> bool:
 
 
 _WITHIN: dict[str, Callable[[Any, Any], bool]] = {
-    **dict.fromkeys(("roles", "namespaces", "allowForeign"), _fits),
+    **dict.fromkeys(("roles", "namespaces", "allowForeign", "requesters"), _fits),
     **dict.fromkeys(("access", "clusterAccess", "groups", "podIdentity", "irsa"), _subset),
     **dict.fromkeys(("editTrust", "rules", "publicKeys", "nodePolicies"), _subset),
     **dict.fromkeys(("oidcProvider", "podIdentityAgent", "enableAccessEntries"), _subset),
+    "description": lambda new, old: True,
     "expires": lambda new, old: not old or bool(new and new <= old),
     "maxDuration": lambda new, old: not old or bool(new and duration(new) <= duration(old)),
 }

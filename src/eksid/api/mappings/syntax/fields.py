@@ -36,6 +36,7 @@ from eksid_core.model.text import Invalid, canonical
 
 # STS's limit on the session policy that an association's policy becomes.
 MAX_POLICY_CHARACTERS = 2048
+MAX_DESCRIPTION_CHARACTERS = 500
 _STRING = {"type": "string"}
 
 
@@ -52,6 +53,19 @@ def _name(written: str) -> str:
             "underscores, starting with a letter or digit."
         )
     return written
+
+
+def _description(written: str) -> str:
+    """Returns the text on one line, so that it can be folded in YAML and still fit in a table."""
+    line = " ".join(written.split())
+    if len(line) > MAX_DESCRIPTION_CHARACTERS:
+        raise Invalid(
+            f"This has {len(line):,} characters, and a description may have "
+            f"{MAX_DESCRIPTION_CHARACTERS}. Shorten it, or link to the rest."
+        )
+    if hidden := [character for character in line if not character.isprintable()]:
+        raise Invalid(f"This holds {hidden[0]!r}, which cannot be printed. Remove it.")
+    return line
 
 
 def _account(written: str) -> str:
@@ -165,6 +179,7 @@ _SELECTOR = {"anyOf": [TEXT_SCHEMA, {"type": "array", "items": TEXT_SCHEMA, "min
 
 Version = Annotated[int, parsed(_version, {"enum": [1, "1"]})]
 Name = Annotated[str, parsed(_name)]
+Description = Annotated[str, parsed(_description)]
 Account = Annotated[str, parsed(_account)]
 Clusters = Annotated[Selector, read_by(_selector, _SELECTOR)]
 Namespace = Annotated[str, parsed(text.namespace)]
@@ -177,6 +192,7 @@ NamespacePattern = Annotated[str, parsed(partial(text.namespace, wildcards=True)
 GroupPattern = Annotated[str, parsed(text.group)]
 AllowedPolicy = Annotated[str, parsed_in_file(_allowed_policy, _POLICY_NAME)]
 ForeignPattern = Annotated[str, parsed(_foreign_pattern, _STRING)]
+RequesterPattern = Annotated[str, parsed(_foreign_pattern, _STRING)]
 
 # These are None only when left out. A blank one is refused, because a template that failed to
 # fill in `expires` or `policy` would otherwise grant more than was meant.

@@ -82,6 +82,8 @@ class MappingSpec(Section):
 
     name: fields.Name
     """A name for the mapping, unique in this file."""
+    description: fields.Description = ""
+    """Why it exists, for those who read `explain`, `who` and `review`."""
     role: fields.Role = None
     """An IAM role: its name, looked up in each cluster's account, or its ARN with its path."""
     user: fields.User = None
@@ -200,6 +202,8 @@ class GuardrailSpec(Section):
 
     name: fields.Name
     """A name for the guardrail, unique in this file."""
+    description: fields.Description = ""
+    """Why it exists, for those who read `explain`, `who` and `review`."""
     roles: Many[fields.RolePattern]
     """Case-sensitive patterns over a role's path and name, like apps/payments/*."""
     clusters: fields.Clusters
@@ -220,11 +224,15 @@ class GuardrailSpec(Section):
     """Kubernetes groups, or patterns with *, that are allowed."""
     max_duration: fields.Duration = None
     """Allows only tags whose eksid/expires is at most this long after eksid first saw it: 8h."""
+    requesters: Many[fields.RequesterPattern] = ()
+    """Who may ask for the same with `eksid grant`, like role/ci/payments/*. Needs maxDuration."""
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
         if "roles" in written and not as_list(written["roles"]):
             yield ("roles",), "This covers no role. List patterns like apps/payments/*."
+        if as_list(written.get("requesters")) and "maxDuration" not in written:
+            yield ("requesters",), "Requests must end. Add a maxDuration, such as 3d."
         # An allowance that is written but switched off is deliberate: it revokes.
         if not any(field in written for field in _ALLOWANCES):
             yield (), f"This guardrail allows nothing. Add one of: {', '.join(_ALLOWANCES)}."
