@@ -219,14 +219,15 @@ class Installation:
         user: str | None = None,
         permission_set: str | None = None,
         clusters: str | None,
-        access: str | Iterable[str],
+        access: str | Iterable[str] = (),
+        pod_identity: str | Iterable[str] = (),
         duration: str | None,
         reason: str | None,
     ) -> temporary.GrantPlan:
         """Plans a temporary grant to one role, user or permission set."""
         with public_errors():
             request = temporary.read_request(
-                role, user, permission_set, clusters, access, duration, reason
+                role, user, permission_set, clusters, access, pod_identity, duration, reason
             )
         with self._connected() as connection:
             return delivery.foreseen(temporary.plan(connection, request))

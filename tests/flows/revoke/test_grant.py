@@ -8,7 +8,7 @@ import time_machine
 
 from tests.flows.organization.support import PAY, Organization
 from tests.flows.revoke.support import break_files, published, revoke
-from tests.support.fleet import in_minutes
+from tests.support.fleet import in_minutes, mapping
 from tests.support.paths import ROOT
 from tests.unit.api.access.test_who import by_hand, refusing
 
@@ -52,6 +52,26 @@ def test_a_grant_of_a_custom_policy_comes_and_goes_in_a_member_account(fleet, mo
         org.sandbox.fire("ExpirySweep")
         org.hub.settle()
         assert org.pay.entries("prod") == {}
+
+
+def test_a_grant_takes_a_service_account_from_a_tag_until_it_ends_but_not_from_a_file(prod):
+    prod.role("debug")
+    prod.role("filed")
+    prod.store("pods", mappings=[mapping("filed", podIdentity="pay/db")])
+    prod.settle()
+    asked = ("--role", "debug", "--pod-identity", "pay/api", "pay/db")
+    (warning,) = grant(prod, *asked, "--dry-run").json["warnings"]
+    assert "takes pay/api from role/api on prod" in warning
+    ran = grant(prod, *asked, "--wait")
+    assert (ran.code, ran.json["pod_identity"]) == (3, ["pay/api", "pay/db"])
+    (lost,) = ran.json["obstacles"]
+    assert (lost["subject"], lost["code"]) == ("pay/db", "outranked")
+    assert "a file beats an administrator's grant" in lost["reason"]
+    assert prod.associations("prod") == {"pay/api": "debug", "pay/db": "filed"}
+    with time_machine.travel(in_minutes(121)):
+        prod.sandbox.fire("ExpirySweep")
+        prod.settle()
+        assert prod.associations("prod") == {"pay/api": "api", "pay/db": "filed"}
 
 
 def test_a_revoked_or_missing_principal_is_refused(prod):

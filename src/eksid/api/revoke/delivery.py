@@ -20,6 +20,8 @@ from eksid_core.readiness.rows import Row, row_of
 from eksid_core.readiness.verdict import Selection
 from eksid_core.readiness.waiting import Deadline, Unanswered, Waiter, check_timeout
 
+_NEW = f"{TEMPORARY}new"  # the source of a grant that is only planned
+
 
 @dataclass(frozen=True)
 class Granted(Temporary):
@@ -41,7 +43,9 @@ def foreseen(plan: GrantPlan) -> GrantPlan:
     fleet, rows = FleetReader(), list[Row]()
     mapping = replace(plan.mapping, expires=datetime.now(UTC) + plan.length)
     for id in sorted({cluster.account for cluster in plan.clusters}):
-        order = TemporaryGrant("new", mapping, (id,), plan.reason, Cause("grant"))
+        order = TemporaryGrant(
+            _NEW.removeprefix(TEMPORARY), mapping, (id,), plan.reason, Cause("grant")
+        )
         named = mapping.principal.key(id)
         members = {key_of_arn(arn, id) for arn in plan.principals if f"::{id}:" in arn}
         keys = members if is_collection(named) else {named}
@@ -52,24 +56,36 @@ def foreseen(plan: GrantPlan) -> GrantPlan:
             files = (*applied.files, order.file)
             account.applied = replace(applied, files=files, overrides=overrides)
             account.read(keys)
-            rows += account.on_clusters(fleet, plan.clusters, partial(_rows, order.source, keys))
+            rows += account.on_clusters(fleet, plan.clusters, partial(_rows, keys))
+    displaced = [row for row in rows if row.source != _NEW]
+    rows = [row for row in rows if row.source == _NEW]
     warnings = [f"It may not be given everywhere. Could not read {gap}" for gap in fleet.failures]
     if kept := [row for row in rows if row.state == "external"]:
         whom = some(sorted({f"{short(row.principal)} on {row.cluster}" for row in kept}))
-        warnings.append(f"Someone else's entry gives this to {whom}, and does not end with it.")
+        warnings.append(f"Someone else's resource gives this to {whom}, and does not end with it.")
+    if displaced:
+        whom = some(
+            sorted({f"{r.subject} from {short(r.principal)} on {r.cluster}" for r in displaced})
+        )
+        warnings.append(f"Until it ends, it takes {whom}.")
     obstacles = [row for row in rows if not row.ready]
     return replace(plan, warnings=[*plan.warnings, *warnings], obstacles=obstacles)
 
 
-def _rows(source: str, principals: set[str], facts: ClusterFacts) -> list[Row]:
-    """Returns the rows that the source would have after a pass."""
+def _rows(principals: set[str], facts: ClusterFacts) -> list[Row]:
+    """Returns the rows that the new grant would have after a pass, and those it would displace."""
     account = facts.account
     mappings = (m for key in principals for m in account.mappings(key, account.fresh.get(key)))
-    keys = {facts.key_of(g) for mapping in mappings for g in mapping.grants if g.source == source}
+    keys = {facts.key_of(g) for mapping in mappings for g in mapping.grants if g.source == _NEW}
     resources = facts.resources(keys, principals)
     records = (facts.plan(resources[key]).record_predicted(facts.world) for key in sorted(keys))
-    grants = (grant for record in records for grant in record.grants if grant.source == source)
-    return [row_of(grant, account.id, facts.id) for grant in grants]
+    working = {g.id for key in keys for g in resources[key].record.grants if g.state == "active"}
+    return [
+        row_of(grant, account.id, facts.id)
+        for record in records
+        for grant in record.grants
+        if grant.source == _NEW or (grant.id in working and grant.state == "conflict")
+    ]
 
 
 def grant(connection: Connection, plan: GrantPlan, timeout: float | None) -> Granted:

@@ -14,7 +14,7 @@ from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
 from eksid.api.revoke.overrides import checked_reason, ordered
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.model.arns import Arn
-from eksid_core.model.asks import parse_access
+from eksid_core.model.asks import Access, PodIdentity, parse_access, parse_pod_identity
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import Mapping, TemporaryGrant
@@ -44,6 +44,7 @@ class GrantRequest:
     principal: PrincipalRef
     selector: Selector
     access: tuple[str, ...]
+    pod_identity: tuple[str, ...]
     length: timedelta
     reason: str
 
@@ -55,6 +56,7 @@ class GrantPlan:
     principals: list[str]  # their ARNs
     clusters: list[ClusterId]  # those that match now
     access: list[str]
+    pod_identity: list[str]
     duration: str
     reason: str
     warnings: list[str]
@@ -73,6 +75,7 @@ class Temporary:
     clusters: str
     accounts: tuple[str, ...]
     access: list[str]
+    pod_identity: list[str]
     expires: datetime | None
     reason: str
     by: str
@@ -91,6 +94,7 @@ def read_request(
     permission_set: str | None,
     clusters: str | None,
     access: str | Iterable[str],
+    pod_identity: str | Iterable[str],
     length: str | None,
     reason: str | None,
 ) -> GrantRequest:
@@ -102,9 +106,11 @@ def read_request(
         raise Invalid("Say who gets it, with one of --role, --user and --permission-set.")
     if clusters is None:
         raise Invalid("Say where, with --clusters: names, key=value tags, or all.")
-    words = tuple((access if isinstance(access, str) else " ".join(access)).split())
-    if not words:
-        raise Invalid("Say what to give, with --access: view, or edit@payments.")
+    policies, service_accounts = _words(access), _words(pod_identity)
+    if not (policies or service_accounts):
+        raise Invalid("Say what to give: --access edit@payments, or --pod-identity payments/api.")
+    if service_accounts and role is None:
+        raise Invalid("Pods can only take a role. Name one with --role, or drop --pod-identity.")
     if length is None:
         raise Invalid("Say for how long, with --for: 90m, 2h or 1d.")
     if (span := duration(length)) > LONGEST_GRANT:
@@ -113,7 +119,13 @@ def read_request(
             "For longer, write a mapping with expires."
         )
     selector = parse_selector(_terms(clusters), wildcards=True)
-    return GrantRequest(named[0], selector, words, span, checked_reason(reason))
+    return GrantRequest(
+        named[0], selector, policies, service_accounts, span, checked_reason(reason)
+    )
+
+
+def _words(written: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple((written if isinstance(written, str) else " ".join(written)).split())
 
 
 def _named(kind: Literal["role", "user", "permission-set"], written: str) -> PrincipalRef:
@@ -184,6 +196,7 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
     for account in accounts:
         applied = stack.store.files.applied(account)
         asks = [parse_access(w, applied.access_policies, wildcards=True) for w in request.access]
+        pods = [parse_pod_identity(w, applied.vocabulary.presets) for w in request.pod_identity]
         try:
             found = _principals(stack, ref, account)
         except AwsFailure as error:
@@ -197,11 +210,12 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         raise Invalid(f"No matching cluster's account has the {ref.kind} {ref.written}. Check it.")
     if len({ask.policy for ask in asks if not ask.custom}) > MAX_POLICIES_PER_ENTRY:
         raise Invalid(f"An access entry takes {MAX_POLICIES_PER_ENTRY} policies. Give fewer.")
-    mapping = Mapping("grant", ref, request.selector, tuple(dict.fromkeys(asks)))
+    mapping = Mapping("grant", ref, request.selector, tuple(dict.fromkeys([*asks, *pods])))
     return GrantPlan(
         sorted(arns),
         sorted(each.id for each in clusters),
-        [ask.subject for ask in mapping.asks],
+        _subjects(mapping, Access),
+        _subjects(mapping, PodIdentity),
         show_duration(request.length),
         request.reason,
         warnings,
@@ -209,6 +223,10 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         request.length,
         connection,
     )
+
+
+def _subjects(mapping: Mapping, kind: type[Access | PodIdentity]) -> list[str]:
+    return [ask.subject for ask in mapping.asks if isinstance(ask, kind)]
 
 
 def _principals(stack: Stack, ref: PrincipalRef, account: str) -> list[str]:
@@ -238,7 +256,8 @@ def grant(connection: Connection, planned: GrantPlan) -> Temporary:
     accounts = tuple(sorted({cluster.account for cluster in planned.clusters}))
     mapping = replace(planned.mapping, expires=expires)
     order = TemporaryGrant(id, mapping, accounts, planned.reason, cause)
-    what = f"{' '.join(planned.access)} on {mapping.selector} until {show_time(expires)}"
+    asked = " ".join(ask.subject for ask in mapping.asks)
+    what = f"{asked} on {mapping.selector} until {show_time(expires)}"
     return _put(connection.stack, order, f"{what}: {planned.reason}")
 
 
@@ -282,7 +301,8 @@ def _shown(order: TemporaryGrant) -> Temporary:
         ref.written if ref.written.startswith("arn:") else f"{ref.kind}/{ref.written}",
         str(mapping.selector),
         order.accounts,
-        [ask.subject for ask in mapping.asks],
+        _subjects(mapping, Access),
+        _subjects(mapping, PodIdentity),
         order.ended_by.time if order.ended_by else mapping.expires,
         order.reason,
         order.cause.caller,

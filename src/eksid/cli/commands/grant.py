@@ -1,5 +1,6 @@
 """The `grant` command."""
 
+import shlex
 from functools import partial
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from eksid_core.model.text import Invalid, show_time
 
 
 def grant(
-    more_access: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     role: Annotated[str | None, typer.Option(metavar="NAME", help="A role, or its ARN.")] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="A user, or its ARN.")] = None,
     permission_set: Annotated[
@@ -31,6 +32,10 @@ def grant(
     ] = None,
     access: Annotated[
         list[str] | None, typer.Option(metavar="POLICY...", help="Like view, or edit@payments.")
+    ] = None,
+    pod_identity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMESPACE/NAME...", help="Service accounts that get the role."),
     ] = None,
     duration: Annotated[
         str | None,
@@ -52,9 +57,11 @@ def grant(
 ) -> None:
     """Give access that ends by itself, with no file to edit."""
     installation = Installation(stack)
-    giving = any((role, user, permission_set, clusters, access, duration, wait))
-    if giving + listing + (ending is not None) > 1 or (more_access and not access):
+    giving = any((role, user, permission_set, clusters, access, pod_identity, duration, wait))
+    if giving + listing + (ending is not None) > 1 or (more and not giving):
         raise Invalid("Give one grant with its options, or pass --list, or --end ID.")
+    if more and bool(access) == bool(pod_identity):
+        raise Invalid(f"Put --access or --pod-identity before {shlex.quote(more[0])}.")
     if listing:
         end(installation.temporary_grants(), lambda found: _say_grants(*found.grants), json)
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
@@ -67,7 +74,8 @@ def grant(
         user=user,
         permission_set=permission_set,
         clusters=" ".join(clusters) if clusters else None,
-        access=[*(access or ()), *(more_access or ())],
+        access=[*access, *(more or ())] if access else (),
+        pod_identity=[*pod_identity, *(more or ())] if pod_identity else (),
         duration=duration,
         reason=reason,
     )
@@ -99,20 +107,22 @@ def _say_granted(given: Granted, waited: bool) -> None:
 def _say_plan(plan: GrantPlan) -> None:
     where = ", ".join(cluster_labels(plan.clusters).values())
     whom = [f"to {arn}" for arn in plan.principals]
-    say_labelled("grant", " ".join(plan.access), *whom, f"on {where}", colour="green")
+    say_labelled("grant", _what(plan), *whom, f"on {where}", colour="green")
     say_rows(plan.obstacles)
     say_warnings(plan.warnings)
 
 
 def _say_grants(*grants: Temporary) -> None:
-    rows = [
-        (g.id, g.principal, g.clusters, " ".join(g.access), _until(g), g.by, g.reason)
-        for g in grants
-    ]
+    rows = [(g.id, g.principal, g.clusters, _what(g), _until(g), g.by, g.reason) for g in grants]
     if rows:
         say_table(("ID", "PRINCIPAL", "CLUSTERS", "ACCESS", "UNTIL", "BY", "REASON"), rows)
     else:
         say("No temporary grant is in force.")
+
+
+def _what(given: GrantPlan | Temporary) -> str:
+    pods = (f"pod-identity:{subject}" for subject in given.pod_identity)
+    return " ".join((*given.access, *pods))
 
 
 def _until(given: Temporary) -> str:
