@@ -16,6 +16,7 @@ from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.presets import OwnPreset
 from eksid_core.model.principals import PrincipalRef, is_collection
 from eksid_core.model.reasons import Reason
+from eksid_core.model.requests import Requests
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.selectors import Selector
 from eksid_core.model.tags import TagSet, Vocabulary, parse_tags
@@ -111,7 +112,9 @@ class Overrides:
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[TemporaryGrant, ...] = ()
-    ended: frozenset[str] = frozenset()  # the sources of temporary grants that are over
+    ended: frozenset[str] = (
+        frozenset()
+    )  # the sources of temporary grants and requests that are over
     unreadable: tuple[tuple[str, Reason], ...] = ()  # by source
 
     def revocation_of(self, arn: str) -> Revocation | None:
@@ -130,6 +133,7 @@ class AppliedFiles:
     applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
     # Those of files for other accounts, each after its file's name and accounts. Denials cite them.
     guardrails_elsewhere: tuple[tuple[str, tuple[str, ...], Guardrail], ...] = ()
+    requests: Requests = Requests()
 
     @classmethod
     def among(cls, files: Sequence[MappingsFile], account: str, stack_account: str) -> Self:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import (
@@ -132,6 +133,14 @@ class Identity:
     @property
     def path_and_name(self) -> str:
         return Arn.parse(self.arn).path_and_name
+
+    @property
+    def account(self) -> str:
+        return account_of(self.arn)
+
+    @cached_property
+    def key(self) -> str:
+        return key_of_arn(self.arn, self.account)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from eksid_core.model.asks import Ask
 from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.reasons import INVALID_TAGS, NO_REASON, NOT_REVOKED, Reason
+from eksid_core.model.requests import REQUEST
 from eksid_core.model.stored import adapter, required_when_stored
 
 State = Literal["active", "pending", "invalid", "denied", "blocked", "conflict", "external", "held"]
@@ -66,6 +67,7 @@ class Grant:
     state: State = "pending"
     reason: Reason = NO_REASON
     via: str = ""  # the group or permission set that the mapping names
+    requester: str = ""  # the ARN of the role or user whose request it is
     rule: str = ""  # the guardrail that allowed it
     edit_trust: bool = False  # that guardrail lets eksid write the role's trust policy
     expires: AwareDatetime | None = None
@@ -126,9 +128,19 @@ class Grant:
         return self.source.startswith("tags")
 
     @property
+    def from_request(self) -> bool:
+        """Whether a team's request asks for it."""
+        return self.source.startswith(REQUEST)
+
+    @property
+    def guarded(self) -> bool:
+        """Whether a guardrail must allow it, since no administrator asked for it."""
+        return self.from_tags or self.from_request
+
+    @property
     def from_mapping(self) -> bool:
-        """Whether tags, a file or a temporary grant ask for it, and not eksid itself."""
-        return self.from_tags or self.source.startswith(("file/", TEMPORARY))
+        """Whether someone asks for it, and not eksid itself."""
+        return self.guarded or self.source.startswith(("file/", TEMPORARY))
 
     @property
     def precedence(self) -> tuple[int, str]:

@@ -1,0 +1,80 @@
+"""Requests: access that a team asks for with `eksid grant`, and that a guardrail must allow."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from pydantic import AwareDatetime
+
+from eksid_core.model.asks import Ask
+from eksid_core.model.causes import Cause
+from eksid_core.model.principals import Identity
+from eksid_core.model.selectors import Selector
+
+REQUEST = "request/"  # starts the source of a request's grants
+MOST_REQUESTS = 500  # that one caller may have in force
+
+
+@dataclass(frozen=True)
+class AccessRequest:
+    """What a caller has asked for a role of its own account. Every pass judges it again."""
+
+    id: str
+    caller: Identity  # the role or user, with its path. `cause` names the session.
+    role: Identity
+    selector: Selector
+    asks: tuple[Ask, ...]
+    asked: AwareDatetime  # when it was made, or last renewed
+    expires: AwareDatetime
+    reason: str
+    cause: Cause
+    node_role: bool = False  # the role had a node's policy, or nodes, when it was asked for
+    ended_by: Cause | None = None
+
+    @property
+    def source(self) -> str:
+        return REQUEST + self.id
+
+    def is_over(self, now: datetime) -> bool:
+        return self.ended_by is not None or self.expires <= now
+
+
+def request_id(caller: Identity, role: Identity, selector: Selector, asks: Iterable[Ask]) -> str:
+    """Returns an id that is the same whenever this caller asks for the same."""
+    terms, items = sorted(str(selector).split()), sorted({(a.kind, a.subject) for a in asks})
+    return hashlib.sha256(repr((caller.id, role.id, terms, items)).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The requests in force in one account."""
+
+    in_force: tuple[AccessRequest, ...] = ()
+
+    @cached_property
+    def by_source(self) -> dict[str, AccessRequest]:
+        return {request.source: request for request in self.in_force}
+
+    @cached_property
+    def by_role(self) -> dict[str, list[AccessRequest]]:
+        """The requests for each role, by its key."""
+        found = defaultdict(list)
+        for request in self.in_force:
+            found[request.role.key].append(request)
+        return dict(found)
+
+    @cached_property
+    def principals(self) -> set[str]:
+        """The keys of the roles and of the callers. The table must know them all."""
+        return {*self.by_role, *self.callers_for(self.by_role)}
+
+    def callers_for(self, roles: Iterable[str]) -> set[str]:
+        """Returns the keys of the callers that ask for the roles with these keys."""
+        return {request.caller.key for key in roles for request in self.by_role.get(key, ())}
+
+    def made_by(self, caller: Identity) -> list[AccessRequest]:
+        """Returns the caller's own. A later role of the same name has none of them."""
+        return [request for request in self.in_force if request.caller.id == caller.id]

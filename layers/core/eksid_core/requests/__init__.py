@@ -1,0 +1,1 @@
+"""Takes requests from callers that have no right to the table, for the `requests` function."""
