@@ -35,7 +35,7 @@ def cluster_after(done: Pass, *, patient: bool) -> Cluster | None:
     if whole:
         cluster = replace(cluster, removing_foreign_since=removal_start(world))
     if saw_all:
-        outdated = (g.in_force and not g.basis.items() <= cluster.tags.items() for g in grants)
+        outdated = (g.in_force and not cluster.has(g.basis) for g in grants)
         cluster = replace(cluster, retagged=any(outdated))
     judged_all = whole and done.inputs.complete and not (world.unreadable or pause_of(world))
     if judged_all and not any(g.state == "held" and is_under(g, "gain", "retag") for g in grants):

@@ -178,12 +178,13 @@ def read_cluster(
         live = replace(
             live,
             tags=same.tags,
+            auto_mode=same.auto_mode,
             retagged=same.retagged,
             accepted_tags=same.accepted_tags,
             admin_held=same.admin_held,
             removing_foreign_since=same.removing_foreign_since,
             unread=same.unread,
-        ).with_tags(live.tags, datetime.now(UTC))
+        ).after_retag(live.traits, datetime.now(UTC))
     if id.self_managed:
         return live
     groups = {name: role for name, role in same.node_roles.items() if name} if same else {}

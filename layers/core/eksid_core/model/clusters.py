@@ -1,5 +1,6 @@
 """Clusters, as eksid last saw them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Self
@@ -14,6 +15,9 @@ FREEZE_TAG = "eksid/ignore"
 UNREADABLE = "UNREADABLE"  # in the place of a status
 SELF_MANAGED = "self-managed"  # in the place of a region
 NODE_GROUPS = "node groups"  # in `Cluster.unread`
+COMPUTE = ""  # in `Cluster.traits`, where no tag has this key
+AUTO = "auto"
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _NEW_FOR = timedelta(hours=1)  # whoever creates a cluster may tag it a little later
 
 
@@ -52,7 +56,7 @@ class Cluster:
     node_roles: dict[str, str] = field(default_factory=dict)
     # It may still hold grants whose selectors no longer match it.
     retagged: bool = False
-    # The tags that it had before a retag, until nothing that the retag does is held any more.
+    # The traits that it had before a retag, until nothing that the retag does is held any more.
     accepted_tags: dict[str, str] | None = None
     # A cluster-admin entry may be held there, so a new one is worth a whole pass.
     admin_held: bool = False
@@ -63,16 +67,35 @@ class Cluster:
     unread: dict[str, str] = field(default_factory=dict)
     hybrid_nodes: bool = False  # it admits nodes from outside AWS
 
-    _required = required_when_stored("tags", "node_roles")
+    _required = required_when_stored("tags", "auto_mode", "node_roles")
 
-    def with_tags(self, tags: dict[str, str], now: datetime) -> Self:
-        """Returns the cluster with these tags, and with a note of any that they replace."""
-        if tags == self.tags:
+    @property
+    def traits(self) -> dict[str, str]:
+        """What selectors read and the cluster's owner can change: its tags, and Auto Mode.
+
+        A change of either counts as a retag.
+        """
+        return self.tags | {COMPUTE: AUTO} if self.auto_mode else self.tags
+
+    def has(self, traits: Mapping[str, str | None]) -> bool:
+        """Whether it has these traits, and lacks those that are None."""
+        own = self.traits
+        return all(own.get(key) == value for key, value in traits.items())
+
+    def with_traits(self, traits: Mapping[str, str | None]) -> Self:
+        """Returns the cluster as it would be with only these traits."""
+        tags = {key: value for key, value in traits.items() if value is not None}
+        return replace(self, auto_mode=tags.pop(COMPUTE, None) == AUTO, tags=tags)
+
+    def after_retag(self, traits: dict[str, str], now: datetime) -> Self:
+        """Returns the cluster with these traits, and with a note of any that they replace."""
+        if traits == self.traits:
             return self
-        accepted = self.tags if self.accepted_tags is None else self.accepted_tags
+        accepted = self.traits if self.accepted_tags is None else self.accepted_tags
         # A self-managed cluster's tags come from a file, whose plan showed what they give.
-        foreseen = self.id.self_managed or now - self.created < _NEW_FOR or accepted == tags
-        return replace(self, tags=tags, retagged=True, accepted_tags=None if foreseen else accepted)
+        foreseen = self.id.self_managed or now - self.created < _NEW_FOR or accepted == traits
+        changed = self.with_traits(traits)
+        return replace(changed, retagged=True, accepted_tags=None if foreseen else accepted)
 
     @property
     def partition(self) -> str:
@@ -86,6 +109,11 @@ class Cluster:
     @property
     def usable(self) -> bool:
         return self.status in ("ACTIVE", "UPDATING")
+
+    @property
+    def never_read(self) -> bool:
+        """Whether it is only a stand-in, whose traits are unknown."""
+        return self.status == UNREADABLE and self.created == _LONG_AGO
 
     @property
     def gone(self) -> bool:
@@ -108,4 +136,4 @@ class Cluster:
 def unread_cluster(id: ClusterId, partition: str) -> Cluster:
     """Returns a stand-in for a cluster that EKS lists, but has never let eksid describe."""
     arn = f"arn:{partition}:eks:{id.region}:{id.account}:cluster/{id.name}"
-    return Cluster(id, arn, datetime(2000, 1, 1, tzinfo=UTC), UNREADABLE)
+    return Cluster(id, arn, _LONG_AGO, UNREADABLE)

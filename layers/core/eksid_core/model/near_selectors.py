@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from eksid_core.model.clusters import Cluster
+from eksid_core.model.clusters import AUTO, Cluster
 from eksid_core.model.reasons import Reason
-from eksid_core.model.selectors import Selector, Term
+from eksid_core.model.selectors import Exclusion, Selector, Term
 from eksid_core.model.text import alike, matches, misspelt, words
 
 NEAR_MATCH = "near-match"
-_KIND_OF_KEY = {"name": "name", "cluster": "name", "region": "region", "account": "account"}
+_KIND_OF_KEY = {"cluster": "name"}
 
 
 def near_match(selector: Selector, clusters: Iterable[Cluster]) -> Reason | None:
@@ -20,10 +20,22 @@ def near_match(selector: Selector, clusters: Iterable[Cluster]) -> Reason | None
     existing = [cluster for cluster in clusters if not cluster.gone]
     if any(map(selector.matches, existing)):
         return None
-    meant = Selector(tuple(dict.fromkeys(_corrected(term, existing) for term in selector.terms)))
+    terms = (_corrected(t, existing) if isinstance(t, Term) else t for t in selector.terms)
+    meant = Selector(tuple(dict.fromkeys(terms)))
     if not any(map(meant.matches, existing)):
         return None
     return Reason(NEAR_MATCH, f"No cluster matches {selector}.", f"Did you mean {meant}?")
+
+
+def idle_exclusions(
+    selector: Selector, clusters: Iterable[Cluster]
+) -> dict[Exclusion, Exclusion | None]:
+    """Returns each exclusion that fits no cluster, with a near one that would exclude some."""
+    existing = [cluster for cluster in clusters if not cluster.gone]
+    idle = [term for term in selector.excluded if not any(map(term.holds, existing))]
+    selected = [cluster for cluster in existing if selector.matches(cluster)] if idle else []
+    meant = {term: _corrected(term, selected) for term in idle}
+    return {Exclusion(t): Exclusion(near) if near != t else None for t, near in meant.items()}
 
 
 def _corrected(term: Term, clusters: Sequence[Cluster]) -> Term:
@@ -39,6 +51,8 @@ def _terms_of(cluster: Cluster) -> Iterator[Term]:
     yield Term("name", value=cluster.id.name)
     yield Term("region", value=cluster.id.region)
     yield Term("account", value=cluster.id.account)
+    if cluster.auto_mode:
+        yield Term("compute", value=AUTO)
     yield from (Term("tag", key, value) for key, value in cluster.tags.items() if value)
 
 
@@ -50,7 +64,7 @@ def _is_near(written: Term, actual: Term) -> bool:
     if written.kind == "tag" and actual.kind == "tag":
         return _variant(key, its_key) and (same or _variant(value, its_value))
     if written.kind == "tag":
-        return same and _KIND_OF_KEY.get(key) == actual.kind
+        return same and _KIND_OF_KEY.get(key, key) == actual.kind
     if written.kind == actual.kind:
         return same or _mistyped(value, its_value)
     if written.kind == "name" and actual.kind == "tag":

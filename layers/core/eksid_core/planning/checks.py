@@ -46,9 +46,9 @@ def expire(grant: Grant) -> Grant:
     return replace(grant.refused("invalid", reason), hold="")
 
 
-def basis_of(selector: Selector, cluster: Cluster) -> dict[str, str]:
-    """Returns the cluster's tags on which its match with the selector depends."""
-    return {key: cluster.tags[key] for key in sorted(selector.tag_keys)}
+def basis_of(selector: Selector, cluster: Cluster) -> dict[str, str | None]:
+    """Returns the cluster's traits on which its match depends, with None for those it lacks."""
+    return {key: cluster.traits.get(key) for key in sorted(selector.trait_keys)}
 
 
 def _unless_expired(grant: Grant, world: World) -> Grant:

@@ -71,8 +71,8 @@ class Grant:
     rule: str = ""  # the guardrail that allowed it
     edit_trust: bool = False  # that guardrail lets eksid write the role's trust policy
     expires: AwareDatetime | None = None
-    # The cluster's tags that it relied on, to tell a retag from any other reason for its going.
-    basis: dict[str, str] = field(default_factory=dict)
+    # The cluster's traits that it relied on having or lacking, to tell when a retag ends it.
+    basis: dict[str, str | None] = field(default_factory=dict)
     hold: str = ""
     wanted: bool = True  # it counts towards the desired state
     placement: Placement = ABSENT

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from eksid_core.kinds.explanation import Link, broken, ok
-from eksid_core.model.clusters import Cluster
+from eksid_core.model.clusters import UNREADABLE, Cluster
 from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.near_selectors import near_match
 from eksid_core.model.reasons import Reason
-from eksid_core.model.selectors import Selector, Term
+from eksid_core.model.selectors import Exclusion, Selector, Term
 from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
 from eksid_core.stack import Stack
@@ -17,14 +17,14 @@ from eksid_core.stack import Stack
 def selector_link(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
     """Returns the link that says whether the cluster matches the mapping's selector."""
     assert mapping.selector is not None
-    misses = _misses(mapping.selector, cluster)
-    if not misses:
+    if mapping.selector.matches(cluster):
         return ok("selector", f"The cluster matches {mapping.selector}.")
+    misses = _misses(mapping.selector, cluster)
     reason = Reason(
         "no-match",
         f"The cluster does not match {mapping.selector}: {misses}.",
         f"Change {written_in(mapping, 'clusters')} to take in this cluster"
-        + (", or change the cluster's tags." if mapping.selector.tag_keys else "."),
+        + (", or change the cluster's tags." if any(mapping.selector.trait_keys) else "."),
     )
     if near_match(mapping.selector, [cluster]):  # it may yet be meant for another cluster
         others = [
@@ -48,19 +48,25 @@ def written_in(mapping: ResolvedMapping, field: str) -> str:
 
 
 def _misses(selector: Selector, cluster: Cluster) -> str:
+    if cluster.status == UNREADABLE:
+        return "eksid has not been able to read it"
     alternatives: dict[tuple[str, str], list[Term]] = defaultdict(list)
-    for term in selector.terms:
+    for term in selector.included:
         alternatives[term.kind, term.key].append(term)
-    return "; ".join(
+    unmet = [
         f"it needs {' or '.join(map(str, terms))}, and {_actual(terms[0], cluster)}"
         for terms in alternatives.values()
         if not any(term.holds(cluster) for term in terms)
-    )
+    ]
+    unmet += [f"it is excluded by {Exclusion(t)}" for t in selector.excluded if t.holds(cluster)]
+    return "; ".join(unmet)
 
 
 def _actual(term: Term, cluster: Cluster) -> str:
     if term.kind == "name":
         return "has another name"
+    if term.kind == "compute":
+        return "does not use Auto Mode"
     if term.kind != "tag":
         return f"is in {term.kind} {getattr(cluster.id, term.kind)}"
     if term.key in cluster.tags:

@@ -26,12 +26,14 @@ class ExampleCluster:
     region: str
     account: str | None  # None: one that neither the tags nor the files name
     tags: dict[str, str]
+    auto_mode: bool = False
 
     def __str__(self) -> str:
         account = f" of account {self.account}" if self.account else ""
         tags = " ".join(f"{key}={value}" for key, value in self.tags.items())
         tagged = f"tagged only {tags}" if tags else "with no tags"
-        return f"a cluster named {self.name} in {self.region}{account}, {tagged}"
+        cluster = "an Auto Mode cluster" if self.auto_mode else "a cluster"
+        return f"{cluster} named {self.name} in {self.region}{account}, {tagged}"
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,13 @@ def _accounts(role: AskedRole, files: Sequence[MappingsFile]) -> list[str]:
     if role.account:
         return [role.account]
     sets = AppliedFiles("", tuple(files)).tag_sets(role.tags or {})
-    terms = [term for each in sets if each.selector for term in each.selector.terms]
+    terms = [term for each in sets if each.selector for term in each.selector.included]
     covering = [f for f in files if any(g.covers(_path_and_name(role)) for g in f.guardrails)]
     listed = {account for file in covering for account in file.accounts or ("all",)} or {"all"}
+    if "all" in listed:
+        terms += [
+            term for file in covering for g in file.guardrails for term in g.selector.excluded
+        ]
     named = {term.value for term in terms if term.kind == "account"}
     return sorted(named | {_ANY_ACCOUNT if account == "all" else account for account in listed})
 
@@ -117,4 +123,4 @@ def _shown(account: str) -> str | None:
 
 def _example(cluster: Cluster) -> ExampleCluster:
     id = cluster.id
-    return ExampleCluster(id.name, id.region, _shown(id.account), cluster.tags)
+    return ExampleCluster(id.name, id.region, _shown(id.account), cluster.tags, cluster.auto_mode)

@@ -12,12 +12,12 @@ from typing import Any, Literal
 from eksid.api.mappings.normalised import PRINCIPAL_FIELDS, FieldValues, Value, parts
 from eksid.api.plan.admins import Admin, admin_by, strongest
 from eksid.api.plan.edits import FieldChange
-from eksid.api.plan.possible_clusters import Aspect, by_aspect
 from eksid_core.model import mappings
 from eksid_core.model.asks import ADMIN, Access, Group, PodIdentity, Username
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import ClusterSetting, MappingsFile
 from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.selectors import Aspect, by_aspect
 from eksid_core.model.text import duration, matches_any, overlap
 
 
@@ -48,7 +48,11 @@ class _Part:
 
     @property
     def terms(self) -> dict[Aspect, list[str]]:
-        return by_aspect(self.model.selector) if hasattr(self.model, "selector") else {}
+        return by_aspect(self.model.selector.included) if hasattr(self.model, "selector") else {}
+
+    @property
+    def excluded(self) -> dict[Aspect, list[str]]:
+        return by_aspect(self.model.selector.excluded) if hasattr(self.model, "selector") else {}
 
     @property
     def associations(self) -> list[PodIdentity]:
@@ -124,15 +128,24 @@ def _reaches_less(one: _Part, other: _Part) -> bool:
     own = one.terms
     return all(
         own.get(aspect) and _fits(own[aspect], wider) for aspect, wider in other.terms.items()
+    ) and all(
+        _avoids(one, aspect, value) for aspect, values in other.excluded.items() for value in values
     )
+
+
+def _avoids(part: _Part, aspect: Aspect, pattern: str) -> bool:
+    """Whether no cluster that the part is for has a value that fits the pattern."""
+    if matches_any(part.excluded.get(aspect, ()), pattern):
+        return True
+    return not any(overlap(pattern, value) for value in part.terms.get(aspect, ["*"]))
 
 
 def _may_meet(one: _Part, other: _Part) -> bool:
     """Whether some cluster could match both parts' selectors."""
-    ours, theirs = one.terms, other.terms
-    return all(
-        any(overlap(a, b) for a in ours[aspect] for b in theirs[aspect])
-        for aspect in ours.keys() & theirs.keys()
+    return not any(
+        all(_avoids(avoiding, aspect, value) for value in values)
+        for part, avoiding in ((one, other), (other, one))
+        for aspect, values in part.terms.items()
     )
 
 

@@ -45,6 +45,7 @@ class AskedCluster:
     account: str | None = None
     recreated: bool = False
     removed_tags: frozenset[str] | None = None  # see `tags_afterwards`
+    auto_mode: bool | None = None  # None: as it is now, or off if it is new
 
 
 @dataclass(frozen=True)

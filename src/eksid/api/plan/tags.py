@@ -162,7 +162,9 @@ class _Supposed:
             return replace(actual, status="GONE")
         tags = tags_afterwards(asked, actual.tags)
         mode = asked.authentication_mode or actual.authentication_mode
-        return replace(actual.with_tags(tags, datetime.now(UTC)), authentication_mode=mode)
+        auto_mode = actual.auto_mode if asked.auto_mode is None else asked.auto_mode
+        traits = replace(actual, tags=tags, auto_mode=auto_mode).traits
+        return replace(actual.after_retag(traits, datetime.now(UTC)), authentication_mode=mode)
 
     def new_cluster(self, id: ClusterId) -> Cluster:
         asked = self.clusters[id]
@@ -171,6 +173,7 @@ class _Supposed:
             created=datetime.now(UTC),
             status="ACTIVE",
             tags=asked.tags or {},
+            auto_mode=bool(asked.auto_mode),
             authentication_mode=asked.authentication_mode or "CONFIG_MAP",
             issuer=f"https://oidc.eks.{id.region}.amazonaws.com/id/(new-{id.name})",
         )

@@ -35,6 +35,14 @@ class _Values(Part):
     tags: dict[str, str | None] | None = None
     tags_all: dict[str, str | None] | None = None
     access_config: list[dict[str, str | bool | None]] | None = None
+    compute_config: list[dict[str, Any]] | None = None
+
+    @property
+    def auto_mode(self) -> bool | None:
+        """Whether a cluster uses Auto Mode, or None if the plan does not say."""
+        if self.compute_config is None or any("enabled" not in c for c in self.compute_config):
+            return None
+        return any(block["enabled"] is True for block in self.compute_config)
 
 
 class _Change(Part):
@@ -148,9 +156,15 @@ def _cluster(
         raise _Unknown("its region is" if new.name else "its name is")
     mode = next(iter(new.access_config or [{}])).get("authentication_mode")
     tags = _tags(change, new, provider, only_ours=False)
-    after = AskedCluster(new.name, region, tags, str(mode) if mode else None, account)
-    doubt = "Its authentication mode is unknown until apply. Set it in access_config."
-    return before, after, [doubt] if not mode and "create" in change.actions else []
+    after = AskedCluster(
+        new.name, region, tags, str(mode) if mode else None, account, auto_mode=new.auto_mode
+    )
+    doubts = []
+    if not mode and "create" in change.actions:
+        doubts.append("Its authentication mode is unknown until apply. Set it in access_config.")
+    if new.compute_config and new.auto_mode is None:
+        doubts.append("Whether it uses Auto Mode is unknown until apply.")
+    return before, after, doubts
 
 
 def _tags(change: _Change, new: _Values, provider: Provider, *, only_ours: bool) -> dict[str, str]:

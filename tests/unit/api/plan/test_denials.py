@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from eksid.api import InvalidInput
 from eksid.api.offline import validate
 from eksid.api.plan.possible_clusters import possible_clusters
-from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.clusters import AUTO, COMPUTE, Cluster, ClusterId
 from eksid_core.model.selectors import parse_selector
 from tests.support.fleet import write_file
 
@@ -100,21 +100,23 @@ def test_a_role_needs_a_name_tags_and_files(tmp_path, with_file, tags, role, mes
 
 
 TERMS = ["all", "a", "ab", "x=1", "x=2", "y=1", "region:eu-west-1", "region:us-east-1"]
-PATTERNS = [*TERMS, "a*", "name:*", "x=*", "region:eu-*"]
+TERMS += ["compute:auto", "not:compute:auto", "not:ab", "not:x=1", "not:region:eu-west-1"]
+PATTERNS = [*TERMS, "a*", "name:*", "x=*", "region:eu-*", "not:a*", "not:*c", "not:y=*"]
 EVERY_CLUSTER = [
-    Cluster(ClusterId(ONE, region, name), "", None, tags={k: v for k, v in [x, y] if v})
-    for region, name, x, y in product(
+    Cluster(ClusterId(ONE, region, name), "", None).with_traits(dict(traits))
+    for region, name, *traits in product(
         ["eu-west-1", "eu-north-1", "us-east-1", "sa-east-1"],
-        ["a", "ab", "ac", "b"],
-        product("x", ["", "1", "2", "3"]),
-        product("y", ["", "1", "2"]),
+        ["a", "ab", "ac", "b", "c"],
+        product("x", [None, "1", "2", "3"]),
+        product("y", [None, "1", "2"]),
+        product([COMPUTE], [None, AUTO]),
     )
 ]
 
 
 def selectors(terms):
     words = st.lists(st.sampled_from(terms), min_size=1, max_size=4)
-    return words.map(lambda each: parse_selector(each, wildcards=True))
+    return words.map(lambda each: parse_selector(["all", *each], wildcards=True))
 
 
 @settings(max_examples=100, deadline=None)

@@ -17,6 +17,7 @@ from eksid_core.planning.holds.hold import (
     holds_on,
     is_approved,
     is_under,
+    of_retag,
 )
 from eksid_core.planning.mappings import grants_of
 from eksid_core.planning.world import World
@@ -76,7 +77,7 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
     world, cluster = draft.world, draft.world.cluster
     if cluster.accepted_tags is None or not world.settings.hold_retagged_clusters:
         return
-    then = replace(world, cluster=replace(cluster, tags=cluster.accepted_tags))
+    then = replace(world, cluster=cluster.with_traits(cluster.accepted_tags))
 
     @cache
     def had(principal: str) -> list[Grant]:
@@ -87,7 +88,7 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
             return True
         # It was asked for all along, and only the retag has taken its rival away.
         holders = (g for g in draft.records[key].grants if g.in_force and g.arn != grant.arn)
-        ousted = any(not g.basis.items() <= cluster.tags.items() for g in holders)
+        ousted = any(not cluster.has(g.basis) for g in holders)
         return old is not None and (ousted or old.reason.code == "retag-gain")
 
     gained = [
@@ -98,6 +99,5 @@ def by_retag(draft: Draft) -> Iterator[Hold]:
         and not (is_approved(old, world, "gain") or is_under(old, "table"))
         and not (old and old.wanted)  # it was let through, and is on its way
     ]
-    text = "The cluster's tags changed, which would give it this."
-    reason = Reason("retag-gain", text, "Put the tags back, or approve.")
+    reason = Reason("retag-gain", *of_retag("would give it this", cluster))
     yield from holds_on(gained, "gain", reason, hold_id("gain", cluster.id, world.now))

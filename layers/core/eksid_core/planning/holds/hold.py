@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Literal
 
+from eksid_core.model.clusters import COMPUTE, Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.grants import Grant
@@ -83,3 +84,14 @@ def holds_on(
     for key, grant in grants:
         by_id[grant.hold if is_under(grant, kind) else new_id].append((key, grant))
     return (Hold(kind, id, reason, covered) for id, covered in by_id.items())
+
+
+def of_retag(effect: str, cluster: Cluster) -> tuple[str, str]:
+    """Returns the text and the fix of a hold on a retag that has this effect."""
+    before = cluster.traits if cluster.accepted_tags is None else cluster.accepted_tags
+    if cluster.has({COMPUTE: before.get(COMPUTE)}):
+        return f"The cluster's tags changed, which {effect}.", "Put the tags back, or approve."
+    change = f"Auto Mode was turned {'on' if cluster.auto_mode else 'off'}"
+    if cluster.with_traits(before).tags != cluster.tags:
+        change += " and the cluster's tags changed"
+    return f"{change}, which {effect}.", "Undo that, or approve."

@@ -17,6 +17,7 @@ from eksid_core.planning.holds.hold import (
     holds_on,
     is_approved,
     is_under,
+    of_retag,
     unapproved_id,
 )
 from eksid_core.planning.mappings import grants_of
@@ -85,12 +86,11 @@ def by_retag(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
     already = [(key, grant) for key, grant in lost if is_under(grant, "retag")]
     owned = sum(record.claim is not None for record in draft.records.values())
     too_many = len({key for key, _ in lost}) > max(MOST_LOST, MOST_LOST_SHARE * owned)
-    reason = Reason(
-        "retag",
-        f"The cluster's tags changed, which takes away more than {MOST_LOST} resources and more "
-        f"than {MOST_LOST_SHARE:.0%} of eksid's there.",
-        "Put the tags back, or approve.",
+    effect = (
+        f"takes away more than {MOST_LOST} resources and more than {MOST_LOST_SHARE:.0%} of "
+        "eksid's there"
     )
+    reason = Reason("retag", *of_retag(effect, world.cluster))
     if draft.whole and too_many and len(lost) > len(already):
         # A new id, so that approving what was shown earlier does not let more than that go.
         id = hold_id("retag", world.cluster.id, world.now, [grant.id for _, grant in lost])
@@ -102,9 +102,9 @@ def by_retag(draft: Draft, losses: list[Loss]) -> Iterator[Hold]:
 def _is_by_retag(loss: Loss, draft: Draft) -> bool:
     """Whether today's inputs would still give the grant, if the cluster had its earlier tags."""
     world, old, cluster = draft.world, loss.grant, draft.world.cluster
-    if old.basis.items() <= cluster.tags.items():
+    if cluster.has(old.basis):
         return False
-    then = replace(world, cluster=replace(cluster, tags=cluster.tags | old.basis))
+    then = replace(world, cluster=cluster.with_traits({**cluster.traits, **old.basis}))
     with_old_tags = {grant.id for grant in grants_of(old.principal, then) if grant.wanted}
     return old.id in with_old_tags - {g.id for g in draft.asked.get(loss.key, ()) if g.wanted}
 
