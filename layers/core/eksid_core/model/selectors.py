@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from eksid_core.model.clusters import AUTO, UNREADABLE, Cluster
+from eksid_core.model.clusters import AUTO, Cluster
 from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid, did_you_mean, matches
 
@@ -88,7 +88,7 @@ class Selector:
         return " ".join(map(str, self.terms))
 
     def matches(self, cluster: Cluster) -> bool:
-        if cluster.status == UNREADABLE and self.trait_keys:
+        if cluster.never_read and self.trait_keys:
             return False  # it may have what is excluded
         included = self.included
         met = {(term.kind, term.key) for term in included if term.holds(cluster)}

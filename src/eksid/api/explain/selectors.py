@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from eksid_core.kinds.explanation import Link, broken, ok
-from eksid_core.model.clusters import UNREADABLE, Cluster
+from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.near_selectors import near_match
 from eksid_core.model.reasons import Reason
@@ -48,7 +48,7 @@ def written_in(mapping: ResolvedMapping, field: str) -> str:
 
 
 def _misses(selector: Selector, cluster: Cluster) -> str:
-    if cluster.status == UNREADABLE:
+    if cluster.never_read:
         return "eksid has not been able to read it"
     alternatives: dict[tuple[str, str], list[Term]] = defaultdict(list)
     for term in selector.included:

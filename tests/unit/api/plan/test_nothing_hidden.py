@@ -24,9 +24,12 @@ from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.selectors import parse_selector
 
 HOME, MEMBER = "111111111111", "222222222222"
-CLUSTERS = [*product((HOME, MEMBER, "joins later"), ("blue", "green"), ("env=dev", "env=prod"))]
+ACCOUNTS, COMPUTE = (HOME, MEMBER, "joins later"), ("compute:auto", "")
+CLUSTERS = [*product(ACCOUNTS, ("blue", "green"), ("env=dev", "env=prod"), COMPUTE)]
 ROLES, NAMESPACES = ("apps/pay/api", "apps/web/api", "intruder"), ("pay", "payroll", "web")
 SELECTORS = ("env=dev", "env=prod", "env=dev env=prod", "env=*", "blue", "blue env=dev", "all")
+SELECTORS += ("all not:blue", "all not:env=prod", "env=dev not:blue", "all not:b* not:env=dev")
+SELECTORS += ("compute:auto", "all not:compute:auto")
 TIMES = ("2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", None)
 SESSION = {"Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}
 POD = {"namespace": "pay", "serviceAccount": "api", "disableSessionTags": True}
@@ -134,12 +137,15 @@ def fitting(patterns, names):
 
 def reach(file, part):
     accounts, terms = file["accounts"] or [HOME], part["clusters"].split()
-    tags, names = [t for t in terms if "=" in t], [t for t in terms if "=" not in t and t != "all"]
+    excluded = [t.removeprefix("not:") for t in terms if t.startswith("not:")]
+    terms = [t for t in terms if not t.startswith("not:") and t != "all"]
+    tags, names = [t for t in terms if "=" in t], [t for t in terms if not {*"=:"} & {*t}]
     return [
-        (account, name, tag)
-        for account, name, tag in CLUSTERS
+        (account, name, tag, compute)
+        for account, name, tag, compute in CLUSTERS
         if {"all", account} & {*accounts} and fitting(names or "*", [name])
-        if fitting(tags or "*", [tag])
+        if fitting(tags or "*", [tag]) and not fitting(excluded, [name, tag, compute])
+        if compute or "compute:auto" not in terms
     ]
 
 
