@@ -19,6 +19,7 @@ from eksid.api.migrate import live
 from eksid.api.migrate.checks import Credentials, check, check_passable
 from eksid.api.migrate.rows import Found, Note
 from eksid.api.migrate.sources import read_file
+from eksid.api.migrate.tag_groups import TagGroups, check_key
 from eksid.api.migrate.terraform import forgetting
 from eksid.api.migrate.writer import write
 from eksid_core.adapters.aws import Aws, AwsFailure
@@ -71,11 +72,17 @@ def import_live(
     regions: Sequence[str] = (),
     *,
     cluster: str | None = None,
+    by_tag: str | None = None,
     name: str | None = None,
     session: boto3.Session | None = None,
     stack: str = DEFAULT_STACK,
 ) -> Imported:
-    """Imports the access on the clusters of the session's account. It changes nothing."""
+    """Imports the access on the clusters of the session's account. It changes nothing.
+
+    With `by_tag`, access that every cluster with one value of that tag has is selected by the tag.
+    """
+    if by_tag is not None:
+        check_key(by_tag)
     credentials = _credentials(session)
     written = cluster or ""
     own = [Arn.parse(written).region] if written.startswith("arn:") else written.split("/")[-2:-1]
@@ -84,8 +91,8 @@ def import_live(
     if not regions:
         raise Invalid("No AWS region is set. Pass --region.")
     parse_selector([f"region:{region}" for region in regions])
-    found = live.read(credentials.aws, credentials.account, regions, cluster)
-    return _imported(found, credentials, name, stack, session)
+    found, tags = live.read(credentials.aws, credentials.account, regions, cluster, by_tag)
+    return _imported(found, credentials, name, stack, session, tags)
 
 
 def _imported(
@@ -94,6 +101,7 @@ def _imported(
     name: str | None,
     stack: str,
     session: boto3.Session | None,
+    tags: TagGroups | None = None,
 ) -> Imported:
     try:
         check(found, credentials)
@@ -102,7 +110,7 @@ def _imported(
     if credentials and credentials.region and found.rows:
         _check_with_stack(found, stack, session)
     blocks = forgetting(found)
-    text = write(found, name, blocks)
+    text = write(found, name, blocks, tags)
     mappings = read_mappings(text.encode(), "the imported file").mappings
     return Imported(found.source, len(found.rows), found.notes, text, blocks or None, len(mappings))
 

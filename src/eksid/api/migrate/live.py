@@ -7,6 +7,7 @@ from eksid.api.access.live import read_live
 from eksid.api.errors import Failed
 from eksid.api.fleet import FleetReader
 from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
+from eksid.api.migrate.tag_groups import TagGroups, group_by_tag
 from eksid_core.adapters.aws import Aws, AwsFailure, translated
 from eksid_core.adapters.eks import Eks
 from eksid_core.kinds.association.spec import Association
@@ -18,10 +19,15 @@ from eksid_core.model.reasons import Reason
 from eksid_core.planning.resources import Live
 
 
-def read(aws: Aws, account: str, regions: Sequence[str], only: str | None) -> Found:
-    """Returns the entries and associations of the clusters that `only` names, or of all."""
+def read(
+    aws: Aws, account: str, regions: Sequence[str], only: str | None, by_tag: str | None
+) -> tuple[Found, TagGroups | None]:
+    """Returns the entries and associations of the clusters that `only` names, or of all.
+
+    With `by_tag`, it also groups the clusters by that tag, including those that `only` leaves out.
+    """
     found, fleet = Found("live", account), FleetReader()
-    ids: list[ClusterId] = []
+    listed: dict[str, list[ClusterId]] = {}
     for region in dict.fromkeys(regions):
         try:
             names = Eks(aws.client("eks", region)).cluster_names()
@@ -29,15 +35,23 @@ def read(aws: Aws, account: str, regions: Sequence[str], only: str | None) -> Fo
             message = f"No cluster was read. {error}"
             found.say("refused", f"{account}/{region}", Reason("unreadable", message))
             continue
-        ids += (ClusterId(account, region, name) for name in sorted(names))
-    if found.notes and not any(names_cluster(only, id) for id in ids):
+        listed[region] = [ClusterId(account, region, name) for name in sorted(names)]
+    every = [id for ids in listed.values() for id in ids]
+    if found.notes and not any(names_cluster(only, id) for id in every):
         raise Failed(f"{found.notes[0].place}: {found.notes[0].reason}")
-    ids = fleet.choose(only, ids, regions)
+    ids = fleet.choose(only, every, regions)
+    described: dict[ClusterId, Cluster | None] = dict.fromkeys(every)
+
+    def describe(id: ClusterId) -> Cluster | None:
+        described[id] = cluster = Eks(aws.client("eks", id.region)).cluster(id)
+        if cluster is None:
+            del described[id]
+        return cluster
 
     def attempt(id: ClusterId) -> tuple[Cluster, dict[ResourceKey, Live]] | AwsFailure | None:
         try:
             with translated():
-                if cluster := Eks(aws.client("eks", id.region)).cluster(id):
+                if cluster := describe(id):
                     return cluster, read_live(lambda: aws, cluster, fleet.calls(id))
                 return None
         except AwsFailure as error:
@@ -59,7 +73,10 @@ def read(aws: Aws, account: str, regions: Sequence[str], only: str | None) -> Fo
             "For IRSA, import the service accounts."
         )
         found.say("note", account, Reason("not-carried-over", message))
-    return found
+    if by_tag is None:
+        return found, None
+    fleet.map(describe, sorted(set(every) - set(ids)), "Reading the other clusters' tags")
+    return found, group_by_tag(found, by_tag, list(listed), described)
 
 
 def _add_cluster(found: Found, cluster: Cluster, resources: dict[ResourceKey, Live]) -> None:

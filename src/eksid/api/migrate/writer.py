@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from hashlib import sha256
 from typing import Any
 
 from eksid.api.escaping import printable
 from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
+from eksid.api.migrate.tag_groups import TagGroups
 from eksid.api.yaml_text import to_yaml
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.rules import default_username
@@ -17,8 +18,8 @@ from eksid_core.model.asks import Irsa
 from eksid_core.model.policies import AWS_NAME, policy_arn, short_name
 from eksid_core.model.selectors import Term
 
-# Accounts, regions and names. As a selector, it matches every combination of them.
-_Block = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+# Accounts, regions, and names or one tag's values. As a selector, it matches every combination.
+_Block = tuple[tuple[str, ...], tuple[str, ...], tuple[Term, ...]]
 _FIELDS = ("podIdentity", "irsa", "type", "access", "groups", "username")
 
 
@@ -67,11 +68,26 @@ def _filled(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _blocks(clusters: Iterable[SourceCluster]) -> Iterator[_Block]:
+def _single_asks(row: SourceRow) -> Iterator[dict[str, Any]]:
+    """Yields the row's asks one by one, so that what clusters share parts from what they do not."""
+    asks = asks_of(row)
+    if row.is_node:  # its access is valid only beside its type
+        yield asks
+        return
+    for field, value in asks.items():
+        for single in [[item] for item in value] if isinstance(value, list) else [value]:
+            yield {field: single}
+
+
+def _blocks(clusters: Set[SourceCluster], tags: TagGroups | None = None) -> Iterator[_Block]:
     """Yields selectors that together match these clusters, and no namesake of one elsewhere."""
+    if tags:
+        terms, clusters = tags.split(clusters)
+        if terms:
+            yield (tags.account,), tags.regions, terms
     names = defaultdict(list)
-    for cluster in sorted(set(clusters)):
-        names[cluster.account, cluster.region].append(cluster.name)
+    for cluster in sorted(clusters):
+        names[cluster.account, cluster.region].append(Term("name", value=cluster.name))
     regions = defaultdict(list)
     for (account, region), named in names.items():
         regions[account, tuple(named)].append(region)
@@ -82,12 +98,13 @@ def _blocks(clusters: Iterable[SourceCluster]) -> Iterator[_Block]:
         yield tuple(these_accounts), these_regions, these_names
 
 
-def _selector(block: _Block, *, several_accounts: bool) -> str:
-    accounts, regions, names = block
-    terms = [Term("name", value=name) for name in names]
-    terms += [Term("region", value=region) for region in regions if region]
+def _selector(block: _Block, *, several_accounts: bool) -> str | list[str]:
+    accounts, regions, clusters = block
+    terms = [*clusters, *(Term("region", value=region) for region in regions if region)]
     terms += [Term("account", value=account) for account in accounts if several_accounts]
-    return " ".join(map(str, terms))
+    words = list(map(str, terms))
+    # Only a list can hold a tag with a space in it.
+    return text if (text := " ".join(words)).split() == words else words
 
 
 def _whom(row: SourceRow) -> tuple[str, str, str]:
@@ -100,13 +117,16 @@ def _whom(row: SourceRow) -> tuple[str, str, str]:
     return row.name, row.kind, principal
 
 
-def _mappings(rows: Iterable[SourceRow], *, several_accounts: bool) -> Iterator[dict[str, Any]]:
-    clusters = defaultdict(list)
+def _mappings(
+    rows: Iterable[SourceRow], tags: TagGroups | None, *, several_accounts: bool
+) -> Iterator[dict[str, Any]]:
+    clusters = defaultdict(set)
     for row in rows:
-        clusters[*_whom(row), json.dumps(asks_of(row))].append(row.cluster)
+        for part in _single_asks(row) if tags else [asks_of(row)]:
+            clusters[*_whom(row), json.dumps(part)].add(row.cluster)
     folded: dict[tuple[str, str, str, _Block], dict[str, Any]] = defaultdict(dict)
     for (name, kind, principal, asks), where in sorted(clusters.items()):
-        for block in _blocks(where):
+        for block in _blocks(where, tags):
             fields = folded[name, kind, principal, block]
             for field, value in json.loads(asks).items():
                 fields[field] = fields.get(field, []) + value if isinstance(value, list) else value
@@ -125,14 +145,14 @@ def _mappings(rows: Iterable[SourceRow], *, several_accounts: bool) -> Iterator[
         }
 
 
-def write(found: Found, name: str | None, removed: str) -> str:
+def write(found: Found, name: str | None, removed: str, tags: TagGroups | None = None) -> str:
     """Returns the text of the mappings file, with the notes as comments."""
-    provider = [found.oidc_provider] if found.oidc_provider else []
+    provider = {found.oidc_provider} if found.oidc_provider else set()
     accounts = sorted({c.account for c in (*provider, *(row.cluster for row in found.rows))} - {""})
     several = len(accounts) > 1
     body = _filled(
         accounts=accounts,
-        mappings=list(_mappings(found.rows, several_accounts=several)),
+        mappings=list(_mappings(found.rows, tags, several_accounts=several)),
         clusterSettings=[
             {"clusters": _selector(block, several_accounts=several), "oidcProvider": True}
             for block in _blocks(provider)

@@ -31,6 +31,12 @@ def import_(
         list[str] | None,
         typer.Option("--region", metavar="REGION", help="Where --live looks. Repeat it for more."),
     ] = None,
+    by_tag: Annotated[
+        str | None,
+        typer.Option(
+            "--by-tag", metavar="KEY", help="With --live, select clusters by this tag's values."
+        ),
+    ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The mappings file's name.")
     ] = None,
@@ -49,6 +55,8 @@ def import_(
     FILE is the aws-auth ConfigMap, an eksctl ClusterConfig, or the output of `terraform show -json`
     or `kubectl get sa -A -o json`. It changes nothing, and only --check needs the stack.
     """
+    if by_tag is not None and not live:
+        raise Invalid("--by-tag goes with --live, which reads the clusters' tags.")
     if check:
         if live or regions or name or offline or removed:
             raise Invalid("--check takes only FILE and --cluster. Leave out the other options.")
@@ -68,7 +76,7 @@ def import_(
     elif removed:
         raise Invalid("--removed goes with the output of `terraform show -json`, not with --live.")
     else:
-        result = import_live(regions or (), cluster=cluster, name=name, stack=stack)
+        result = import_live(regions or (), cluster=cluster, by_tag=by_tag, name=name, stack=stack)
     end(result, partial(_say_imported, only_removed=removed), json)
 
 
