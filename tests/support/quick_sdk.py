@@ -123,7 +123,10 @@ def skip_the_socket(monkeypatch, server):
 
 
 class _ScopeOnly(auth.SigV4Auth):
-    """The sandbox reads the key, region and service of a signature, and checks nothing else."""
+    """Of a signature in a header, the sandbox reads only the key, region and service.
+
+    Presigned requests, which it checks, have a signer of their own and are really signed.
+    """
 
     def add_auth(self, request):
         if self.credentials is None:

@@ -11,9 +11,8 @@ from botocore.config import Config
 from moto.utilities.utils import get_partition
 
 from eksid.sandbox.aws import DEFAULT_ACCOUNT, FakeAws
+from eksid.sandbox.aws.callers import ADMINISTRATOR
 from eksid.sandbox.stack.organization import ACCESS_ROLE
-
-ADMINISTRATOR = "sandbox"  # both the key's id and its secret
 
 
 class Clients:

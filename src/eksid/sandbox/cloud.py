@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Self, TextIO
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from moto.iam.models import iam_backends
 from moto.utilities.utils import get_partition
 from werkzeug import Response
 
 from eksid.sandbox.aws import DEFAULT_ACCOUNT, FakeAws, serve
-from eksid.sandbox.clients import ADMINISTRATOR, Clients
+from eksid.sandbox.aws.callers import ADMINISTRATOR, in_iam
+from eksid.sandbox.clients import Clients
 from eksid.sandbox.stack.deployment import Deployment, Records
 from eksid.sandbox.stack.logs import Logs
 from eksid.sandbox.stack.queues import messages_in
@@ -124,11 +126,23 @@ class Sandbox:
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
-    def credentials(self, policy_arn: str) -> dict[str, str]:
-        """Returns the variables of a role with just one managed policy of the stack or a spoke."""
-        is_hubs = policy_arn in self.outputs.values()
-        owner = self._deployed() if is_hubs else self._wiring.organization
-        return self.aws.credentials(owner.role_with(policy_arn).arn)
+    def credentials(self, policy_arn: str, role: str | None = None) -> dict[str, str]:
+        """Returns the variables of a role that has a managed policy of the stack or of a spoke.
+
+        `role` is a name with its path, such as ci/payments/deploy, and by default the policy's
+        name. A role that is missing is made in the policy's account, without an event.
+        """
+        owners = (it for it in self._wiring.templates() if policy_arn in it.outputs.values())
+        if (template := next(owners, None)) is None:
+            raise StackError(f"No stack has the policy {policy_arn}.")
+        role, place = role or policy_arn.rpartition("/")[2], template.place
+        arn, (path, _, name) = place.arn("iam", f"role/{role}"), f"/{role}".rpartition("/")
+        with self.aws.lock:
+            iam = iam_backends[place.account][place.partition]
+            if not in_iam(arn):
+                iam.create_role(name, "{}", f"{path}/", None, "", [], "3600")
+            iam.attach_role_policy(policy_arn, name)
+        return self.aws.credentials(arn)
 
     def client(self, service: str, region: str | None = None, account: str = ACCOUNT) -> Any:
         """Returns an administrator's boto3 client. It does not retry, so errors show at once."""

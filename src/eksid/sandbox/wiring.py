@@ -10,13 +10,16 @@ from typing import Any
 from werkzeug import Response
 
 from eksid.sandbox.aws import DEFAULT_ACCOUNT, AwsError, Call, FakeAws, reply
+from eksid.sandbox.aws.callers import in_iam
+from eksid.sandbox.aws.signatures import invalid_token
 from eksid.sandbox.stack import api, topics
 from eksid.sandbox.stack.deployment import Deployment, Records
 from eksid.sandbox.stack.functions import Function
 from eksid.sandbox.stack.organization import Organization, default_bus
 from eksid.sandbox.stack.permissions import needs_of, refusal
-from eksid.sandbox.stack.policies import Need
+from eksid.sandbox.stack.policies import Need, Role, holder_of
 from eksid.sandbox.stack.role_stacks import RoleStacks
+from eksid.sandbox.stack.template import Template
 
 
 class Wiring:
@@ -52,6 +55,11 @@ class Wiring:
             counted, self._calls = self._calls, Counter()
         return counted
 
+    def templates(self) -> list[Template]:
+        """Returns what is deployed: the stack, then its spokes."""
+        hub = [self.deployment.template] if self.deployment else []
+        return [*hub, *self.organization.spokes.values()]
+
     def fire_schedules(self) -> None:
         if deployment := self.deployment:
             deployment.rules.fire_schedules(time.monotonic())
@@ -59,7 +67,7 @@ class Wiring:
     def _authorise(self, call: Call, proceed: Callable[[], Response]) -> Response:
         self.organization.check_session(call)
         own = self.deployment.roles.get(call.caller) if self.deployment else None
-        if role := own or self.organization.roles.get(call.caller):
+        if role := own or self.organization.roles.get(call.caller) or self._holder(call):
             with self._lock:
                 self._calls[call.action] += 1
             with self._aws.lock:
@@ -70,6 +78,14 @@ class Wiring:
         if call.action == "sts:AssumeRole":
             self.organization.check_trust(call)
         return proceed()
+
+    def _holder(self, call: Call) -> Role | None:
+        """Returns the caller's rights if it has managed policies of the stack or of a spoke."""
+        if self._aws.caller_is_deleted(call):
+            raise invalid_token()
+        with self._aws.lock:
+            attached = list(found.managed_policies) if (found := in_iam(call.caller)) else []
+        return holder_of(call.caller, attached, self.templates(), self._records.audit)
 
     def _answer_for_stack(self, call: Call, proceed: Callable[[], Response]) -> Response:
         if call.action == "cloudformation:DescribeStacks":

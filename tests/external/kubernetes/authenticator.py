@@ -25,7 +25,7 @@ def opened(token):
 
 
 def is_signed_for(token, cluster):
-    """Signature Version 4, worked out without botocore, since the sandbox checks no signatures."""
+    """Signature Version 4, worked out without botocore."""
     url, query = opened(token)
     signature, scope = query.pop("X-Amz-Signature"), query["X-Amz-Credential"].partition("/")[2]
     request = (

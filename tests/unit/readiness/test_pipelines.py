@@ -5,7 +5,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 import boto3
 import pytest
-import urllib3
 from botocore.exceptions import ClientError
 
 from eksid.api.connection import connect
@@ -129,24 +128,6 @@ def test_a_member_reaches_only_the_alias_that_wants_proof(pay):
     for proof in (None, PAY, {}, signed_by(outputs["ReadyCallerRoleArn"]), signed_by(outsider)):
         answer = invoke(caller, f"{hub}:members", {"Request": request, "Proof": proof})
         assert (answer["outcome"], answer["readiness"]) == ("failed", None)
-
-
-def test_the_hub_sends_sts_just_the_request_that_the_spoke_signed(pay, monkeypatch):
-    """The sandbox checks no signature, and STS would refuse one over any other request."""
-    sent, signed, request = [], [], urllib3.request
-    monkeypatch.setattr(urllib3, "request", lambda *a, **k: sent.append(k) or request(*a, **k))
-
-    def watch(call, proceed):
-        if call.action == "lambda:Invoke" and call.params["FunctionName"].endswith(":members"):
-            signed.append(json.loads(call.params["Payload"])["Proof"])
-        return proceed()
-
-    pay.sandbox.aws.middleware.insert(0, watch)
-    spoke = pay.sandbox.client("lambda", account=PAY)
-    reply = spoke.invoke(FunctionName="eksid-ready", Payload='{"Role": "role/api"}')
-    assert json.load(reply["Payload"]) == {"outcome": "ready", "reason": "Ready: 1 grant."}
-    hub = {"x-eksid-hub": pay.sandbox.outputs["ReadyFunctionArn"]}
-    assert [(each["fields"], each["headers"]) for each in sent] == [(signed[0], hub)]
 
 
 def test_the_hubs_pipeline_sees_members_and_is_told_of_an_older_spoke(pay, monkeypatch):

@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from moto.core.request import Request
 from werkzeug import Response
 
-from eksid.sandbox.aws import dynamodb, events, moto_services, sqs, trails, wire
+from eksid.sandbox.aws import dynamodb, events, moto_services, signatures, sqs, trails, wire
 from eksid.sandbox.aws.call import AwsError, Call, Json
 from eksid.sandbox.aws.callers import Callers
 from eksid.sandbox.aws.clock import Clock
@@ -69,7 +69,13 @@ class FakeAws:
 
     def credentials(self, role_arn: str, session: str = "sandbox") -> dict[str, str]:
         """Returns the environment variables of a session of the role, which need not exist."""
-        return self._callers.credentials(role_arn, session)
+        with self.lock:
+            return self._callers.credentials(role_arn, session)
+
+    def caller_is_deleted(self, call: Call) -> bool:
+        """Returns whether the role or user that the call's keys were made for has been deleted."""
+        with self.lock:
+            return self._callers.is_deleted(call)
 
     def entry_works(self, account: str, region: str, cluster: str, principal_arn: str) -> bool:
         """Returns whether the access entry exists, and the principal it was made for too."""
@@ -119,6 +125,9 @@ class FakeAws:
 
     def _answer(self, call: Call, request: Request) -> Response:
         request.environ["HTTP_X_MOTO_ACCOUNT_ID"] = call.account
+        if call.service == "sts" and signatures.is_presigned(request):
+            with self.lock:
+                signatures.check(call, request, self._callers.keys_of(call))
         if self.latency_ms and call.service in ("eks", "iam"):
             time.sleep(self.latency_ms / 1000)
         reached_service = False
@@ -172,6 +181,8 @@ class FakeAws:
                     response = self._eks.handle(call)
                 else:
                     response = self._iam.handle(call, request)
+                    if call.operation == "CreateAccessKey":
+                        self._callers.learn_user_keys(call)
             except AwsError as error:
                 response = wire.error_reply(request, error)
             if events.is_recorded(call):

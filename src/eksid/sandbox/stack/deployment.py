@@ -9,7 +9,7 @@ from eksid.sandbox.stack.functions import Function, FunctionError
 from eksid.sandbox.stack.invocations import Invocations
 from eksid.sandbox.stack.logs import Logs
 from eksid.sandbox.stack.patterns import check_patterns
-from eksid.sandbox.stack.policies import Audit, Role, holder_of, roles_of
+from eksid.sandbox.stack.policies import Audit, Role, roles_of
 from eksid.sandbox.stack.queues import QueuePoller
 from eksid.sandbox.stack.rules import Rules
 from eksid.sandbox.stack.runner import Source
@@ -42,7 +42,6 @@ class Deployment:
         self.invocations: Invocations = previous.invocations if previous else Invocations(aws)
         self._positions: dict[str, Position] = previous._positions if previous else {}
         self._aws = aws
-        self._audit = records.audit
         self.roles = roles_of(template, records.audit)
         self.functions = {
             each.logical_id: Function(
@@ -73,10 +72,6 @@ class Deployment:
     def function(self, name: str) -> Function | None:
         """Returns the function with that name or ARN, or None."""
         return next((it for it in self.functions.values() if name in (it.name, it.arn)), None)
-
-    def role_with(self, policy_arn: str) -> Role:
-        role = holder_of(policy_arn, self.template, self._audit)
-        return self.roles.setdefault(role.arn, role)
 
     def dead_letter_queues(self) -> list[Resource]:
         queues = self.template.of_type(QUEUE)

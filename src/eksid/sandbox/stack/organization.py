@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from moto.iam.models import iam_backends
 from werkzeug import Response
 
 from eksid.sandbox.aws import AwsError, Call, FakeAws, reply
+from eksid.sandbox.aws.callers import in_iam
 from eksid.sandbox.stack import resources
 from eksid.sandbox.stack.deployment import Records
 from eksid.sandbox.stack.functions import Function
 from eksid.sandbox.stack.patterns import check_patterns, matches
-from eksid.sandbox.stack.policies import Need, Role, admits, holder_of, roles_of
+from eksid.sandbox.stack.policies import Need, Role, admits, roles_of
 from eksid.sandbox.stack.queues import send
 from eksid.sandbox.stack.template import INLINE_FUNCTION, ROLE, RULE, Place, StackError, Template
 
@@ -45,12 +45,12 @@ class Organization:
             roles = template.of_type(ROLE) if template else []
             own = {role.arn for role in previous.of_type(ROLE)} if previous else set()
             for role in roles:
-                if role.arn not in own and _find_role(role.arn):
+                if role.arn not in own and in_iam(role.arn):
                     raise StackError(f"The role {role.name} already exists in {account}.")
             resources.converge(previous, template)
             _register_rules(previous, template)
             for role in roles:
-                if stored := _find_role(role.arn):
+                if stored := in_iam(role.arn):
                     trust = role.properties["AssumeRolePolicyDocument"]
                     stored.assume_role_policy_document = json.dumps(trust)
             for function in previous.of_type(INLINE_FUNCTION) if previous else ():
@@ -65,18 +65,6 @@ class Organization:
                     )
             else:
                 del self.spokes[account, region]
-
-    def role_with(self, policy_arn: str) -> Role:
-        """Returns a role in a spoke's account that has one of the spoke's policies."""
-        for spoke in self.spokes.values():
-            if policy_arn in spoke.outputs.values():
-                role = holder_of(policy_arn, spoke, self._records.audit)
-                with self._aws.lock:
-                    if not _find_role(role.arn):
-                        backend = iam_backends[spoke.place.account][spoke.place.partition]
-                        backend.create_role(role.name, "{}", "/", None, "", [], "3600")
-                return self.roles.setdefault(role.arn, role)
-        raise StackError(f"No stack has the policy {policy_arn}.")
 
     def forward(self, event: dict[str, Any], hub: Template) -> int:
         """Returns how many copies of an event reach the hub. Refused ones become dead letters.
@@ -120,7 +108,7 @@ class Organization:
 
     def check_session(self, call: Call) -> None:
         with self._aws.lock:
-            if call.caller in self.roles and not _find_role(call.caller):
+            if call.caller in self.roles and not in_iam(call.caller):
                 code = "AccessDeniedException" if call.service == "eks" else "AccessDenied"
                 raise AwsError(code, f"The role {call.caller} has been deleted.", 403)
 
@@ -132,7 +120,7 @@ class Organization:
         if arn.endswith(f":role/{ACCESS_ROLE}") and call.account == self._management_account:
             return
         with self._aws.lock:
-            role = _find_role(arn)
+            role = in_iam(arn)
             trust = json.loads(role.assume_role_policy_document).get("Statement") if role else []
         if not admits(trust, call.caller, Need(call.action, arn, self._context(call.caller))):
             message = f"User: {call.caller} is not authorized to perform: {call.action}"
@@ -174,12 +162,6 @@ class Organization:
 def default_bus(place: Place) -> str:
     """Returns the ARN of the default event bus in a stack's account and region."""
     return place.arn("events", "event-bus/default")
-
-
-def _find_role(arn: str) -> Any:
-    _, partition, _, _, account, _ = arn.split(":", 5)
-    roles = iam_backends[account][partition].roles.values()
-    return next((role for role in roles if role.arn == arn), None)
 
 
 def _events(place: Place) -> Any:

@@ -1,14 +1,14 @@
 """Evaluates the templates' policies. What it cannot judge raises `StackError`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
 from functools import cache, lru_cache
 from typing import Any
 
 from eksid.sandbox.aws.call import listed
-from eksid.sandbox.stack.template import ROLE, Resource, StackError, Template, text
+from eksid.sandbox.stack.template import MANAGED_POLICY, ROLE, Resource, StackError, Template, text
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Role:
         policies = list(resource.properties.get("Policies", []))
         policies += [
             policy.properties
-            for policy in template.of_type("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy")
+            for policy in template.of_type("AWS::IAM::Policy", MANAGED_POLICY)
             if self.name in policy.properties.get("Roles", [])
             or policy.arn in resource.properties.get("ManagedPolicyArns", [])
         ]
@@ -82,12 +82,23 @@ def roles_of(template: Template, audit: Audit, prefix: str = "") -> dict[str, Ro
     return {role.arn: Role(role, template, audit, prefix) for role in template.of_type(ROLE)}
 
 
-def holder_of(policy_arn: str, template: Template, audit: Audit) -> Role:
-    """Returns a role that has one of the template's managed policies, and is named after it."""
-    name = policy_arn.rpartition("/")[2]
-    arn = template.place.arn("iam", f"role/{name}")
-    resource = Resource(name, ROLE, name, arn, {"ManagedPolicyArns": [policy_arn]}, False)
-    return Role(resource, template, audit)
+def holder_of(
+    arn: str, attached: Collection[str], templates: list[Template], audit: Audit
+) -> Role | None:
+    """Returns the rights of a principal that has some of the templates' managed policies, or None.
+
+    In the audit it is named after those policies.
+    """
+    policies = [
+        it for each in templates for it in each.of_type(MANAGED_POLICY) if it.arn in attached
+    ]
+    if not policies:
+        return None
+    name = "+".join(each.name for each in policies)
+    resource = Resource(
+        name, ROLE, name, arn, {"Policies": [it.properties for it in policies]}, False
+    )
+    return Role(resource, templates[0], audit)
 
 
 def admits(statements: Any, caller: str, need: Need) -> bool:

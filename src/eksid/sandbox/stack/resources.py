@@ -11,11 +11,12 @@ from copy import deepcopy
 from moto.dynamodb.models import dynamodb_backends
 from moto.dynamodb.models.table import Table
 from moto.iam.exceptions import NotFoundException
-from moto.iam.models import iam_backends
+from moto.iam.models import ManagedPolicy, iam_backends
 from moto.sqs.models import sqs_backends
 
 from eksid.sandbox.aws.iam.tags import merged
 from eksid.sandbox.stack.template import (
+    MANAGED_POLICY,
     QUEUE,
     ROLE,
     STREAM_LABEL,
@@ -108,6 +109,20 @@ def _delete_role(resource: Resource, place: Place) -> None:
         iam_backends[place.account][place.partition].delete_role(resource.name)
 
 
+def _create_policy(resource: Resource, place: Place) -> None:
+    iam_backends[place.account][place.partition].managed_policies[resource.arn] = ManagedPolicy(
+        resource.name,
+        place.account,
+        place.region,
+        document=json.dumps(resource.properties["PolicyDocument"]),
+        path=resource.properties.get("Path", "/"),
+    )
+
+
+def _delete_policy(resource: Resource, place: Place) -> None:
+    iam_backends[place.account][place.partition].managed_policies.pop(resource.arn, None)
+
+
 # Imported on use: each of moto's services takes a while to load.
 def _create_bucket(resource: Resource, place: Place) -> None:
     from moto.s3.models import s3_backends
@@ -138,6 +153,7 @@ def _delete_topic(resource: Resource, place: Place) -> None:
 
 
 _CREATE: dict[str, Callable[[Resource, Place], object]] = {
+    MANAGED_POLICY: _create_policy,
     QUEUE: _create_queue,
     ROLE: _create_role,
     TABLE: _create_table,
@@ -147,6 +163,7 @@ _CREATE: dict[str, Callable[[Resource, Place], object]] = {
 }
 _UPDATE: dict[str, Callable[[Resource, Place], object]] = {ROLE: _update_role, TABLE: _update_table}
 _DELETE: dict[str, Callable[[Resource, Place], object]] = {
+    MANAGED_POLICY: _delete_policy,
     QUEUE: lambda it, at: sqs_backends[at.account][at.region].queues.pop(it.name, None),
     ROLE: _delete_role,
     TABLE: lambda it, at: dynamodb_backends[at.account][at.region].tables.pop(it.name, None),

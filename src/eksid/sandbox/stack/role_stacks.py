@@ -16,9 +16,16 @@ from botocore.exceptions import BotoCoreError, ClientError
 from eksid.sandbox.aws import AwsError, Call
 from eksid.sandbox.aws.call import Json
 from eksid.sandbox.aws.moto_services import not_implemented
-from eksid.sandbox.stack.template import ROLE, Place, Template, parse, resolve_source, stack_id
+from eksid.sandbox.stack.template import (
+    MANAGED_POLICY,
+    ROLE,
+    Place,
+    Template,
+    parse,
+    resolve_source,
+    stack_id,
+)
 
-_POLICY = "AWS::IAM::ManagedPolicy"
 _Key = tuple[str, str, str]  # account, region and name
 
 
@@ -83,7 +90,11 @@ def _read(call: Call) -> Template:
     given = {p["ParameterKey"]: p.get("ParameterValue") for p in call.params.get("Parameters", ())}
     try:
         source = parse(call.params["TemplateBody"])
-        if others := {each["Type"] for each in source["Resources"].values()} - {ROLE, _POLICY}:
+        types = {each["Type"] for each in source["Resources"].values()}
+        if others := types - {
+            ROLE,
+            MANAGED_POLICY,
+        }:
             raise ValueError(f"it has {', '.join(sorted(others))}")
         return resolve_source(source, Path(), place, given)
     except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
@@ -104,9 +115,9 @@ def _converge(iam: Any, old: Template | None, new: Template | None) -> None:
             iam.delete_role_policy(RoleName=name, PolicyName=policy["PolicyName"])
         if name not in after:
             iam.delete_role(RoleName=name)
-    for managed in old.of_type(_POLICY) if old else ():
+    for managed in old.of_type(MANAGED_POLICY) if old else ():
         iam.delete_policy(PolicyArn=managed.arn)
-    for managed in new.of_type(_POLICY) if new else ():
+    for managed in new.of_type(MANAGED_POLICY) if new else ():
         iam.create_policy(
             PolicyName=managed.name,
             Path=managed.properties.get("Path", "/"),

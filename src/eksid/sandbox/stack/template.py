@@ -63,6 +63,7 @@ class Template:
 
 FUNCTION = "AWS::Serverless::Function"
 INLINE_FUNCTION = "AWS::Lambda::Function"
+MANAGED_POLICY = "AWS::IAM::ManagedPolicy"
 QUEUE = "AWS::SQS::Queue"
 ROLE = "AWS::IAM::Role"
 RULE = "AWS::Events::Rule"

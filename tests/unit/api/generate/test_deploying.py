@@ -99,7 +99,8 @@ def test_the_aws_command_deploys_updates_and_deletes_a_printed_role(fleet):
     assert fleet.run("plan").code == 0
     assert deploy_for("env=dev") == ({}, granted)
     assert cloudformation("delete-stack") == ({}, {})
-    assert fleet.iam.list_policies(Scope="Local")["Policies"] == []
+    left = {each["Arn"] for each in fleet.iam.list_policies(Scope="Local")["Policies"]}
+    assert left <= set(fleet.sandbox.outputs.values())
 
 
 @pytest.mark.parametrize("template", ["Resources: {Q: {Type: 'AWS::SQS::Queue'}}", "[", "no"])
