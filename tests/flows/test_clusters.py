@@ -96,8 +96,8 @@ def test_the_agent_is_installed_where_needed_reinstalled_and_never_removed(fleet
     fleet.eks().delete_addon(clusterName="prod", addonName="eks-pod-identity-agent")
     fleet.settle()
     fleet.store()
-    assert fleet.eks().list_addons(clusterName="prod")["addons"] == ["eks-pod-identity-agent"]
-    assert fleet.eks().list_addons(clusterName="auto")["addons"] == []
+    for name in ("prod", "auto"):  # other nodes can join an Auto Mode cluster
+        assert fleet.eks().list_addons(clusterName=name)["addons"] == ["eks-pod-identity-agent"]
 
 
 def test_retagging_a_cluster_grants_and_revokes(fleet):

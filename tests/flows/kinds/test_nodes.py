@@ -141,12 +141,15 @@ def test_a_node_policy_is_found_by_its_role(fleet, where):
     (row,) = fleet.run("status", "--principal", "workers", "--json").json["grants"]
     assert (row["kind"], row["principal"]) == ("node-policy", arn("workers"))
     ran = fleet.run("explain", "workers", "--json")
-    assert [(a["kind"], a["state"]) for a in ran.json["answers"]] == [("node-policy", "active")]
+    assert [(a["kind"], a["state"]) for a in ran.json["answers"]] == [
+        ("node-policy", "active"),
+        ("access entry", "unmanaged"),  # the node group's own
+    ]
     (step,) = fleet.run("plan", fleet.file(), "--json").json["changes"]
     assert step["text"].endswith("on role/workers, unless another cluster needs it")
 
     fleet.sandbox.update_stack({"AttachablePolicies": arn("other/*", "policy")})
-    (answer,) = fleet.run("explain", "workers", "--json").json["answers"]
+    answer, _ = fleet.run("explain", "workers", "--json").json["answers"]
     assert "outside the stack's AttachablePolicies" in answer["reason"]
 
 

@@ -56,13 +56,14 @@ def set_trust(fleet, *listed, **tags):
     fleet.settle()
 
 
-def agreed(fleet, kind, state, words=""):
+def agreed(fleet, kind, state, words="", unmanaged=0):
     """Checks that status, wait and explain agree, and returns the row's reason."""
     row, code = fleet.row(kind=kind), 3 if state == "blocked" else 0
     assert (row["state"], words in row["reason"]) == (state, True), row
     assert fleet.run("wait", "--role", "api").code == code
     explained = fleet.run("explain", "api", "--json")
-    (answer,) = explained.json["answers"]
+    answer, *others = explained.json["answers"]
+    assert [other["state"] for other in others] == ["unmanaged"] * unmanaged
     assert (explained.code, answer["state"]) == (code, state), answer
     assert any(words in link["text"] for link in answer["links"])
     return row["reason"]
@@ -102,7 +103,7 @@ def test_someone_elses_association_is_judged_too(fleet):
         clusterName="prod", namespace="pay", serviceAccount="api", roleArn=arn("api")
     )
     set_trust(fleet, when(NAMESPACE, "bi"), pod_identity="pay/api")
-    agreed(fleet, "pod-identity", "blocked", "here it is pay")
+    agreed(fleet, "pod-identity", "blocked", "here it is pay", unmanaged=1)
     set_trust(fleet, when("aws:SourceVpc", "vpc-1"))
     agreed(fleet, "pod-identity", "external", "cannot tell")
 

@@ -496,7 +496,10 @@ def test_what_a_changed_request_gave_is_overdue_until_it_is_replaced(fleet, minu
         ask = {"namespace": "pay", "serviceAccount": "api", "targetRoleArn": arn(target)}
         fleet.apply(mappings=[mapping("api", podIdentity=[ask])])
 
-    fleet.role("api")
+    actions = ["sts:AssumeRole", "sts:TagSession"]
+    statement = {"Effect": "Allow", "Principal": {"AWS": fleet.role("api")}, "Action": actions}
+    for target in ("writer", "reader"):
+        fleet.role(target, json.dumps({"Version": "2012-10-17", "Statement": [statement]}))
     apply("writer")
     with fleet.failing("eks:UpdatePodIdentityAssociation"):
         apply("reader")

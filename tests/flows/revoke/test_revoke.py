@@ -13,7 +13,7 @@ from eksid_core.model.revocations import parse_target
 from eksid_core.planning.trust.statements import irsa_statement
 from tests.flows.organization.support import PAY, WEB, Organization
 from tests.flows.revoke.support import break_files, left, published, revoke
-from tests.support.fleet import mapping
+from tests.support.fleet import ACCOUNT, mapping
 from tests.support.waiting import while_waiting
 
 
@@ -210,10 +210,10 @@ def test_each_command_names_its_cluster_and_they_come_in_the_order_to_run_them(p
     prod.settle()
     out = prod.run("revoke", "api", "--reason", "Leaked", "--yes").out
     sessions, *rest = [line.split()[1:] for line in out.splitlines() if line.split()[:1] == ["$"]]
-    old, new = (prod.describe(name)["arn"] for name in ("old", "prod"))
+    old = prod.describe("old")["arn"]
     assert sessions[:3] == ["aws", "iam", "put-role-policy"]
-    assert [(words[1], words[2], words[5]) for words in rest] == [
-        ("--context", old, "edit"),
-        ("--context", old, "delete"),
-        ("--context", new, "delete"),
+    edit, *restarts = rest
+    assert (edit[1], edit[2], edit[5]) == ("--context", old, "edit")
+    assert [(words[1:3], words[words.index("--cluster") + 1]) for words in restarts] == [
+        (["pods", "--restart"], f"{ACCOUNT}/us-east-1/{name}") for name in ("old", "prod")
     ]
