@@ -4,18 +4,20 @@ version: 1
 name: guardrails
 
 guardrails:
-  - name: payments
-    roles: ["apps/payments/*"]
+  # For a role under /apps/payments/, {team} is payments.
+  - name: teams
+    description: Each team gives its roles to its own pods.
+    roles: ["apps/{team}/*"]
     clusters: env=prod env=staging
-    namespaces: [payments, "payments-*"]
+    namespaces: ["{team}", "{team}-*"]
     podIdentity: true
     access: [view]
 
-  # Outside production the team may also deploy, and look around the cluster.
-  - name: payments-staging
-    roles: ["apps/payments/*"]
+  - name: teams-staging
+    description: Outside production a team may also deploy, and look around the cluster.
+    roles: ["apps/{team}/*"]
     clusters: env=staging
-    namespaces: [payments, "payments-*"]
+    namespaces: ["{team}", "{team}-*"]
     access: [edit]
     clusterAccess: [view]
-    groups: [payments-deployer]
+    groups: ["{team}-deployer"]

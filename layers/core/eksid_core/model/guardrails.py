@@ -1,14 +1,17 @@
 """Defines guardrails, which say what tags may ask for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import Self
 
+from eksid_core.model import text
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.policies import short_name
 from eksid_core.model.selectors import Selector
-from eksid_core.model.text import matches_any, show_duration
+from eksid_core.model.teams import filled, separators, team_in, team_namespace, with_team
+from eksid_core.model.text import Invalid, matches_any, show_duration
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,67 @@ class Guardrail:
     description: str = ""
 
     def covers(self, path_and_name: str) -> bool:
-        return matches_any(self.roles, path_and_name)
+        return self.for_role(path_and_name) is not None
+
+    def for_role(self, path_and_name: str) -> Self | None:
+        """Returns the guardrail with the role's team filled in, or None if it is not for the role.
+
+        Ask for objections only of what this returns.
+        """
+        if not with_team(self.roles):
+            return self if matches_any(self.roles, path_and_name) else None
+        team = self.team_of(path_and_name)
+        return None if team is None else self.for_team(team)
+
+    def team_of(self, path_and_name: str) -> str | None:
+        """Returns what `{team}` stands for in a role's path, even if that cannot be a team."""
+        found = (team_in(pattern, path_and_name) for pattern in with_team(self.roles))
+        return next((team for team in found if team is not None), None)
+
+    def for_team(self, team: str) -> Self | None:
+        """Returns the guardrail with `{team}` filled in, or None if that cannot be a team."""
+        if self.objection_to_team(team):
+            return None
+        return replace(
+            self,
+            roles=filled(self.roles, team),
+            namespaces=filled(self.namespaces, team),
+            groups=filled(self.groups, team),
+            requesters=filled(self.requesters, team),
+        )
+
+    def objection_to_team(self, team: str) -> str:
+        """Returns why this segment of a path cannot be a team, or "" if it can."""
+        try:
+            # A path may hold *, which must never reach a pattern.
+            text.namespace(team)
+        except Invalid:
+            return "a team's name has up to 63 lower-case letters, digits and inner hyphens."
+        for character, pattern in self.separators.items():
+            if character in team:
+                return f"its name holds {character!r}, so {pattern} could overlap another team's."
+        try:
+            for pattern in filled(with_team(self.namespaces), team):
+                team_namespace(pattern)
+            for pattern in filled(with_team(self.groups), team):
+                text.group(pattern)
+        except Invalid as error:
+            return str(error)
+        return ""
+
+    @property
+    def separators(self) -> dict[str, str]:
+        """The characters that its patterns bar from a team's name, each with such a pattern."""
+        found = separators((*self.namespaces, *self.groups, *self.requesters))
+        return {stop: pattern for stop, pattern in found.items() if stop == "-" or stop.isalnum()}
+
+    def admits_no_more_teams_than(self, other: Self) -> bool:
+        """Whether it is certain that this refuses every team's name that the other does."""
+        return (
+            other.separators.keys() <= self.separators.keys()
+            and {*with_team(other.namespaces)} <= {*self.namespaces}
+            and {*with_team(other.groups)} <= {*self.groups}
+        )
 
     def objection_to_caller(self, caller: str, account: str) -> tuple[str, str] | None:
         """Returns the same as `objection`, for a request by the role or user with this ARN.

@@ -218,12 +218,16 @@ class AppliedFiles:
         return [(file.name, guardrail) for file in self.files for guardrail in file.guardrails]
 
     def guardrails_covering(self, role: str) -> list[tuple[str, Guardrail]]:
-        """Returns the guardrails for a role's path and name.
+        """Returns the guardrails for a role's path and name, with its team filled in.
 
         Every cluster asks the same, so the answer is kept.
         """
         if role not in self._covering:
-            self._covering[role] = [each for each in self.guardrails if each[1].covers(role)]
+            self._covering[role] = [
+                (file, bound)
+                for file, guardrail in self.guardrails
+                if (bound := guardrail.for_role(role))
+            ]
         return self._covering[role]
 
     @cached_property

@@ -13,7 +13,7 @@ from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import Selector
 from eksid_core.model.text import show_time
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.near_guardrails import near_guardrail_fix
+from eksid_core.planning.near_guardrails import near_guardrail_fix, team_refusal
 from eksid_core.planning.revocations import unless_withdrawn
 from eksid_core.planning.world import World
 
@@ -85,13 +85,14 @@ def _within_guardrails(grant: Grant, world: World) -> Grant:
     if allowing:
         return max(allowing, key=lambda allowed: allowed.edit_trust)
     near = near_guardrail_fix(grant, world)
+    refusal = team_refusal(role, world.applied)
     if not objections:
-        text = f"No guardrail covers role {role}."
+        text = f"No guardrail covers role {role}. {refusal}".strip()
         fix = near or "An administrator can add one to a mappings file and apply it."
         return grant.refused("denied", Reason("no-guardrail", text, fix))
     objections.sort()
     allowed = "; ".join(f'"{name}" allows {allows}' for _, name, _, allows in objections[:3])
-    text = f"No guardrail allows {objections[0][2]} for this role ({allowed})."
+    text = f"No guardrail allows {objections[0][2]} for this role ({allowed}). {refusal}".strip()
     return grant.refused("denied", Reason("outside-guardrail", text, near))
 
 

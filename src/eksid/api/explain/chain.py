@@ -150,6 +150,8 @@ def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping, world: World) ->
 
 def _new_guardrail(grant: Grant, mapping: ResolvedMapping, world: World) -> str:
     role, account = Arn.parse(grant.arn).path_and_name, world.applied.account
+    if re.search(r"\*|\{\w*\}", role):
+        return "A guardrail would read this path as a pattern. Create the role under a plain one."
     # Each ask gets a name of its own, since a file refuses two guardrails of one name.
     stem = re.sub(r"[^a-z0-9]+", "-", role.rpartition("/")[2].lower()).strip("-")[:40] or "role"
     allows = {"roles": [role], "clusters": str(mapping.selector), **_allowance(grant.ask)}

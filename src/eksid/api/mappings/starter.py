@@ -15,11 +15,14 @@ name: platform
 #   eksid/pod-identity  example/api
 #
 # and the service account example/api gets it on every cluster tagged env=dev.
+# {team} is that segment of the path, so whoever may create roles under
+# /apps/NAME/ gets the namespace NAME. Limit each team to its own path in IAM.
 guardrails:
-  - name: example-team
-    roles: ["apps/example/*"]  # path and name, case-sensitive
+  - name: teams
+    description: Each team serves itself in its own namespace, outside production.
+    roles: ["apps/{team}/*"]  # path and name, case-sensitive
     clusters: env=dev
-    namespaces: [example]
+    namespaces: ["{team}"]
     podIdentity: true
     access: [view]  # allows eksid/access = view@example
 

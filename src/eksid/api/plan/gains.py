@@ -18,6 +18,7 @@ from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import ClusterSetting, MappingsFile
 from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.selectors import Aspect, by_aspect
+from eksid_core.model.teams import filled
 from eksid_core.model.text import duration, matches_any, overlap
 
 
@@ -107,6 +108,10 @@ def _adds(part: _Part, earlier: Iterable[_Part]) -> bool:
         return False
     return not any(
         _reaches_less(part, old)
+        # Dropping {team}-* lets in the teams that it kept out, such as pay-ments.
+        and (
+            not isinstance(old.model, Guardrail) or part.model.admits_no_more_teams_than(old.model)
+        )
         and all(
             _is_within(field, part.values.get(field) or None, old.values.get(field) or None)
             for field in {*part.values, *old.values} - {"accounts", "clusters", "foreignAccess"}
@@ -174,7 +179,9 @@ def _subset(new: Any, old: Any) -> bool:
 
 def _fits(new: Collection[str] | None, old: Collection[str] | None) -> bool:
     """Whether the new patterns match nothing that the old ones did not."""
-    return all(matches_any(old or (), pattern) for pattern in new or ())
+    # {team} becomes a character that no pattern holds, so that only * or {team} can match it.
+    wider = filled(old or (), "\0")
+    return all(matches_any(wider, pattern) for pattern in filled(new or (), "\0"))
 
 
 _WITHIN: dict[str, Callable[[Any, Any], bool]] = {

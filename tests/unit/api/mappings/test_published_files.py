@@ -55,5 +55,5 @@ def test_the_starter_grants_nothing_and_allows_little():
     file = read_mappings(STARTER.encode(), "starter")
     (guardrail,) = file.guardrails
     assert file.mappings == file.cluster_settings == ()
-    assert (guardrail.roles, guardrail.namespaces) == (("apps/example/*",), ("example",))
+    assert (guardrail.roles, guardrail.namespaces) == (("apps/{team}/*",), ("{team}",))
     assert (str(guardrail.selector), guardrail.cluster_access) == ("env=dev", ())

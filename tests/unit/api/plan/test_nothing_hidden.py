@@ -276,6 +276,59 @@ def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section
     }
 
 
+TEAM_RULES = [
+    {"roles": [roles], "namespaces": namespaces.split(), "requesters": requesters.split()}
+    for roles, namespaces, requesters in product(
+        ("apps/{team}/*", "apps/{team}/api", "apps/pay/*", "*/*m*", "*m*"),
+        ("{team}", "{team} {team}-*", "{team} {team}-pr-*", "dev-{team}", "pay", "*m*", "*"),
+        ("", "role/ci/{team}/*", "role/ci/{team}/* role/ci/{team}-*", "role/ci/*"),
+    )
+    if "{team}" in roles or "{team}" not in namespaces + requesters
+]
+
+
+def test_a_change_of_what_any_team_may_ask_for_is_a_gain():
+    """Here the oracle is the planner's own reading of the guardrail."""
+    teams = ("pay", "pay-ments", "kube", "cert", "Pay", "a" * 62)
+    namespaces = [
+        form.format(team) for team in teams for form in ("{}", "{}-a", "{}-pr-1", "dev-{}")
+    ]
+    callers = [f"role/ci/{team}{rest}" for team in teams for rest in ("/deploy", "-deploy")]
+
+    def allowed(files):
+        for role in (f"apps/{team}/{name}" for team in teams for name in ("api", "job")):
+            if bound := files["a"].guardrails[0].for_role(role):
+                asking = ["tags", *fitting(bound.requesters, callers)]
+                yield from product([role], fitting(bound.namespaces, namespaces), asking)
+
+    sides, rule = [], Guardrail("teams", (), parse_selector("all"), pod_identity=True)
+    for written in TEAM_RULES:
+        changed = replace(rule, **{field: tuple(value) for field, value in written.items()})
+        sides.append({"a": MappingsFile("a", guardrails=(changed,))})
+    known = [(set(allowed(side)), side) for side in sides]
+    for (had, before), (has, after) in product(known, repeat=2):
+        assert has <= had or gains(before, after, HOME), (before, after)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"roles": ["apps/{team}/api"]},
+        {"namespaces": ["{team}"]},
+        {"requesters": ["role/ci/{team}/deploy"]},
+        {"requesters": []},
+    ],
+    ids=str,
+)
+def test_tightening_a_guardrail_for_all_teams_is_no_gain(change):
+    side = one_part("guardrails", roles=["apps/{team}/*"], namespaces=["{team}", "shared"])
+    (rule,) = side["a"]["guardrails"]
+    rule["requesters"] = ["role/ci/{team}/*"]
+    before = compiled(side)
+    rule |= change
+    assert gains(before, compiled(side), HOME) == []
+
+
 @dataclass(frozen=True)
 class LaterGuardrail(Guardrail):
     later: tuple[str, ...] = ()

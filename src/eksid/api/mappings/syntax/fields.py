@@ -14,7 +14,7 @@ from eksid.api.mappings.syntax.sections import (
     parsed_in_file,
     read_by,
 )
-from eksid_core.model import text
+from eksid_core.model import teams, text
 from eksid_core.model.asks import (
     Access,
     Group,
@@ -105,6 +105,7 @@ def _username(written: str) -> Username:
 def _role_pattern(written: str) -> str:
     # IAM shows a path with a leading slash, which the ARN's path and name lack.
     pattern = written.removeprefix("/")
+    teams.check_role_pattern(pattern)
     well_formed = re.fullmatch(r"([!-~]{1,510}/)?[\w+=,.@*-]+", pattern, re.ASCII)
     if pattern.startswith("arn:") or not well_formed:
         raise Invalid(
@@ -112,6 +113,29 @@ def _role_pattern(written: str) -> str:
             "Give the path and name that follow role/ in the ARN, like apps/payments/*."
         )
     return pattern
+
+
+def _namespace_pattern(written: str) -> str:
+    teams.check_placeholder(written)
+    if teams.TEAM not in written:
+        return text.namespace(written, wildcards=True)
+    try:
+        teams.team_namespace(written.replace(teams.TEAM, "x"))
+    except Invalid as error:
+        raise Invalid(
+            f"{written!r} suits no team: {error} Write it like {{team}}-* or pr-*-{{team}}."
+        ) from None
+    return written
+
+
+def _group_pattern(written: str) -> str:
+    teams.check_placeholder(written)
+    return text.group(written)
+
+
+def _requester_pattern(written: str) -> str:
+    teams.check_placeholder(written)
+    return _foreign_pattern(written)
 
 
 def _access(written: str, file: FileContext) -> Access:
@@ -188,11 +212,11 @@ AccessAsk = Annotated[Access, parsed_in_file(_access, _POLICY_NAME)]
 IrsaAsk = Annotated[Irsa, parsed_in_file(lambda written, file: parse_irsa(written, file.presets))]
 GroupAsk = Annotated[Group, parsed(parse_group)]
 RolePattern = Annotated[str, parsed(_role_pattern)]
-NamespacePattern = Annotated[str, parsed(partial(text.namespace, wildcards=True))]
-GroupPattern = Annotated[str, parsed(text.group)]
+NamespacePattern = Annotated[str, parsed(_namespace_pattern)]
+GroupPattern = Annotated[str, parsed(_group_pattern)]
 AllowedPolicy = Annotated[str, parsed_in_file(_allowed_policy, _POLICY_NAME)]
 ForeignPattern = Annotated[str, parsed(_foreign_pattern, _STRING)]
-RequesterPattern = Annotated[str, parsed(_foreign_pattern, _STRING)]
+RequesterPattern = Annotated[str, parsed(_requester_pattern, _STRING)]
 
 # These are None only when left out. A blank one is refused, because a template that failed to
 # fill in `expires` or `policy` would otherwise grant more than was meant.

@@ -28,6 +28,8 @@ from eksid.api.mappings.syntax.sections import (
     as_text,
     is_on,
 )
+from eksid_core.model import teams
+from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, PodIdentity, parse_pod_identity
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import ClusterSetting, Mapping, MappingsFile
@@ -41,6 +43,10 @@ _ALLOWANCES = ("podIdentity", "irsa", "access", "clusterAccess", "groups")
 
 def _or_short_form(schema: dict[str, Any]) -> None:
     schema["type"] = ["object", "string"]
+
+
+def _uses_team(written: object) -> bool:
+    return any(isinstance(item, str) and teams.TEAM in item for item in as_list(written))
 
 
 class PodIdentitySpec(Section):
@@ -205,11 +211,11 @@ class GuardrailSpec(Section):
     description: fields.Description = ""
     """Why it exists, for those who read `explain`, `who` and `review`."""
     roles: Many[fields.RolePattern]
-    """Case-sensitive patterns over a role's path and name, like apps/payments/*."""
+    """Case-sensitive patterns over a role's path and name, like apps/{team}/*."""
     clusters: fields.Clusters
     """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
     namespaces: Many[fields.NamespacePattern] = ()
-    """Namespaces, or patterns with *, in which podIdentity, irsa and access are allowed."""
+    """Where podIdentity, irsa and access are allowed: names, or patterns with * and {team}."""
     pod_identity: Flag = False
     """Allows Pod Identity associations in those namespaces."""
     irsa: Flag = False
@@ -221,16 +227,39 @@ class GuardrailSpec(Section):
     cluster_access: Many[fields.AllowedPolicy] = ()
     """Access policies allowed across the cluster, and so in any namespace."""
     groups: Many[fields.GroupPattern] = ()
-    """Kubernetes groups, or patterns with *, that are allowed."""
+    """Kubernetes groups, or patterns with * and {team}, that are allowed."""
     max_duration: fields.Duration = None
     """Allows only tags whose eksid/expires is at most this long after eksid first saw it: 8h."""
     requesters: Many[fields.RequesterPattern] = ()
-    """Who may ask for the same with `eksid grant`, like role/ci/payments/*. Needs maxDuration."""
+    """Who may ask for the same with `eksid grant`, like role/ci/{team}/*. Needs maxDuration."""
+
+    @field_validator("roles")
+    @classmethod
+    def _one_team_each(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        teams.check_roles(patterns)
+        return patterns
+
+    @field_validator("namespaces", "groups")
+    @classmethod
+    def _teams_apart(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        teams.check_apart(patterns)
+        return patterns
+
+    @field_validator("requesters")
+    @classmethod
+    def _callers_apart(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        # A pattern with no account may be about the account that another names.
+        teams.check_apart(patterns, lambda p: Arn.parse(p).resource if p.startswith("arn:") else p)
+        return patterns
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
         if "roles" in written and not as_list(written["roles"]):
             yield ("roles",), "This covers no role. List patterns like apps/payments/*."
+        elif not _uses_team(written.get("roles")):
+            for field in ("namespaces", "groups", "requesters"):
+                if _uses_team(written.get(field)):
+                    yield (field,), "Nothing fills in {team}. Put it in roles, like apps/{team}/*."
         if as_list(written.get("requesters")) and "maxDuration" not in written:
             yield ("requesters",), "Requests must end. Add a maxDuration, such as 3d."
         # An allowance that is written but switched off is deliberate: it revokes.
