@@ -1049,6 +1049,7 @@ Resources:
                     - !GetAtt OnMappingChangeRole.Arn
                     - !GetAtt SweepRole.Arn
                     - !GetAtt ReadyRole.Arn
+                    - !GetAtt RequestsRole.Arn
                     - !If [HasMembers, !GetAtt ReadyCallerRole.Arn, !Ref AWS::NoValue]
                     - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${SpokeRolePrefix}-ready-*
                     - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*/${SpokeRolePrefix}-ready-*
@@ -1296,6 +1297,52 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - {Sid: Wait, Effect: Allow, Action: lambda:InvokeFunction, Resource: !Sub "${Ready.Arn}:members"}
+              - &request {Sid: Request, Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Requests.Arn}
+
+  # ---- requests: stores what teams ask for. Each pass judges that against the guardrails. ----
+
+  Requests:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: functions/requests
+      Role: !GetAtt RequestsRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+      Environment:
+        Variables:
+          EKSID_ISSUER_URL: *issuer-url
+          EKSID_RBAC_ROLE_ARN: !If [WritesRbac, !GetAtt RbacRole.Arn, ""]
+
+  RequestsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Path: *role-path
+      PermissionsBoundary: *boundary
+      AssumeRolePolicyDocument: *lambda-trust
+      Policies:
+        - PolicyName: eksid
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - *log
+              - *log-key
+              - *table-key
+              - Sid: ReadTable
+                Effect: Allow
+                Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:DescribeTable]
+                Resource: *table
+              - Sid: StoreRequests
+                Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: *table
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["input#requests#*", "messages#*", "history#*"]
+              - Sid: ReadPrincipals
+                Effect: Allow
+                Action: [iam:GetRole, iam:GetUser, iam:ListAttachedRolePolicies]
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:*
+              - *read-organization
+              - *read-accounts
 
   # ---- The issuer of self-managed clusters. All of it outlives the stack: pods depend on it, and
   # whoever registered a deleted bucket's name could assume their roles. ----
@@ -1510,7 +1557,7 @@ Resources:
   DeniedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A role's tags asked for something that no guardrail allows. See `eksid history`.
+      AlarmDescription: A role's tags or a request asked for something that no guardrail allows. See `eksid history`.
       Namespace: eksid
       MetricName: Denied
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
@@ -1738,10 +1785,19 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - *find-stack
-          - Sid: Wait  # Terraform names the version
+          - &wait
+            Sid: Wait  # Terraform names the version
             Effect: Allow
             Action: lambda:InvokeFunction
             Resource: [!GetAtt Ready.Arn, !Sub "${Ready.Arn}:$LATEST"]
+
+  RequesterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Requests what a guardrail lets the caller request, and waits for grants.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [*find-stack, *wait, *request]
 
 Outputs:
   Version:
@@ -1788,6 +1844,12 @@ Outputs:
   ReadyCallerRoleArn:
     Condition: HasMembers
     Value: !GetAtt ReadyCallerRole.Arn
+  RequestFunctionArn:
+    Value: !GetAtt Requests.Arn
+  RequestRoleArn:
+    Value: !GetAtt RequestsRole.Arn
+  RequesterPolicyArn:
+    Value: !Ref RequesterPolicy
   PipelinePolicyArn:
     Value: !Ref PipelinePolicy
   OperatorPolicyArn:

@@ -38,6 +38,18 @@ Parameters:
     AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/[\w+=,.@/-]+)?$'
     ConstraintDescription: must be the hub's ReadyCallerRoleArn output
     Description: The hub's ReadyCallerRoleArn output. In a member account, ReadyFunctionArn needs it.
+  RequestFunctionArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(arn:[a-z-]+:lambda:[a-z0-9-]+:[0-9]{12}:function:[\w-]+)?$'
+    ConstraintDescription: must be the hub's RequestFunctionArn output
+    Description: The hub's RequestFunctionArn output. With it and ReadyFunctionArn, teams in this account and region can make requests.
+  RequestRoleArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/[\w+=,.@/-]+)?$'
+    ConstraintDescription: must be the hub's RequestRoleArn output
+    Description: The hub's RequestRoleArn output. In a member account, RequestFunctionArn needs it to look callers up.
   RolesRegion:
     Type: String
     Default: ""
@@ -130,13 +142,15 @@ Conditions:
   HasOperators: !Not [!Equals [!Select [0, !Ref OperatorPrincipals], ""]]
   HasAdministrators: !Not [!Equals [!Select [0, !Ref AdministratorPrincipals], ""]]
   HasReadyRole: !Not [!Equals [!Ref ReadyRoleArn, ""]]
+  HasRequestRole: !Not [!Equals [!Ref RequestRoleArn, ""]]
   OffersOperator: !And
     - !Condition OffersRoles
-    - !Or [!Condition HasOperators, !Condition HasAdministrators, !Condition HasReadyRole]
+    - !Or [!Condition HasOperators, !Condition HasAdministrators, !Condition HasReadyRole, !Condition HasRequestRole]
   OffersReady: !And
     - !Condition Forwards
     - !Not [!Equals [!Ref ReadyFunctionArn, ""]]
     - !Or [!Condition InHubAccount, !Not [!Equals [!Ref ReadyCallerRoleArn, ""]]]
+  OffersRequests: !And [!Condition OffersReady, !Not [!Equals [!Ref RequestFunctionArn, ""]]]
   OffersAdministrator: !And [!Condition OffersRoles, !Condition HasAdministrators]
   PassesRoles: !And [!Condition Enforcing, !Not [!Equals [!Select [0, !Ref PassableRoles], ""]]]
   WritesProviders: !And [!Condition Enforcing, !Equals [!Ref ManageOidcProviders, "true"]]
@@ -521,6 +535,10 @@ Resources:
             - HasReadyRole
             - {Effect: Allow, Principal: {AWS: !Ref ReadyRoleArn}, Action: sts:AssumeRole}
             - !Ref AWS::NoValue
+          - !If
+            - HasRequestRole
+            - {Effect: Allow, Principal: {AWS: !Ref RequestRoleArn}, Action: sts:AssumeRole}
+            - !Ref AWS::NoValue
           # Most of an administrator's commands only read a member account.
           - !If
             - HasAdministrators
@@ -645,10 +663,11 @@ Resources:
         Variables:
           AWS_STS_REGIONAL_ENDPOINTS: regional  # the proof must be signed for the host that the hub asks
           HUB_FUNCTION: !Ref ReadyFunctionArn
+          HUB_REQUESTS: !Ref RequestFunctionArn
           HUB_ROLE: !If [InHubAccount, "", !Ref ReadyCallerRoleArn]
       Code:
         ZipFile: |
-          """Passes a request on to the hub's ready function, with proof of this account."""
+          """Passes a gate on to the hub with proof of this account, or a team's request with its own."""
 
           import json
           import os
@@ -682,20 +701,25 @@ Resources:
 
 
           def ask(request: Any) -> Any:
-              """Returns the hub's answer to one request."""
-              function = HUB
-              keys: Iterable[tuple[str, Any]] = ()
+              """Returns the hub's answer to one gate."""
               resume = request.get("Resume") if isinstance(request, dict) else None
+              if not ROLE:
+                  return invoke(HUB, request, resume)
+              url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
+              proven = {"Request": request, "Proof": dict(parse_qsl(urlsplit(url).query))}
+              return invoke(f"{HUB}:members", proven, resume)
+
+
+          def invoke(function: str, request: Any, resume: str | None = None) -> Any:
+              """Returns the answer of one of the hub's functions."""
+              keys: Iterable[tuple[str, Any]] = ()
               if ROLE:
-                  url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
-                  request = {"Request": request, "Proof": dict(parse_qsl(urlsplit(url).query))}
                   given = sts.assume_role(RoleArn=ROLE, RoleSessionName="eksid")["Credentials"]
                   keys = zip(
                       ("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
                       (given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"]),
                       strict=True,
                   )
-                  function += ":members"
               hub = session.client("lambda", config=SLOW, **WHERE, **dict(keys))
               try:
                   reply = hub.invoke(FunctionName=function, Payload=json.dumps(request))
@@ -723,6 +747,8 @@ Resources:
 
           def handler(event: Any, context: Any) -> Any:
               """Answers a direct call, or a CloudFormation custom resource."""
+              if context.invoked_function_arn.endswith(":requests"):
+                  return invoke(os.environ["HUB_REQUESTS"], event)
               if not isinstance(event, dict) or "ResponseURL" not in event:
                   return ask(event)
               response = {name: event.get(name) for name in ("StackId", "RequestId", "LogicalResourceId")}
@@ -796,7 +822,10 @@ Resources:
                 - !Ref AWS::NoValue
               - !If
                 - InHubAccount
-                - {Sid: AskHub, Effect: Allow, Action: lambda:InvokeFunction, Resource: !Ref ReadyFunctionArn}
+                - Sid: AskHub
+                  Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: [!Ref ReadyFunctionArn, !If [OffersRequests, !Ref RequestFunctionArn, !Ref AWS::NoValue]]
                 - {Sid: EnterHub, Effect: Allow, Action: sts:AssumeRole, Resource: !Ref ReadyCallerRoleArn}
 
   PipelinePolicy:
@@ -814,6 +843,31 @@ Resources:
               - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}
               - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:$LATEST
 
+  # Called by this name, which PipelinePolicy does not allow, the function passes requests on.
+  ReadyForRequests:
+    Type: AWS::Lambda::Alias
+    Condition: OffersRequests
+    Properties:
+      Name: requests
+      FunctionName: !Ref Ready
+      FunctionVersion: $LATEST
+
+  RequesterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OffersRequests
+    Properties:
+      Description: Requests what a guardrail lets the caller request, and waits for grants.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: WaitAndRequest
+            Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource:
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:$LATEST
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:requests
+
 Outputs:
   Version:
     Value: !FindInMap [Eksid, Release, Version]
@@ -827,3 +881,9 @@ Outputs:
   PipelinePolicyArn:
     Condition: OffersReady
     Value: !Ref PipelinePolicy
+  RequestFunctionArn:
+    Condition: OffersRequests
+    Value: !Ref ReadyForRequests
+  RequesterPolicyArn:
+    Condition: OffersRequests
+    Value: !Ref RequesterPolicy

@@ -1,4 +1,4 @@
-"""Passes a request on to the hub's ready function, with proof of this account."""
+"""Passes a gate on to the hub with proof of this account, or a team's request with its own."""
 
 import json
 import os
@@ -32,20 +32,25 @@ sts.meta.events.register(
 
 
 def ask(request: Any) -> Any:
-    """Returns the hub's answer to one request."""
-    function = HUB
-    keys: Iterable[tuple[str, Any]] = ()
+    """Returns the hub's answer to one gate."""
     resume = request.get("Resume") if isinstance(request, dict) else None
+    if not ROLE:
+        return invoke(HUB, request, resume)
+    url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
+    proven = {"Request": request, "Proof": dict(parse_qsl(urlsplit(url).query))}
+    return invoke(f"{HUB}:members", proven, resume)
+
+
+def invoke(function: str, request: Any, resume: str | None = None) -> Any:
+    """Returns the answer of one of the hub's functions."""
+    keys: Iterable[tuple[str, Any]] = ()
     if ROLE:
-        url = sts.generate_presigned_url("get_caller_identity", ExpiresIn=60, HttpMethod="GET")
-        request = {"Request": request, "Proof": dict(parse_qsl(urlsplit(url).query))}
         given = sts.assume_role(RoleArn=ROLE, RoleSessionName="eksid")["Credentials"]
         keys = zip(
             ("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
             (given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"]),
             strict=True,
         )
-        function += ":members"
     hub = session.client("lambda", config=SLOW, **WHERE, **dict(keys))
     try:
         reply = hub.invoke(FunctionName=function, Payload=json.dumps(request))
@@ -73,6 +78,8 @@ def wait(properties: dict[str, Any], context: Any) -> Any:
 
 def handler(event: Any, context: Any) -> Any:
     """Answers a direct call, or a CloudFormation custom resource."""
+    if context.invoked_function_arn.endswith(":requests"):
+        return invoke(os.environ["HUB_REQUESTS"], event)
     if not isinstance(event, dict) or "ResponseURL" not in event:
         return ask(event)
     response = {name: event.get(name) for name in ("StackId", "RequestId", "LogicalResourceId")}

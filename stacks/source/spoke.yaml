@@ -42,6 +42,18 @@ Parameters:
     AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/[\w+=,.@/-]+)?$'
     ConstraintDescription: must be the hub's ReadyCallerRoleArn output
     Description: The hub's ReadyCallerRoleArn output. In a member account, ReadyFunctionArn needs it.
+  RequestFunctionArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(arn:[a-z-]+:lambda:[a-z0-9-]+:[0-9]{12}:function:[\w-]+)?$'
+    ConstraintDescription: must be the hub's RequestFunctionArn output
+    Description: The hub's RequestFunctionArn output. With it and ReadyFunctionArn, teams in this account and region can make requests.
+  RequestRoleArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/[\w+=,.@/-]+)?$'
+    ConstraintDescription: must be the hub's RequestRoleArn output
+    Description: The hub's RequestRoleArn output. In a member account, RequestFunctionArn needs it to look callers up.
   RolesRegion:
     Type: String
     Default: ""
@@ -108,13 +120,15 @@ Conditions:
   HasOperators: !Not [!Equals [!Select [0, !Ref OperatorPrincipals], ""]]
   HasAdministrators: !Not [!Equals [!Select [0, !Ref AdministratorPrincipals], ""]]
   HasReadyRole: !Not [!Equals [!Ref ReadyRoleArn, ""]]
+  HasRequestRole: !Not [!Equals [!Ref RequestRoleArn, ""]]
   OffersOperator: !And
     - !Condition OffersRoles
-    - !Or [!Condition HasOperators, !Condition HasAdministrators, !Condition HasReadyRole]
+    - !Or [!Condition HasOperators, !Condition HasAdministrators, !Condition HasReadyRole, !Condition HasRequestRole]
   OffersReady: !And
     - !Condition Forwards
     - !Not [!Equals [!Ref ReadyFunctionArn, ""]]
     - !Or [!Condition InHubAccount, !Not [!Equals [!Ref ReadyCallerRoleArn, ""]]]
+  OffersRequests: !And [!Condition OffersReady, !Not [!Equals [!Ref RequestFunctionArn, ""]]]
   OffersAdministrator: !And [!Condition OffersRoles, !Condition HasAdministrators]
   PassesRoles: !And [!Condition Enforcing, !Not [!Equals [!Select [0, !Ref PassableRoles], ""]]]
   #include template.yaml Conditions WritesProviders
@@ -360,6 +374,10 @@ Resources:
             - HasReadyRole
             - {Effect: Allow, Principal: {AWS: !Ref ReadyRoleArn}, Action: sts:AssumeRole}
             - !Ref AWS::NoValue
+          - !If
+            - HasRequestRole
+            - {Effect: Allow, Principal: {AWS: !Ref RequestRoleArn}, Action: sts:AssumeRole}
+            - !Ref AWS::NoValue
           # Most of an administrator's commands only read a member account.
           - !If
             - HasAdministrators
@@ -450,6 +468,7 @@ Resources:
         Variables:
           AWS_STS_REGIONAL_ENDPOINTS: regional  # the proof must be signed for the host that the hub asks
           HUB_FUNCTION: !Ref ReadyFunctionArn
+          HUB_REQUESTS: !Ref RequestFunctionArn
           HUB_ROLE: !If [InHubAccount, "", !Ref ReadyCallerRoleArn]
       Code:
         ZipFile: |
@@ -490,7 +509,10 @@ Resources:
                 - !Ref AWS::NoValue
               - !If
                 - InHubAccount
-                - {Sid: AskHub, Effect: Allow, Action: lambda:InvokeFunction, Resource: !Ref ReadyFunctionArn}
+                - Sid: AskHub
+                  Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: [!Ref ReadyFunctionArn, !If [OffersRequests, !Ref RequestFunctionArn, !Ref AWS::NoValue]]
                 - {Sid: EnterHub, Effect: Allow, Action: sts:AssumeRole, Resource: !Ref ReadyCallerRoleArn}
 
   PipelinePolicy:
@@ -508,6 +530,31 @@ Resources:
               - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}
               - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:$LATEST
 
+  # Called by this name, which PipelinePolicy does not allow, the function passes requests on.
+  ReadyForRequests:
+    Type: AWS::Lambda::Alias
+    Condition: OffersRequests
+    Properties:
+      Name: requests
+      FunctionName: !Ref Ready
+      FunctionVersion: $LATEST
+
+  RequesterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OffersRequests
+    Properties:
+      #include template.yaml RequesterPolicy Description
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: WaitAndRequest
+            Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource:
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:$LATEST
+              - !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:${Ready}:requests
+
 Outputs:
   Version:
     Value: !FindInMap [Eksid, Release, Version]
@@ -521,3 +568,9 @@ Outputs:
   PipelinePolicyArn:
     Condition: OffersReady
     Value: !Ref PipelinePolicy
+  RequestFunctionArn:
+    Condition: OffersRequests
+    Value: !Ref ReadyForRequests
+  RequesterPolicyArn:
+    Condition: OffersRequests
+    Value: !Ref RequesterPolicy

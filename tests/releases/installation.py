@@ -63,6 +63,8 @@ def type_of(item):
     match item["pk"]["S"].split("#"):
         case ["input", "files", *_] if item["sk"]["S"] == "#head":
             return "head"
+        case ["input", "requests", *_] if item["sk"]["S"] == "#changes":
+            return "request changes"
         case ["revisions", *_, "index"]:
             return "revision date"
         case ["shares", _, _, "writes"]:

@@ -8,6 +8,7 @@ from typer.main import get_command
 from eksid.cli.main import app
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import MappingsFile
+from eksid_core.model.requests import AccessRequest
 from eksid_core.model.stored import adapter
 from eksid_core.planning.digests import Digest
 from eksid_core.planning.evidence import TrustWrite
@@ -20,6 +21,7 @@ from eksid_core.store import files, table
 from eksid_core.store import partitions as store
 from eksid_core.store.overrides import Override
 from eksid_core.store.queue import Job
+from eksid_core.store.requests import Changes
 
 SHAPES = {
     "principal": store.KnownPrincipal,
@@ -28,6 +30,9 @@ SHAPES = {
     "apply": files.Apply,
     "revision date": str,
     "override": Override,
+    "request": AccessRequest,
+    "request changes": Changes,
+    "message": str,
     "digest": Digest,
     "trust write": TrustWrite,
     "turn": store.Turns,

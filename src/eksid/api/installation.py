@@ -40,10 +40,10 @@ from eksid.api.pods import probe as probes
 from eksid.api.pods.report import Pods, pods
 from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT, Restart, plan_restart, restart
 from eksid.api.revoke import delivery, revocations, temporary
-from eksid.api.revoke.overrides import checked_reason
 from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
 from eksid_core.adapters.progress import Progress, busy, reporting_to
 from eksid_core.model.revocations import parse_target
+from eksid_core.model.text import checked_reason
 from eksid_core.readiness.verdict import Readiness, Selection
 from eksid_core.readiness.waiting import Deadline
 

@@ -34,6 +34,7 @@ def grant_changed(entry: HistoryEntry) -> Event:
         "principal": entry.principal,
         "subject": entry.subject,
         "source": entry.source,
+        "requester": entry.requester,
         "state": entry.state,
         "rule": entry.rule,
         "code": entry.code,

@@ -30,12 +30,15 @@ class Iam:
     def __init__(self, client: "IAMClient") -> None:
         self.client = client
 
-    def read(self, key: str) -> Reading | None:
-        """Returns a role or user, or None if it does not exist."""
+    def read(self, key: str, *, with_policies: bool = False) -> Reading | None:
+        """Returns a role or user, or None if it does not exist.
+
+        A role's policies are read only if it has eksid's tags, or `with_policies`.
+        """
         with suppress(Missing), translated():
             found = self._get(key)
             attached: list[Any] = []
-            if "RoleName" in found and our_tags(tags_of(found)):
+            if "RoleName" in found and (with_policies or our_tags(tags_of(found))):
                 pages = self.client.get_paginator("list_attached_role_policies")
                 for page in pages.paginate(RoleName=found["RoleName"]):
                     attached += page["AttachedPolicies"]

@@ -62,9 +62,8 @@ def read(
     records = {record.key: record for record in stored.values() if RULES.knows(record.key)}
 
     asking = scope.principals | claimants(scope.keys, records.values(), applied)
-    principals = (
-        Principals({}) if no_files else source(applied, None if scope.whole else asking, records)
-    )
+    wanted = None if scope.whole else asking | applied.requests.callers_for(asking)
+    principals = Principals({}) if no_files else source(applied, wanted, records)
     if scope.whole:
         asking |= principals.found.keys() | applied.mappings.keys()
     # What other resources rest on is left alone while one of those is unknown.
@@ -80,8 +79,8 @@ def readable_files(stack: Stack, account: str) -> tuple[AppliedFiles, Reason]:
     try:
         return stack.store.files.applied(account), NO_REASON
     except UnreadableItem as item:
-        overrides = replace(stack.store.files.overrides.current(), grants=())
-        return AppliedFiles(account, (), overrides), item.reason
+        overrides, _ = stack.store.files.besides_files(account)
+        return AppliedFiles(account, (), replace(overrides, grants=())), item.reason
 
 
 def world_of(
@@ -132,7 +131,7 @@ def stored_principals(context: Context, scope: Scope) -> PrincipalSource:
         items, skipped = stack.store.principals(applied.account).read(keys and filter(None, keys))
         found = {key: known.principal for key, known in items.items() if known.principal}
         unreadable = {item.sk: item.reason for item in skipped}
-        named = applied.mappings if keys is None else keys
+        named = applied.named if keys is None else keys
         unread = {key for key in named if is_unread(key, found.get(key), applied)}
         granted = [g for record in records.values() for g in record.grants if g.in_force]
         lost = {g.principal for g in granted if is_local(g.principal)} - items.keys()

@@ -6,11 +6,13 @@ from functools import cache
 from itertools import chain
 
 from eksid_core.controller.ingest import LAST_ROUTINE
+from eksid_core.controller.reading import readable_files
 from eksid_core.kinds import RULES
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.model.principals import Principal, is_collection, is_foreign
+from eksid_core.model.requests import AccessRequest
 from eksid_core.planning.self_managed import declared_ids
 from eksid_core.planning.trust.statements import signed_by_eksid
 from eksid_core.planning.work import (
@@ -20,6 +22,7 @@ from eksid_core.planning.work import (
     changed_principals,
     work_for_files,
     work_for_principals,
+    work_for_request,
     work_for_revocation,
 )
 from eksid_core.stack import Stack
@@ -30,7 +33,7 @@ from eksid_core.store.table import UnreadableItem
 
 
 class Router:
-    """Notes work for a batch of changed principals, and then wakes each cluster once.
+    """Notes work for a batch of changed principals and requests, then wakes each cluster once.
 
     Made after the batch was written, so a cluster that it misses will find the principals itself.
     """
@@ -62,6 +65,12 @@ class Router:
         # A held administrator asks for nothing any more, and its hold ends with it.
         if old and old.identity and not (new and new.has_id(old.identity.id)):
             self._work += [(c.id, Work(cause, whole=True)) for c in clusters if c.admin_held]
+        # A caller's requests end with it.
+        if old and old.identity != (new.identity if new else None):
+            made = (request for request in applied.requests.in_force if request.caller.key == key)
+            selectors = {request.selector for request in made}
+            reached = (c for c in clusters if any(selector.matches(c) for selector in selectors))
+            self._work += [(cluster.id, Work(cause, whole=True)) for cluster in reached]
         # An IRSA grant that is ending lasts for as long as someone else's statement admits it.
         if old and old.trust != (new.trust if new else "") and not signed_by_eksid(old.trust):
             trusted = (
@@ -73,6 +82,25 @@ class Router:
         # It may hold an orphan, and the sweep's own search may have come before this news.
         if old is None and cause.kind == "deep-sweep" and signed_by_eksid(principal.trust):
             self._to_search |= {cluster.id: cause for cluster in clusters}
+
+    def request_changed(self, request: AccessRequest) -> None:
+        """Collects work for a request that was made, renewed or ended, even with no files."""
+        stack, account = self._stack, request.role.account
+        applied, _ = readable_files(stack, account)
+        clusters, unreadable = self._clusters(account)
+        self._work += [(id, Work(request.cause, whole=True)) for id in unreadable]
+        self._work += [
+            (cluster.id, work)
+            for cluster in clusters
+            if (work := work_for_request(cluster, request, RULES, applied))
+        ]
+        # A pass reads one that the table lacks, but not one that it has under an earlier id.
+        ids = {principal.key: principal.id for principal in (request.caller, request.role)}
+        stack.queue.send(
+            RefreshPrincipal(account, key, request.cause, number=1)
+            for key, known in stack.store.known_principals(account, ids).items()
+            if not (request.ended_by or known.has_id(ids[key]))
+        )
 
     def finish(self) -> None:
         """Notes the collected work, and wakes its clusters."""

@@ -142,7 +142,7 @@ def _refresh_changed_principals(
         cursors.delete("iam")  # first, so that a marker which IAM refuses is tried only once
     applied = stack.store.files.applied(account)
     readings, marker = stack.iam(account).read_from(cursor.marker if cursor else None, has_time)
-    unseen = {*(cursor.unseen if cursor else (*known, *applied.mappings))} - readings.keys()
+    unseen = {*(cursor.unseen if cursor else (*known, *applied.named))} - readings.keys()
     # Only the end of the listing can suggest that a principal is gone.
     keys = readings.keys() if marker else readings.keys() | unseen
     compared = _compared(stack, applied, known, readings, keys)
@@ -201,7 +201,7 @@ def read_principals(stack: Stack, applied: AppliedFiles) -> Iterator[Compared]:
     """Yields each principal's key, with what the table and IAM say of it."""
     known = stack.store.known_principals(applied.account)
     readings = stack.iam(applied.account).read_all()
-    return _compared(stack, applied, known, readings, {*known, *readings, *applied.mappings})
+    return _compared(stack, applied, known, readings, {*known, *readings, *applied.named})
 
 
 def _compared(

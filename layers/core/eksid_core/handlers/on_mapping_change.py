@@ -12,10 +12,12 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from eksid_core.controller import routing
 from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.causes import Cause
+from eksid_core.model.requests import AccessRequest
 from eksid_core.store.files import HEAD, Head
 from eksid_core.store.overrides import Override
 from eksid_core.store.partitions import Approval, KnownPrincipal
 from eksid_core.store.queue import RouteApply
+from eksid_core.store.requests import CHANGES
 from eksid_core.store.table import UnreadableItem, decode
 
 runtime = Runtime("on_mapping_change")
@@ -58,6 +60,10 @@ def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
             if override := image(change, "NewImage", Override):
                 routing.overridden(stack, override)
                 return override.cause
+        case "requests" if change["Keys"]["sk"]["S"] != CHANGES:
+            if request := image(change, "NewImage", AccessRequest):
+                router.request_changed(request)
+                return request.ended_by or request.cause
         case "approvals":
             if approval := image(change, "NewImage", Approval):
                 routing.approved(stack, approval)

@@ -203,7 +203,7 @@ def _wait(request: Request, deadline: Deadline, proof: object, context: LambdaCo
 def _caller_and_accounts(proof: object, invoked: str) -> tuple[str, list[str]]:
     if not invoked.endswith(_MEMBERS):
         return invoked, stack.accounts()
-    caller = signer(stack.home, proof, invoked.removesuffix(_MEMBERS))
+    caller = signer(stack.home, proof, invoked.removesuffix(_MEMBERS)).arn
     account = Arn.parse(caller).account
     if account == stack.settings.account or not stack.admits(account):
         raise Refused(f"The account {account} is not a member. A new one joins at the next sweep.")

@@ -51,9 +51,10 @@ class Reporter:
         if entry.code != NOT_REVOKED:
             return True
         # Until its removal, a grant's code does not say what denied it.
-        overrides = self._runtime.stack.store.files.overrides
-        by_revoke = entry.cause.kind == "revoke"
-        return not (by_revoke or overrides.current().revocation_of(entry.principal))
+        if entry.cause.kind == "revoke":
+            return False
+        overrides = self._runtime.stack.store.files.overrides.current()
+        return not any(map(overrides.revocation_of, (entry.principal, entry.requester)))
 
     def found(self, counts: Mapping[str, int]) -> None:
         """Emits each count that is not zero as a metric."""

@@ -107,8 +107,15 @@ class Guardrail:
             return None
         return f"requests from {names[-1]}", ", ".join(self.requesters) or "no requesters"
 
+    def objection_to_request(self, lasts: timedelta) -> tuple[str, str] | None:
+        """Returns the same as `objection`, for a request that lasts this long."""
+        if self.max_duration and lasts <= self.max_duration:
+            return None
+        longest = show_duration(self.max_duration) if self.max_duration else "no maxDuration"
+        return f"a request for {show_duration(lasts)}", f"at most {longest}"
+
     def objection_to_length(self, lasts: timedelta | None) -> tuple[str, str] | None:
-        """Returns the same as `objection`, for a request that lasts this long, or for ever."""
+        """Returns the same as `objection`, for tags that last this long, or for ever."""
         if self.max_duration is None or (lasts is not None and lasts <= self.max_duration):
             return None
         what = "tags with no eksid/expires" if lasts is None else "so late an eksid/expires"

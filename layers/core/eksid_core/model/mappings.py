@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, Self
@@ -112,9 +112,7 @@ class Overrides:
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[TemporaryGrant, ...] = ()
-    ended: frozenset[str] = (
-        frozenset()
-    )  # the sources of temporary grants and requests that are over
+    ended: frozenset[str] = frozenset()  # sources of temporary grants and requests that are over
     unreadable: tuple[tuple[str, Reason], ...] = ()  # by source
 
     def revocation_of(self, arn: str) -> Revocation | None:
@@ -133,7 +131,7 @@ class AppliedFiles:
     applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
     # Those of files for other accounts, each after its file's name and accounts. Denials cite them.
     guardrails_elsewhere: tuple[tuple[str, tuple[str, ...], Guardrail], ...] = ()
-    requests: Requests = Requests()
+    requests: Requests = field(default_factory=Requests)
 
     @classmethod
     def among(cls, files: Sequence[MappingsFile], account: str, stack_account: str) -> Self:
@@ -211,6 +209,9 @@ class AppliedFiles:
             for _, mapping in mappings:
                 for ask in mapping.asks:
                     keys[ask.subject].add(key)
+        for request in self.requests.in_force:
+            for ask in request.asks:
+                keys[ask.subject].add(request.role.key)
         return dict(keys)
 
     @cached_property
@@ -248,6 +249,11 @@ class AppliedFiles:
             if any(isinstance(ask, NodeEntry) for _, mapping in mappings for ask in mapping.asks)
         }
 
+    @cached_property
+    def named(self) -> set[str]:
+        """The keys of the principals that a mapping or a request names. The table needs each."""
+        return {*self.mappings, *self.requests.principals}
+
     def files_naming(self, principal: str) -> set[str]:
         return {file for file, _ in self.mappings.get(principal, ())}
 
@@ -266,13 +272,13 @@ def clashes(
     """Yields the file, field and message for each name that two files declare differently."""
     first: dict[tuple[str, str], tuple[str, object]] = {}
     for file, is_new in [*((each, False) for each in applied), *((each, True) for each in files)]:
-        for field, declared in (
+        for section, declared in (
             ("accessPolicies", file.access_policies),
             ("presets", file.presets),
             ("selfManagedClusters", file.self_managed_clusters),
         ):
             for each in declared:
-                other, theirs = first.setdefault((field, each.name), (file.name, each))
+                other, theirs = first.setdefault((section, each.name), (file.name, each))
                 if is_new and theirs != each:
                     text = f"the file {other} declares {each.name} differently."
-                    yield file.name, field, f"{text} Rename one, or make them the same."
+                    yield file.name, section, f"{text} Rename one, or make them the same."

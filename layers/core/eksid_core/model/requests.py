@@ -78,3 +78,7 @@ class Requests:
     def made_by(self, caller: Identity) -> list[AccessRequest]:
         """Returns the caller's own. A later role of the same name has none of them."""
         return [request for request in self.in_force if request.caller.id == caller.id]
+
+    def has_room_for(self, request: AccessRequest) -> bool:
+        """Whether its caller stays within the limit. A renewal takes no more room."""
+        return sum(other.id != request.id for other in self.made_by(request.caller)) < MOST_REQUESTS

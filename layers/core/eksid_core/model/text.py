@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _DURATION = re.compile(r"(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,5})m)?", re.ASCII)
+LONGEST_REASON = 500  # characters; every grant's record repeats it
 _RESERVED_PREFIXES = ("system:", "eks:", "aws:", "amazon:", "iam:")
 _NODE_GROUPS = (
     "system:nodes",
@@ -220,3 +221,13 @@ def duration(text: str, *, or_zero: bool = False) -> timedelta:
 def show_duration(span: timedelta) -> str:
     hours, minutes = divmod(int(span.total_seconds()) // 60, 60)
     return (f"{hours}h" if hours else "") + (f"{minutes}m" if minutes else "")
+
+
+def checked_reason(written: str | None) -> str:
+    """Returns `--reason` on one line, or raises `Invalid`."""
+    reason = " ".join((written or "").split())
+    if not reason:
+        raise Invalid("Say why, with --reason TEXT. The history keeps it.")
+    if len(reason) > LONGEST_REASON or not reason.isprintable():
+        raise Invalid(f"--reason takes up to {LONGEST_REASON} printable characters.")
+    return reason

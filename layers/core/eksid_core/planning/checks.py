@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from eksid_core.model.asks import Access, Group
 from eksid_core.model.clusters import Cluster
+from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.reasons import Reason
 from eksid_core.model.selectors import Selector
 from eksid_core.model.text import show_time
@@ -55,36 +56,55 @@ def _unless_expired(grant: Grant, world: World) -> Grant:
     return expire(grant) if grant.expired(world.now) else grant
 
 
-def _within_guardrails(grant: Grant, world: World) -> Grant:
-    """Returns a tag's grant with the guardrail that allows it, or else denied."""
-    if not grant.from_tags:
+def _while_requester_exists(grant: Grant, world: World) -> Grant:
+    """Returns a request's grant, refused if its caller has been deleted, renamed or moved."""
+    request = world.applied.requests.by_source.get(grant.source)
+    if request is None or (caller := world.principals.get(request.caller.key)) is None:
         return grant
+    now = caller.identity
+    if now and (now.id, now.arn) == (request.caller.id, request.caller.arn):
+        return grant
+    text = f"The request is over, since its caller {grant.requester} no longer exists."
+    return grant.refused("invalid", Reason("grant-ended", text))
+
+
+def _within_guardrails(grant: Grant, world: World) -> Grant:
+    """Returns a tag's or a request's grant with the guardrail that allows it, or else denied."""
+    if not grant.guarded:
+        return grant
+    request = world.applied.requests.by_source.get(grant.source)
     principal, cluster = world.principals[grant.principal], world.cluster
     assert principal.identity is not None
     is_node_role = (
         principal.node_role
+        or (request and request.node_role)
         or grant.arn in cluster.node_roles.values()
         or grant.principal in world.applied.node_roles
     )
     if is_node_role and isinstance(grant.ask, Access | Group):
         text = "This is a node role, and an entry like this would cut its nodes off."
-        return grant.refused("denied", Reason("node-role", text, "Tag a role of its own."))
+        fix = "Ask for a role of its own." if request else "Tag a role of its own."
+        return grant.refused("denied", Reason("node-role", text, fix))
     role = principal.identity.path_and_name
-    seen, end = dict(principal.expiries_seen), grant.expires
-    lasts = end - seen.get(end, world.now) if end else None
     objections, allowing = [], []
     for file, guardrail in world.applied.guardrails_covering(role):
-        objection = guardrail.objection(grant.ask, cluster) or guardrail.objection_to_length(lasts)
+        stranger = request and guardrail.objection_to_caller(grant.requester, cluster.id.account)
+        objection = (
+            stranger
+            or guardrail.objection(grant.ask, cluster)
+            or _objection_to_length(guardrail, grant, world)
+        )
         if objection is None:
             basis = grant.basis | basis_of(guardrail.selector, cluster)
             rule = f"{file}/{guardrail.name}"
             allowing.append(replace(grant, rule=rule, basis=basis, edit_trust=guardrail.edit_trust))
             continue
-        # One that is for this cluster came nearer, so its objection is the one to lead with.
-        objections.append((not guardrail.selector.matches(cluster), guardrail.name, *objection))
+        # One that is for this caller and cluster came nearer, so its objection leads.
+        distance = bool(stranger), not guardrail.selector.matches(cluster)
+        objections.append((distance, guardrail.name, *objection))
     if allowing:
         return max(allowing, key=lambda allowed: allowed.edit_trust)
-    near = near_guardrail_fix(grant, world)
+    near = "" if request else near_guardrail_fix(grant, world)
     refusal = team_refusal(role, world.applied)
     if not objections:
         text = f"No guardrail covers role {role}. {refusal}".strip()
@@ -93,12 +113,14 @@ def _within_guardrails(grant: Grant, world: World) -> Grant:
     objections.sort()
     allowed = "; ".join(f'"{name}" allows {allows}' for _, name, _, allows in objections[:3])
     text = f"No guardrail allows {objections[0][2]} for this role ({allowed}). {refusal}".strip()
-    return grant.refused("denied", Reason("outside-guardrail", text, near))
+    fix = "Ask for what it allows, or have an administrator change it." if request else near
+    return grant.refused("denied", Reason("outside-guardrail", text, fix))
 
 
 # Each returns the grant itself, an amended one, or a refused one. Users see the names.
 _CHECKS: dict[str, Callable[[Grant, World], Grant]] = {
     "revocation": unless_withdrawn,
     "expiry": _unless_expired,
+    "requester": _while_requester_exists,
     "guardrail": _within_guardrails,
 }

@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +16,7 @@ from pydantic import AwareDatetime
 
 from eksid_core import __version__
 from eksid_core.model.keys import ResourceKey
+from eksid_core.model.requests import REQUEST, Requests
 from eksid_core.planning.changes import Listing, next_try
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.resources import Live, Record
@@ -99,7 +100,12 @@ def _has_timed_trust(grant: Grant, world: World) -> bool:
 
 def _fingerprint_of_inputs(world: World) -> str:
     about_the_stack = [__version__, world.settings, world.installation]
-    return fingerprint([*about_the_stack, world.applied, world.cluster, world.approvals])
+    # Requests come and go all day, and most are for other clusters. One that ends leaves `here`.
+    applied, overrides = world.applied, world.applied.overrides
+    here = [r for r in applied.requests.in_force if r.selector.matches(world.cluster)]
+    ended = frozenset(source for source in overrides.ended if not source.startswith(REQUEST))
+    applied = replace(applied, requests=Requests(), overrides=replace(overrides, ended=ended))
+    return fingerprint([*about_the_stack, applied, here, world.cluster, world.approvals])
 
 
 def fingerprint(value: object) -> str:

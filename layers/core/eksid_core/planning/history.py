@@ -49,6 +49,7 @@ class HistoryEntry:
     detail: str = ""
     code: str = ""  # of the reason in `detail`
     via: str = ""  # the group or permission set that the mapping named
+    requester: str = ""  # the role or user whose request it is
 
 
 def with_causes(old: Record | None, new: Record, cause: Cause) -> Record:
@@ -160,6 +161,7 @@ def _about(base: HistoryEntry, action: Action, grant: Grant, reason: Reason) -> 
         state=grant.state,
         rule=grant.rule,
         via=grant.via,
+        requester=grant.requester,
         detail=str(reason),
         code=reason.code,
     )

@@ -9,6 +9,7 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY, AppliedFiles, ClusterSetting, Mapping
 from eksid_core.model.principals import Principal, is_collection, is_foreign
 from eksid_core.model.reasons import INVALID_TAGS, Reason
+from eksid_core.model.requests import AccessRequest
 from eksid_core.model.selectors import Selector
 from eksid_core.planning.checks import CheckedGrant, basis_of, run_checks
 from eksid_core.planning.grants import Grant
@@ -20,7 +21,7 @@ _WRITE_THE_PATH = " If it will have a path, write its ARN: otherwise its grants 
 
 @dataclass(frozen=True)
 class ResolvedMapping:
-    """A mapping from tags or a file, with the grants it would make wherever it applies."""
+    """A mapping from tags, a file or a request, with its grants wherever it applies."""
 
     source: str
     arn: str
@@ -42,7 +43,7 @@ class ResolvedMapping:
 def mappings_of(
     key: str, principal: Principal | None, applied: AppliedFiles, partition: str
 ) -> Iterator[ResolvedMapping]:
-    """Yields a principal's mappings, from files and tags. One that is not yet read has none."""
+    """Yields a principal's mappings, from files, requests and tags. An unread one has none."""
     if principal is not None or is_foreign(key):
         indirect = applied.through(principal.member_of) if principal else []
         for file, mapping in (*applied.mappings.get(key, ()), *indirect):
@@ -50,6 +51,9 @@ def mappings_of(
             yield _temporary(resolved, file, applied) if file.startswith(TEMPORARY) else resolved
     if principal is None or principal.identity is None:
         return
+    for request in applied.requests.by_role.get(key, ()):
+        if principal.has_id(request.role.id):  # a later role of its name inherits nothing
+            yield request_mapping(request)
     arn = principal.identity.arn
     for tag_set in principal.tag_sets:
         grants = tuple(
@@ -61,6 +65,26 @@ def mappings_of(
                 grant.marked("invalid", invalid_tags(tag_set.errors)) for grant in grants
             )
         yield ResolvedMapping(tag_set.source, arn, tag_set.selector, grants, tag_set.errors)
+
+
+def request_mapping(request: AccessRequest) -> ResolvedMapping:
+    """Returns a request as a mapping, with who made it and why."""
+    role, caller = request.role, request.caller.arn
+    reason = Reason("requested", f"Requested by {caller}: {request.reason}")
+    grants = tuple(
+        Grant(
+            request.source,
+            ask,
+            role.key,
+            role.arn,
+            role.id,
+            reason=reason,
+            requester=caller,
+            expires=request.expires,
+        )
+        for ask in request.asks
+    )
+    return ResolvedMapping(request.source, role.arn, request.selector, grants)
 
 
 def invalid_tags(errors: Iterable[str]) -> Reason:

@@ -55,7 +55,7 @@ def observed(
     indirect = applied.through(reading.member_of if reading else ())
     has_our_trust = reading is not None and signed_by_eksid(reading.trust)  # perhaps an orphan
     # One that has stopped asking is remembered, so that holds can tell it from a deleted one.
-    if not (tags or pin or indirect or same or has_our_trust):
+    if not (tags or pin or indirect or same or has_our_trust or key in applied.requests.principals):
         return None
     if reading is None:
         return Principal(applied.account, key, pin=pin)
@@ -107,7 +107,9 @@ def _pin(
 
 
 def is_unread(key: str, principal: Principal | None, applied: AppliedFiles) -> bool:
-    """Whether a file names a principal that has not been read and pinned."""
+    """Whether a request names a principal that has not been read, or a file an unpinned one."""
+    if principal is None and key in applied.requests.principals:
+        return True
     return not is_foreign(key) and key in applied.mappings and not (principal and principal.pin)
 
 

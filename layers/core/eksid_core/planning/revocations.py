@@ -1,4 +1,4 @@
-"""Applies revocations and the ends of temporary grants, which beat every hold and pause."""
+"""Applies revocations and the ends of grants and requests, which beat every hold and pause."""
 
 import shlex
 from dataclasses import replace
@@ -15,18 +15,20 @@ REVOKED = "revoked"
 
 
 def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | None:
-    """Returns the grant as refused if an administrator has taken it away, and otherwise None."""
-    for arn in rules.serving(grant.ask).principals_of(grant) if overrides.revocations else ():
+    """Returns the grant as refused if it has been revoked or ended, and otherwise None."""
+    named = rules.serving(grant.ask).principals_of(grant) if overrides.revocations else ()
+    for arn in (*named, grant.requester):
         if revocation := overrides.revocation_of(arn):
             return replace(grant.refused("denied", revoked(revocation)), hold="")
     if grant.source in overrides.ended:
-        reason = Reason("grant-ended", "The temporary grant is over.")
+        what = "request" if grant.from_request else "temporary grant"
+        reason = Reason("grant-ended", f"The {what} is over.")
         return replace(grant.refused("invalid", reason), hold="")
     return None
 
 
 def unless_withdrawn(grant: Grant, world: World) -> Grant:
-    """Returns the grant, refused if an administrator has taken it away."""
+    """Returns the grant, refused if it has been revoked or ended."""
     return withdrawn(grant, world.applied.overrides, world.rules) or grant
 
 

@@ -16,8 +16,9 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Principal
+from eksid_core.model.requests import AccessRequest
 from eksid_core.model.selectors import Selector
-from eksid_core.planning.mappings import ResolvedMapping, mappings_of
+from eksid_core.planning.mappings import ResolvedMapping, mappings_of, request_mapping
 from eksid_core.planning.rules import RuleBook
 
 # How many resources a pass takes on before it looks for more urgent work.
@@ -181,6 +182,18 @@ def work_for_principals(
     if len(resources) > PASS_SIZE:
         return Work(cause, whole=True)
     return Work(cause, keys=tuple(sorted(resources)), principals=tuple(principals), urgent=urgent)
+
+
+def work_for_request(
+    cluster: Cluster, request: AccessRequest, rules: RuleBook, applied: AppliedFiles
+) -> Work | None:
+    """Returns work on only what this request asks for, however many others its role has."""
+    if not _reaches(request.selector, cluster):
+        return None
+    grants = request_mapping(request).grants
+    keys = {key for grant in grants for key in rules.keys_for(grant, applied, cluster)}
+    cause, ended = request.ended_by or request.cause, request.ended_by is not None
+    return Work(cause, keys=tuple(sorted(keys)), principals=(request.role.key,), urgent=ended)
 
 
 def _reaches(selector: Selector | None, cluster: Cluster) -> bool:

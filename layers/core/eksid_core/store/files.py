@@ -4,16 +4,20 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import lru_cache, partial
 from threading import Lock
 from typing import Annotated
 
 from pydantic import Field
 
 from eksid_core.model.causes import Cause
-from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.model.mappings import AppliedFiles, MappingsFile, Overrides
+from eksid_core.model.requests import Requests
 from eksid_core.model.settings import Settings
 from eksid_core.model.stored import adapter
 from eksid_core.store.overrides import OverrideStore
+from eksid_core.store.requests import RequestStore
 from eksid_core.store.revisions import Revisions
 from eksid_core.store.table import FORMAT, Item, Partition, Table, UnreadableItem, decode
 
@@ -86,6 +90,7 @@ class Files:
         self._head = Partition(table, f"input#files#{self._home}#global", Head)
         self.revisions = Revisions(table, self._home)
         self.overrides = OverrideStore(table, self._home)
+        self.requests = lru_cache(_MOST_ACCOUNTS_KEPT)(partial(RequestStore, table))  # by account
         self._lock = Lock()
         # Revisions never change, so a warm function reads only the head.
         self._models: dict[str, MappingsFile] = {}
@@ -159,14 +164,12 @@ class Files:
     ) -> AppliedFiles:
         """Returns what the applied files, or `files` instead, say about an account."""
         pointers = self._pointers() if files is None else {}
-        files, overrides = (
-            self.named(pointers) if files is None else files,
-            self.overrides.current(),
-        )
+        files = self.named(pointers) if files is None else files
+        overrides, requests = self.besides_files(account)
         times = tuple((name, p.cause.time) for name, p in pointers.items() if p.cause.time)
         files = {**files, **{each.source: each.file for each in overrides.grants}}
         applying = AppliedFiles.among([files[name] for name in sorted(files)], account, self._home)
-        latest = replace(applying, overrides=overrides, applied_at=times)
+        latest = replace(applying, overrides=overrides, applied_at=times, requests=requests)
         known = self._applied.get(account)
         if len(self._applied) > _MOST_ACCOUNTS_KEPT:
             self._applied = {}
@@ -174,6 +177,14 @@ class Files:
         if known is None or known != latest:
             known = self._applied[account] = latest
         return known
+
+    def besides_files(self, account: str) -> tuple[Overrides, Requests]:
+        """Returns what commands have ordered or requested, which needs no file to be readable."""
+        overrides, stored = self.overrides.current(), self.requests(account).current()
+        now = datetime.now(UTC)
+        ended = overrides.ended | stored.over(now)
+        unreadable = (*overrides.unreadable, *stored.unreadable.items())
+        return replace(overrides, ended=ended, unreadable=unreadable), stored.in_force(now)
 
     def models(self, revisions: Iterable[str]) -> dict[str, MappingsFile]:
         """Returns the file in each revision."""

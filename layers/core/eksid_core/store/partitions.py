@@ -214,6 +214,7 @@ class Store:
                     self.trust_writes,
                 )
                 partitions += [partition(account) for partition in of_account]
+                self.files.requests(account).read_all()
                 for id in self.cluster_ids(account):
                     partitions += [self.records(id), self.work(id)]
                 list(islice(self.history(account).items(backwards=True), 1000))

@@ -47,6 +47,7 @@ class HistoryLine:
     event_id: str
     via: str
     code: str  # of the reason in `detail`
+    requester: str  # the role or user whose request it is
     origin: NotInJson[Cause]  # the same for all the lines that one action caused
 
 

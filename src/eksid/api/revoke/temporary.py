@@ -11,7 +11,7 @@ from typing import Literal
 from eksid.api.connection import Connection
 from eksid.api.mappings.proposals import check_format
 from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
-from eksid.api.revoke.overrides import checked_reason, ordered
+from eksid.api.revoke.overrides import ordered
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Access, PodIdentity, parse_access, parse_pod_identity
@@ -29,7 +29,7 @@ from eksid_core.model.principals import (
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import parse_target
 from eksid_core.model.selectors import Selector, parse_selector
-from eksid_core.model.text import Invalid, duration, show_duration, show_time
+from eksid_core.model.text import Invalid, checked_reason, duration, show_duration, show_time
 from eksid_core.planning.revocations import revoked
 from eksid_core.readiness.rows import Row
 from eksid_core.stack import Stack

@@ -49,7 +49,7 @@ def role_not_editable(arn: str, settings: Settings) -> str | None:
 
 def why_not_editable(grant: Grant, settings: Settings) -> str | None:
     """Returns why eksid may not write a trust statement for the grant, if it may not."""
-    unasked = grant.from_tags and not grant.edit_trust
+    unasked = grant.guarded and not grant.edit_trust
     guardrail = "the guardrail does not say editTrust: true" if unasked else None
     return role_not_editable(grant.arn, settings) or guardrail
 

@@ -52,8 +52,9 @@ def _doubt(grant: Grant, world: World) -> tuple[HoldKind, str, Reason] | None:
         text = f"The file gives only a name, and {group.arn} took it after the apply."
         reason = Reason("unexpected-path", text, "If that is the group that you mean, approve.")
         return "path", hold_id("path", applied.account, grant.via, group.id), reason
-    # A role's own tags name no other role, and a group's members are judged afresh.
-    if grant.from_tags or grant.via or not (principal and principal.identity and principal.pin):
+    # A role's own tags name no other role, a request has its id, and a group's members are
+    # judged afresh.
+    if grant.guarded or grant.via or not (principal and principal.identity and principal.pin):
         return None
     identity, pin, what = principal.identity, principal.pin, grant.principal.partition("/")[0]
     order = next(

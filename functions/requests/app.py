@@ -1,0 +1,3 @@
+from eksid_core.handlers.requests import handler
+
+__all__ = ["handler"]

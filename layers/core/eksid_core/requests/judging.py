@@ -1,0 +1,47 @@
+"""Tells a caller at once what the planner will make of a request. Only a pass gives access."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+from eksid_core.controller.context import Context
+from eksid_core.controller.observing import answers_to, decide
+from eksid_core.controller.reading import Principals, read
+from eksid_core.kinds import RULES
+from eksid_core.model.clusters import Cluster
+from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.principals import Principal
+from eksid_core.model.requests import AccessRequest, Requests
+from eksid_core.planning.grants import Grant
+from eksid_core.planning.principals import Reading, observed
+from eksid_core.planning.questions import Answers, Questions
+from eksid_core.planning.rules import Records
+from eksid_core.planning.work import Scope, work_for_request
+from eksid_core.stack import Stack
+
+
+def grants_for(
+    stack: Stack, request: AccessRequest, role: Reading, applied: AppliedFiles, cluster: Cluster
+) -> list[Grant]:
+    """Returns the grants that a pass would decide on, if the request were stored."""
+    others = (other for other in applied.requests.in_force if other.id != request.id)
+    overrides = replace(applied.overrides, ended=applied.overrides.ended - {request.source})
+    applied = replace(applied, requests=Requests((*others, request)), overrides=overrides)
+
+    def principals(_: AppliedFiles, keys: Set[str] | None, __: Records) -> Principals:
+        """Gives the table's principals, with the two that have just been read from IAM."""
+        account, caller, key = applied.account, request.caller, request.role.key
+        found = stack.store.known_principals(account, keys)
+        found.setdefault(caller.key, Principal(account, caller.key))
+        found[caller.key] = replace(found[caller.key], identity=caller)
+        if now := observed(key, found.get(key), role, applied, set()):
+            found[key] = now
+        return Principals(found)
+
+    def answer(questions: Questions) -> Answers:
+        """Answers only what the table can. The other questions are about removals."""
+        return answers_to(stack, inputs, Questions(holders_of=questions.holders_of))
+
+    work = work_for_request(cluster, request, RULES, applied)
+    inputs = read(stack, cluster, Scope((work,) if work else ()), principals, applied)
+    resources = decide(Context(stack), inputs, answer).resources
+    return [g for resource in resources for g in resource.grants if g.source == request.source]
