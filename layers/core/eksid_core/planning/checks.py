@@ -117,6 +117,16 @@ def _within_guardrails(grant: Grant, world: World) -> Grant:
     return grant.refused("denied", Reason("outside-guardrail", text, fix))
 
 
+def _objection_to_length(
+    guardrail: Guardrail, grant: Grant, world: World
+) -> tuple[str, str] | None:
+    if request := world.applied.requests.by_source.get(grant.source):
+        # The function that stores a request must not be able to lengthen it by a later start.
+        return guardrail.objection_to_request(request.expires - min(request.asked, world.now))
+    seen, end = dict(world.principals[grant.principal].expiries_seen), grant.expires
+    return guardrail.objection_to_length(end - seen.get(end, world.now) if end else None)
+
+
 # Each returns the grant itself, an amended one, or a refused one. Users see the names.
 _CHECKS: dict[str, Callable[[Grant, World], Grant]] = {
     "revocation": unless_withdrawn,
