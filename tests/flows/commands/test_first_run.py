@@ -4,6 +4,9 @@ import re
 import shlex
 from functools import partial
 
+import yaml
+
+from eksid.api.mappings import STARTER
 from tests.external.deployed import readme
 from tests.support.fleet import OPEN_GUARDRAIL
 
@@ -92,3 +95,19 @@ def test_status_says_that_no_cluster_matches_only_once_a_sweep_has_looked(fleet)
     assert ["eksid sync" in row["reason"] for row in fleet.rows()] == [True, True]
     fleet.sweep()
     assert [row["reason"] for row in fleet.rows()] == ["No cluster matches env=none."] * 2
+
+
+def test_the_starter_serves_each_team_and_explains_a_path_that_is_none(fleet):
+    fleet.cluster("dev", env="dev")
+    fleet.role("apps/pay/api", clusters="all", pod_identity="pay/api web/api")
+    fleet.role("apps/kube-system/spy", clusters="all", pod_identity="kube-system/aws-node")
+    fleet.role("apps/*/star", clusters="all", pod_identity="web/star")
+    fleet.store(**yaml.safe_load(STARTER))
+    assert fleet.associations("dev") == {"pay/api": "apps/pay/api"}
+
+    assert "reserved namespace" in fleet.run("explain", "spy").out
+    assert "as a pattern" in fleet.run("explain", "star").out  # and offers no such guardrail
+    tags = ("--tag", "eksid/clusters=all", "--tag", "eksid/pod-identity=web/site pay/site")
+    planned = fleet.run("plan", "--role", "apps/web/site", *tags, "--json").json["grants"]
+    denied = {row["subject"]: row["state"] == "denied" for row in planned}
+    assert (denied["web/site"], denied["pay/site"]) == (False, True)

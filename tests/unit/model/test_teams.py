@@ -202,6 +202,27 @@ def test_validate_cites_another_accounts_guardrail_only_for_the_roles_own_team()
     }
 
 
+def test_validate_says_why_a_team_is_refused_in_the_accounts_of_the_guardrails_file():
+    file = MappingsFile("platform", ("999999999999",), guardrails=(guardrail(namespaces="{team}"),))
+    tags = {"eksid/clusters": "all", "eksid/pod-identity": "default/api"}
+    (denial,) = denials(asked_role("apps/default/api", tags), [file])
+    assert "reserved namespace" in denial.reason
+
+
+@pytest.mark.parametrize("line", ["roles: [apps/{team}/*]", "groups: {team}-*", "groups: [{team}]"])
+def test_an_unquoted_team_gets_the_advice_to_quote_it(line):
+    with pytest.raises(FileErrors, match=r"quote.*\{"):
+        read_mappings(f"version: 1\nname: a\nguardrails:\n  - {line}\n".encode(), "a")
+
+
+def test_requesters_need_a_longest_duration():
+    written = {"name": "a", "roles": "*", "clusters": "all", "groups": "a", "requesters": "role/ci"}
+    with pytest.raises(FileErrors, match=r"requesters: .*maxDuration"):
+        read_mappings(
+            json.dumps({"version": 1, "name": "a", "guardrails": [written]}).encode(), "a"
+        )
+
+
 @pytest.mark.parametrize("field", ["namespaces", "groups", "requesters"])
 def test_the_team_must_come_from_the_roles(field):
     with pytest.raises(FileErrors, match="Put it in roles"):

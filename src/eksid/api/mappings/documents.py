@@ -19,6 +19,7 @@ from pydantic import ValidationError
 
 from eksid.api.mappings.problems import FileErrors, Problem, show_path
 from eksid.api.mappings.syntax.sections import MAX_FAULTS, WORD, FieldPath, faults_of
+from eksid_core.model.teams import TEAM
 
 T = TypeVar("T")
 
@@ -164,6 +165,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str], max_depth: int) -> t
         fix = "Remove the Markdown fence."
     elif "alias" in context:
         fix = "Put quotes around a value that starts with *."
+    elif TEAM in line:
+        fix = f"Put quotes around each value that holds {TEAM}, and check the brackets."
     else:
         fix = "Check the indentation, brackets and quotes."
     if context and error.context_mark and error.context_mark.line + 1 < number:

@@ -84,7 +84,8 @@ def _accounts(role: AskedRole, files: Sequence[MappingsFile]) -> list[str]:
         return [role.account]
     sets = AppliedFiles("", tuple(files)).tag_sets(role.tags or {})
     terms = [term for each in sets if each.selector for term in each.selector.included]
-    covering = [f for f in files if any(g.covers(_path_and_name(role)) for g in f.guardrails)]
+    name = _path_and_name(role)
+    covering = [f for f in files if any(g.covers(name) or g.team_of(name) for g in f.guardrails)]
     listed = {account for file in covering for account in file.accounts or ("all",)} or {"all"}
     if "all" in listed:
         terms += [
