@@ -2,7 +2,7 @@
 
 import json
 
-from tests.external.deployed.support import eventually
+from tests.external.deployed.support import REGION, eventually
 from tests.external.kubernetes.injector import EKS
 from tests.external.kubernetes.kubelet import NODE, is_ready
 
@@ -112,6 +112,8 @@ class Cluster:
             body = {"metadata": {}, "spec": spec | size}
         body["metadata"]["name"] = name
         self.server.call("POST", path(kind, namespace), body)
+        if wait and kind not in ("Pod", "Job"):
+            self.available(name, kind, replicas, namespace)
         return self.ready(name, replicas, namespace) if wait else None
 
     def budget(self, name, namespace="payments", **spec):
@@ -139,6 +141,11 @@ class Cluster:
         self.server.call("POST", f"{RBAC}/clusterrolebindings", binding)
         self.kubeconfig.write_text(json.dumps(self.server.kubeconfig(token=self.server.user_token)))
 
+    def name_by_arn(self, account):
+        """Names the cluster in KUBECONFIG as `aws eks update-kubeconfig` does."""
+        name = f"arn:aws:eks:{REGION}:{account}:cluster/prod"
+        self.kubeconfig.write_text(json.dumps(self.server.kubeconfig(name)))
+
     # ---- What is there ----
 
     def pods(self, name, namespace="payments"):
@@ -155,6 +162,15 @@ class Cluster:
             return pods
 
         return eventually(all_ready)
+
+    def available(self, name, kind="Deployment", replicas=1, namespace="payments"):
+        """Waits until a workload's status, which lags behind its pods, counts so many."""
+
+        def is_counted():
+            status = self.server.call("GET", f"{path(kind, namespace)}/{name}")["status"]
+            assert status.get("availableReplicas", status.get("numberAvailable")) == replicas
+
+        eventually(is_counted)
 
     def admitted(self, name, namespace="payments"):
         """Returns the last version of every pod that a workload ever had, oldest first."""

@@ -9,6 +9,7 @@ from tests.external.kubernetes.cluster import container, path, template
 from tests.external.kubernetes.injector import EKS, wiring
 from tests.support.fleet import arn
 from tests.support.paths import ROOT
+from tests.support.waiting import while_waiting
 
 POLICY = ROOT / "stacks/require-credentials.yaml"
 NEEDS = {"eksid/needs-credentials": "true"}
@@ -95,3 +96,26 @@ def test_unlabelled_pods_start_and_running_pods_can_be_changed(cluster):
             "PATCH", f"{path('Pod')}/plain", {"metadata": {"labels": labels}}
         )
     assert changed["metadata"]["labels"] == {"app": "plain", "tier": "web"} | NEEDS
+
+
+def test_the_probe_passes_and_a_restart_cures_a_pod_that_is_older_than_its_label(
+    cluster, fleet, monkeypatch
+):
+    cluster.webhook.delay = math.inf
+    cluster.deploy("api", "ReplicaSet")
+    labelled = {"spec": {"template": {"metadata": {"labels": NEEDS}}}}
+    cluster.server.call("PATCH", f"{path('ReplicaSet')}/api", labelled)
+    cluster.webhook.delay, cluster.webhook.failures = 0, [True]  # so one dry run is refused
+    assert fleet.run("pods", "--restart", "--yes").code == 0
+    assert [wiring(pod) for pod in cluster.admitted("api")] == [None, "pod-identity"]
+    while_waiting(monkeypatch, fleet.sandbox)
+    assert fleet.run("wait", "--role", "api", "--probe").code == 0
+
+
+def test_a_revoked_roles_pod_that_nothing_could_replace_is_left_with_the_way_out(cluster, fleet):
+    pods = cluster.deploy("api", labels=NEEDS)
+    fleet.untag("api", "pod_identity", "clusters")
+    fleet.settle()
+    ran = fleet.run("pods", "--principal", "api", "--restart", "--yes", "--timeout", 30)
+    assert (ran.code, "scale its workload down" in ran.out) == (3, True)
+    assert cluster.pods("api") == pods

@@ -1,4 +1,4 @@
-"""Custom access policies on a member account's cluster, where the spoke's role signs in."""
+"""A member account's cluster: custom access policies through the spoke's role, and its pods."""
 
 import time
 
@@ -13,6 +13,7 @@ from tests.external.kubernetes.test_access_policies import (
     objects,
 )
 from tests.flows.organization.support import PAY, Organization
+from tests.support.waiting import while_waiting
 
 
 @pytest.fixture
@@ -69,3 +70,18 @@ def test_the_command_that_status_prints_lets_a_recreated_spoke_role_in(org, kube
     org.pay.eks().delete_access_entry(clusterName="prod", principalArn=role)
     org.hub.sweep()
     comes_to_deploy(org.pay, kube, {"shop"})
+
+
+def test_the_hub_probes_and_judges_a_members_pods(org, cluster, monkeypatch):
+    while_waiting(monkeypatch, org.sandbox)
+    cluster.webhook.reset(org.pay)
+    cluster.service_account("api")
+    role = org.pay.role("api", clusters="all", pod_identity="payments/api")
+    ran = org.hub.run("wait", "--role", role, "--probe")
+    assert (ran.code, len(cluster.webhook.reviews)) == (0, 5), ran.err
+    cluster.deploy("api")
+    ran = org.hub.run("pods", "--json")
+    assert (ran.code, [(pod["role"], pod["code"]) for pod in ran.json["pods"]]) == (
+        0,
+        [(role, "ok")],
+    )

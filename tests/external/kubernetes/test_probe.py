@@ -4,9 +4,12 @@ import math
 
 import pytest
 
+from eksid.api.operate import wait
+from eksid.api.pods import probe as probes
 from eksid.api.pods.probe import IN_A_ROW
-from tests.external.deployed.support import eventually
-from tests.external.kubernetes.cluster import path
+from eksid_core.readiness.waiting import Deadline
+from tests.external.deployed.support import eventually, free_port
+from tests.external.kubernetes.cluster import path, template
 from tests.external.kubernetes.injector import wiring
 from tests.support.fleet import OPEN_GUARDRAIL, arn
 from tests.support.waiting import while_waiting
@@ -18,6 +21,12 @@ RESTRICTED = "pod-security.kubernetes.io/enforce"
 def association(cluster, fleet, monkeypatch):
     """The stack runs while the gate waits, and only the probe holds the gate back."""
     while_waiting(monkeypatch, fleet.sandbox)
+    # A short --timeout is then the probe's alone, however busy the machine is.
+    gate, probing = wait.wait, probes.probe
+    monkeypatch.setattr(wait, "wait", lambda *asked: gate(*asked[:-1], 120))
+    monkeypatch.setattr(
+        probes, "probe", lambda *asked: probing(*asked[:-1], Deadline(asked[-1].seconds))
+    )
     cluster.service_account("api")
     fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True, "editTrust": True}])
     fleet.role("api", clusters="all", pod_identity="payments/api")
@@ -56,7 +65,7 @@ def test_one_bad_dry_run_starts_the_count_again(cluster, fleet):
 
 def test_it_times_out_if_the_webhook_never_learns(cluster, fleet):
     cluster.webhook.delay = math.inf
-    ran = probe(fleet, "--timeout", 5)
+    ran = probe(fleet, "--timeout", 1)
     assert (ran.code, ran.json["ready"], "payments/api on prod" in ran.err) == (1, False, True)
 
 
@@ -96,19 +105,47 @@ def test_irsa_is_ready_only_once_the_service_account_names_the_role(cluster, fle
     fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
     fleet.role("web", clusters="all", irsa="payments/web")
     cluster.service_account("web", irsa=arn("other"))
-    ran = probe(fleet, "--timeout", 5, role="web")
+    ran = probe(fleet, "--timeout", 1, role="web")
     assert (ran.code, "role-arn" in ran.err) == (1, True)
     cluster.service_account("web", irsa=arn("web"))
     assert probe(fleet, role="web").code == 0
 
 
-def test_a_pipeline_with_only_the_gates_policy_names_the_context(fleet, monkeypatch):
+def test_a_pipeline_needs_only_the_gates_policy(cluster, fleet, monkeypatch):
     policy = fleet.sandbox.outputs["PipelinePolicyArn"]
     for name, value in fleet.sandbox.credentials(policy).items():
         monkeypatch.setenv(name, value)
-    unnamed, named = probe(fleet), probe(fleet, "--context", "prod")
+    unknown, named = probe(fleet), probe(fleet, "--context", "prod")
+    cluster.name_by_arn(fleet.account)
+    found = probe(fleet)
     fleet.sandbox.denied[:] = [d for d in fleet.sandbox.denied if "PipelinePolicy" not in d.role]
-    assert (unnamed.code, "eks:DescribeCluster" in unnamed.err, named.code) == (1, True, 0)
+    assert (unknown.code, "update-kubeconfig" in unknown.err) == (1, True)
+    assert (named.code, found.code) == (0, 0)
+
+
+def test_a_failing_server_is_named_when_the_time_is_up(cluster, fleet):
+    api = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    webhook = {
+        "name": "down.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "rules": [pods | {"operations": ["CREATE"]}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+
+    def answers(status):
+        pod = template("api") | {"metadata": {"name": "api"}}
+        assert cluster.server.request("POST", f"{path('Pod')}?dryRun=All", pod).status == status
+
+    cluster.server.call("POST", api, {"metadata": {"name": "down"}, "webhooks": [webhook]})
+    try:
+        eventually(lambda: answers(500))
+        ran = probe(fleet, "--timeout", 1)
+    finally:
+        cluster.server.call("DELETE", f"{api}/down")
+        eventually(lambda: answers(201))
+    assert (ran.code, "500 Internal Server Error" in ran.err) == (1, True)
 
 
 def test_a_context_needs_the_probe(fleet):

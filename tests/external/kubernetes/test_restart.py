@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -128,7 +129,7 @@ def test_a_stateful_set_with_volume_claims_is_cured(cluster, fleet):
     }
     cluster.webhook.delay = math.inf
     cluster.server.call("POST", path("StatefulSet"), {"metadata": {"name": "db"}, "spec": spec})
-    cluster.ready("db")
+    cluster.available("db", "StatefulSet")
     cluster.webhook.delay = 0
     assert states(restart(fleet)) == (0, ["replaced"])
     assert ever(cluster, "db") == [None, WIRED]
@@ -219,6 +220,7 @@ def test_a_pod_gains_irsa_and_gives_it_up_once_revoked(cluster, fleet):
     cluster.service_account("web", irsa=arn("web"))
     assert states(restart(fleet)) == (0, ["replaced"])
     assert ever(cluster, "web") == [None, "irsa"]
+    cluster.available("web")
     fleet.untag("web", "irsa", "clusters")
     fleet.settle()
     assert states(restart(fleet, "--principal", "web")) == (0, ["replaced"])
@@ -233,6 +235,22 @@ def test_a_disruption_budget_holds_and_stops_no_other_workload(cluster, fleet):
     assert states(ran) == (3, ["left", "left", "replaced"])
     assert "disruption budget" in ran.json["pods"][0]["reason"]
     assert untouched(cluster, "api")
+
+
+def test_a_replacement_must_be_ready_for_min_ready_seconds_before_the_next_pod_goes(cluster, fleet):
+    too_early(cluster, replicas=2)
+    plan = Installation().plan_restart()
+    # These two have long been ready, so only a replacement must wait.
+    for pod in cluster.pods("api"):
+        ready = {"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+        status = f"{path('Pod')}/{pod['metadata']['name']}/status"
+        cluster.server.call("PATCH", status, {"status": {"conditions": [ready]}})
+    cluster.server.call("PATCH", f"{path('Deployment')}/api", {"spec": {"minReadySeconds": 500}})
+    first = Installation().restart(replace(plan, pods=plan.pods[:1]))
+    second = Installation().restart(replace(plan, pods=plan.pods[1:]), timeout=3)
+    assert [row.state for row in first.pods + second.pods] == ["replaced", "left"]
+    assert "1 of its workload's 2 pods" in second.pods[0].reason
+    assert ever(cluster) == [None, None, WIRED]
 
 
 def test_pods_that_are_not_ready_go_first(cluster, fleet):

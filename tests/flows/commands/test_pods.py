@@ -1,10 +1,13 @@
 """`eksid pods`, with the sandbox and a small API server."""
 
+import json
 import os
 import sys
 
 import pytest
 
+from eksid.api.pods.connection import Kubeconfig, KubernetesFailure
+from eksid_core.model.clusters import ClusterId
 from tests.support.fleet import OPEN_GUARDRAIL, arn, mapping
 from tests.support.pods import (
     POD_IDENTITY,
@@ -108,6 +111,35 @@ def test_a_pod_keeps_its_role_for_a_time_after_the_association_gets_another(flee
     fleet.store(mappings=[mapping("new", podIdentity=["pay/api"])])
     assert fleet.associations("prod") == {"pay/api": "new"}
     assert codes(fleet, "--principal", "api") == (3, {"api-1": "no-association"})
+    fleet.role("newer")
+    fleet.store(mappings=[mapping("newer", podIdentity=["pay/api"])])
+    assert codes(fleet, "--principal", "api") == (3, {"api-1": "no-association"})
+
+
+def test_an_irsa_annotation_that_sts_would_refuse_is_not_fine_and_not_restarted(fleet, kube):
+    issuer = fleet.issuer("prod").removeprefix("https://")
+    base = {
+        "Principal": {"Federated": arn(issuer, "oidc-provider")},
+        "Action": "sts:AssumeRoleWithWebIdentity",
+    }
+    statements = [
+        base | {"Effect": effect, "Condition": {"StringLike": {f"{issuer}:sub": sub}}}
+        for effect, sub in (("Allow", "system:serviceaccount:batch:*"), ("Deny", "*:denied"))
+    ]
+    fleet.role("jobs", json.dumps({"Version": "2012-10-17", "Statement": statements}))
+    roles = {"fine": "jobs", "denied": "jobs", "untrusted": "api", "mistyped": "jbos"}
+    for name, role in roles.items():
+        kube.objects["pods"] += [pod(name, irsa(arn(role)), f"batch/{name}")]
+        kube.objects["serviceaccounts"] += [service_account(f"batch/{name}", arn(role))]
+    dead = dict.fromkeys(roles, "no-association")
+    assert codes(fleet, "--namespace", "batch") == (3, dead)  # IAM has no provider yet
+    fleet.sandbox.client("iam").create_open_id_connect_provider(
+        Url=f"https://{issuer}", ClientIDList=["sts.amazonaws.com"]
+    )
+    assert codes(fleet, "--namespace", "batch") == (3, dead | {"fine": "ok"})
+    ran = pods(fleet, "--principal", "jobs", "--restart", "--dry-run", "--json")
+    (row,) = ran.json["pods"]
+    assert (row["state"], "would not help" in row["reason"]) == ("left", True)
 
 
 def test_service_accounts_that_cannot_use_their_grants_are_listed(fleet, kube):
@@ -153,8 +185,19 @@ def test_a_context_is_named_for_a_tunnel_to_one_cluster(fleet, kube, tmp_path):
         {"api-1": "no-association"},
     )
     assert (pods(fleet, "--context", "p").code, pods(fleet, "--context", "q").code) == (2, 2)
-    write_kubeconfig(tmp_path / "config", {"p": kube.url, "q": "https://x.gr7.eks.amazonaws.com"})
-    assert "another cluster's" in pods(fleet, "--cluster", "prod", "--context", "q").err
+
+
+def test_the_context_of_another_cluster_is_refused(monkeypatch, tmp_path):
+    tunnel = "arn:aws:eks:us-east-1:111111111111:cluster/staging"
+    servers = {
+        "v4": "https://x.eks.amazonaws.com",
+        "v6": "https://x.api.aws",
+        tunnel: "https://localhost",
+    }
+    monkeypatch.setenv("KUBECONFIG", write_kubeconfig(tmp_path / "config", servers))
+    for name in servers:
+        with pytest.raises(KubernetesFailure, match="another cluster's"):
+            Kubeconfig(name).context_of(ClusterId("111111111111", "us-east-1", "prod"), "https://y")
 
 
 def plugin(code):
@@ -170,6 +213,13 @@ def test_an_exec_plugin_signs_in_through_a_proxy(fleet, kube, tmp_path):
         write_kubeconfig(tmp_path / "config", {"p": behind.url}, user, **{"proxy-url": kube.url})
         assert codes(fleet, "--context", "p") == (0, {"api-1": "ok"})
     assert (kube.authorization, behind.requests) == ("Bearer made", [])
+
+
+def test_an_exec_plugin_that_hangs_is_a_gap(fleet, kube, monkeypatch, tmp_path):
+    monkeypatch.setattr("eksid.api.pods.connection.PLUGIN_TIMEOUT", 0.2)
+    write_kubeconfig(tmp_path / "config", {"p": kube.url}, plugin("import signal; signal.pause()"))
+    ran = pods(fleet, "--json")
+    assert (ran.code, "no credentials within 0.2 seconds" in ran.json["failures"][0]) == (1, True)
 
 
 def test_no_error_repeats_a_secret(fleet, kube, tmp_path, caplog):

@@ -9,13 +9,16 @@ import logging
 import os
 import re
 import ssl
+import sys
 from collections.abc import Iterator, Mapping
 from http.client import responses
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import urllib3
 
 from eksid.api.errors import Failed, InvalidInput
+from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.text import did_you_mean
 from eksid_core.stack import Stack
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 TIMEOUT = (5, 30)  # seconds to connect, and to wait for data
+PLUGIN_TIMEOUT = 60  # seconds, in which a person may have to type a code
 _PAGE = 250
+_EKS_HOSTS = re.compile(r"\.(eks\.amazonaws\.com(\.cn)?|api\.aws|amazonwebservices\.com\.cn)$")
 _RETRIES = urllib3.Retry(
     2, read=1, redirect=False, backoff_factor=0.2, status_forcelist=(429, 500, 502, 503, 504),
     allowed_methods=("GET",), raise_on_status=False, respect_retry_after_header=False,
@@ -156,6 +161,9 @@ class Kubeconfig:
                 name: _address(clusters.get(each.get("cluster"), {}).get("server", ""))
                 for name, each in contexts.items()
             }
+            self._ids = {name: _id_in(each.get("cluster", "")) for name, each in contexts.items()}
+            for user in users.values():
+                _limit_plugin(user.get("exec") or {})
             self._users = {name: users.get(each.get("user"), {}) for name, each in contexts.items()}
         except Exception:  # noqa: BLE001 (whatever it is, it may quote the file)
             raise InvalidInput(
@@ -173,16 +181,21 @@ class Kubeconfig:
         return self.open(self.context_of(id, stack.eks(id.account, id.region).endpoint(id.name)))
 
     def context_of(self, id: ClusterId, endpoint: str | None) -> str:
-        """Returns the chosen context, or one with this endpoint: the current one, if it has it."""
+        """Returns the chosen context, or else one for the cluster, preferring the current one.
+
+        Where the endpoint is not known, the ARN by which the kubeconfig names a cluster decides.
+        """
         address = _address(endpoint or "")
         if (chosen := self._chosen) is not None:
             server = self._servers[chosen]
-            if address and server != address and server.endswith(".eks.amazonaws.com"):
+            by_address = address and _EKS_HOSTS.search(server)
+            if server != address if by_address else self._ids[chosen] not in (None, id):
                 raise KubernetesFailure(
                     f"The context {chosen} is another cluster's. Leave --context out."
                 )
             return chosen
-        if found := [name for name, server in self._servers.items() if server == address != ""]:
+        known, wanted = (self._servers, address) if address else (self._ids, id)
+        if found := [name for name, value in known.items() if value == wanted]:
             return str(self._current if self._current in found else found[0])
         if id.self_managed:
             raise KubernetesFailure("It is self-managed, so name it with --cluster and --context.")
@@ -201,7 +214,7 @@ class Kubeconfig:
             KubeConfigLoader(self._config, context, config_base_path=None).load_and_set(settings)  # type: ignore[no-untyped-call]
             if settings.api_key or settings.cert_file or "exec" not in self._users[context]:
                 return Connection(_client(settings), context)
-            problem = "its exec plugin gave no credentials"
+            problem = f"its exec plugin gave no credentials within {PLUGIN_TIMEOUT} seconds"
         except Exception:  # noqa: BLE001 (as above)
             problem = "its entry in the kubeconfig is wrong"
         raise KubernetesFailure(
@@ -225,6 +238,20 @@ def _client(settings: "Configuration") -> "ApiClient":
     client = ApiClient(settings)
     client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
     return client
+
+
+def _limit_plugin(plugin: Json) -> None:
+    """Makes an exec plugin run under plugin.py, also when it renews a token."""
+    if "command" in plugin:
+        runner = ["-I", str(Path(__file__).with_name("plugin.py")), str(PLUGIN_TIMEOUT)]
+        plugin["args"] = [*runner, plugin["command"], *(plugin.get("args") or ())]
+        plugin["command"] = sys.executable
+
+
+def _id_in(name: str) -> ClusterId | None:
+    """Returns the cluster of a kubeconfig's entry that is named as `update-kubeconfig` does."""
+    arn = Arn.parse(name)
+    return ClusterId(arn.account, arn.region, arn.name) if arn.service == "eks" else None
 
 
 def _address(server: str) -> str:

@@ -9,6 +9,9 @@ ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 SKIP_ANNOTATION = "eks.amazonaws.com/skip-containers"
 SKIP_LABEL = "eks.amazonaws.com/skip-pod-identity-webhook"
 _AGENT = "eks-pod-identity-agent"
+# The webhook adds a pair only to a container that has neither variable.
+POD_IDENTITY_PAIR = ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
+IRSA_PAIR = ("AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
 
 
 def digest(role: str) -> str:
@@ -24,17 +27,20 @@ class Container:
     pod_identity: bool = False
     irsa: str | None = None  # the `digest` of its role
     static_keys: bool = False
+    sets: tuple[str, ...] = ()  # the names that it has of the two pairs, even with no value
     env_from: bool = False  # it takes variables from a Secret or a ConfigMap, which is not read
 
     @classmethod
     def parse(cls, item: dict[str, Any], has_token: bool) -> Self:
         env = {e["name"]: e for e in item.get("env") or () if e.get("value") or e.get("valueFrom")}
-        irsa = "AWS_WEB_IDENTITY_TOKEN_FILE" in env and "AWS_ROLE_ARN" in env
+        irsa = all(name in env for name in IRSA_PAIR)
+        names = {each["name"] for each in item.get("env") or ()}
         return cls(
             item["name"],
-            pod_identity=has_token and "AWS_CONTAINER_CREDENTIALS_FULL_URI" in env,
+            pod_identity=has_token and all(name in env for name in POD_IDENTITY_PAIR),
             irsa=digest(env["AWS_ROLE_ARN"].get("value", "")) if irsa else None,
             static_keys="AWS_ACCESS_KEY_ID" in env,
+            sets=tuple(name for name in POD_IDENTITY_PAIR + IRSA_PAIR if name in names),
             env_from=bool(item.get("envFrom")),
         )
 

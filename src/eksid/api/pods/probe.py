@@ -46,6 +46,7 @@ class _Probe:
     subject: str
     irsa_roles: set[str]  # empty if it has an association, which the webhook prefers
     streak: int = 0
+    failure: str = ""  # of the last dry run
 
     def __str__(self) -> str:
         return f"{self.subject} on {self.cluster.name}"
@@ -61,7 +62,7 @@ class _Probe:
             resources = {"requests": _NOTHING, "limits": _NOTHING}
             pod = dry_run(connection, namespace, _template(name, resources))
         wired = any(map(pod.has_irsa, self.irsa_roles)) if self.irsa_roles else pod.pod_identity
-        self.streak = self.streak + 1 if wired else 0
+        self.streak, self.failure = self.streak + 1 if wired else 0, ""
 
 
 def _template(service_account: str, resources: Json) -> Json:
@@ -96,7 +97,7 @@ def probe(
                 try:
                     each.run(connection_to(each.cluster))
                 except KubernetesFailure as failure:
-                    each.streak = 0
+                    each.streak, each.failure = 0, str(failure)
                     if failure.cause:
                         fix = f" {_CREATE_FIRST}" if failure.cause == "missing" else ""
                         refused.append(f"Could not probe {each}. {failure}{fix}")
@@ -107,7 +108,9 @@ def probe(
                 return replace(result, ready=not refused, hints=result.hints + refused)
     names = some([str(each) for each in waiting], "service account")
     text = f"Gave up after {deadline.seconds:g} s of waiting for new pods to be wired: {names}."
-    if any(each.irsa_roles for each in waiting):
+    if last := next((each.failure for each in waiting if each.failure), None):
+        text += f" {last}"
+    elif any(each.irsa_roles for each in waiting):
         text += f" For IRSA, check the service account's {ROLE_ANNOTATION}."
     late = TimedOut(text)
     late.result = replace(result, ready=False, hints=result.hints + refused)
@@ -147,7 +150,10 @@ class Connections:
         return self._opened[id]
 
     def _endpoint(self, id: ClusterId) -> str | None:
-        """Asks EKS with the caller's own rights, or in another account with the stack's."""
+        """Asks EKS with the caller's own rights, or in another account with the stack's.
+
+        Returns None if the caller has neither, as a pipeline may.
+        """
         aws = Aws(self._session or users_session())
         with suppress(StackNotFound, *READ_ERRORS):
             if aws.client("sts").get_caller_identity()["Account"] == id.account:
@@ -157,10 +163,5 @@ class Connections:
                 connect(self._stack, self._session)
                 .stack.eks(id.account, id.region)
                 .endpoint(id.name)
-            )
-        if self._context is None:
-            raise Failed(
-                f"Could not read the endpoint of {id}. "
-                "Allow eks:DescribeCluster on it, or name its context with --context."
             )
         return None

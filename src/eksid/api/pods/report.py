@@ -7,7 +7,8 @@ from eksid.api.access.inventory import Question, who
 from eksid.api.errors import InvalidInput
 from eksid.api.fleet import FleetReader
 from eksid.api.pods.connection import Connection, Kubeconfig, KubernetesFailure
-from eksid.api.pods.model import ROLE_ANNOTATION, Node, Pod
+from eksid.api.pods.irsa import Annotation
+from eksid.api.pods.model import Node, Pod
 from eksid.api.pods.roles import Annotations, ClusterRoles, ServiceAccountRow
 from eksid.api.pods.verdicts import Code, Roles, judge
 from eksid_core.model.clusters import ClusterId
@@ -64,7 +65,7 @@ def pods(
     labels, result = cluster_labels(ids), Pods(failures=inventory.failures)
 
     def read(id: ClusterId) -> Pods | None:
-        roles, namespaces = ClusterRoles(inventory, id), {question.namespace or "*"}
+        roles, namespaces = ClusterRoles(stack, inventory, id), {question.namespace or "*"}
         if principal is not None:
             if not (theirs := roles.namespaces(principal)):
                 return None
@@ -108,9 +109,8 @@ class _ClusterReader:
             for path in self._paths
             for item in self._connection.items(f"{path}/pods")
         ]
-        roles = {
-            each: known.of(each, annotations.get(each)) for each in {p.subject for p in running}
-        }
+        subjects = {pod.subject for pod in running}
+        roles = {each: known.of(each, annotations.get(each, Annotation())) for each in subjects}
         asked = [
             pod
             for pod in running
@@ -137,7 +137,7 @@ class _ClusterReader:
             for item in self._connection.items(f"{path}/serviceaccounts", only_metadata=True)
         )
         return {
-            f"{each['namespace']}/{each['name']}": each.get("annotations", {}).get(ROLE_ANNOTATION)
+            f"{each['namespace']}/{each['name']}": Annotation.parse(each.get("annotations", {}))
             for each in found
         }
 

@@ -16,6 +16,7 @@ from eksid_core.model.clusters import ClusterId
 from eksid_core.model.results import NotInJson
 
 DEFAULT_RESTART_TIMEOUT = 600
+_SCALE_DOWN = "To end its credentials, scale its workload down."
 State = Literal["planned", "left", "gone", "replaced", "evicted"]
 
 
@@ -91,7 +92,8 @@ def _plan_workload(
 def _not_for_restart(row: PodRow, revoked: bool) -> str | None:
     """Returns why the pod is never evicted, if it is not."""
     if not row.curable:
-        if row.code != "no-association" or row.roles.association:
+        holds = row.pod.pod_identity or row.roles.irsa_kept_by(row.pod)
+        if row.code != "no-association" or row.roles.association or not holds:
             return f"A restart would not help. {row.reason} {row.fix or ''}".strip()
         if not revoked:
             return f"{row.reason} To end them now, name the role with --principal."
@@ -203,8 +205,10 @@ class _Replacement:
         try:
             pod = dry_run(self._connection, self._row.namespace, self._workload.template())
         except KubernetesFailure as failure:
-            if failure.cause != "admission":  # a policy may refuse a pod until it is wired
+            if failure.cause != "admission":
                 raise
+            if not self._row.curable:  # a policy may refuse a pod until it is wired: never, here
+                raise _Stop(f"Nothing could replace it. {failure} {_SCALE_DOWN}") from None
             return str(failure)
         if fault := self._fault(pod):
             return f"A dry run shows that a new pod would be no better. {fault}"
@@ -229,7 +233,7 @@ class _Replacement:
         """Returns why a new pod is no better than the old one."""
         if not self._row.curable:  # it is to lose a role
             return "It is still wired for Pod Identity." if pod.pod_identity else None
-        verdict = judge(pod, replace(self._row.roles, replaced=None), Node())
+        verdict = judge(pod, replace(self._row.roles, recent=()), Node())
         if not verdict:
             return "It has no role."
         return None if verdict.code == "ok" else verdict.reason

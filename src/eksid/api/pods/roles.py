@@ -9,6 +9,7 @@ from typing import Literal
 
 from eksid.api.access.inventory import Inventory
 from eksid.api.access.model import Access
+from eksid.api.pods.irsa import Annotation, IrsaCheck
 from eksid.api.pods.model import ROLE_ANNOTATION, Pod
 from eksid.api.pods.verdicts import Roles
 from eksid_core.model.clusters import ClusterId
@@ -17,8 +18,9 @@ from eksid_core.model.principals import account_of
 from eksid_core.model.reasons import NO_REASON, Reason
 from eksid_core.model.text import matches, nearest
 from eksid_core.planning.history import HistoryEntry
+from eksid_core.stack import Stack
 
-Annotations = Mapping[str, str | None]  # each service account's role, by NAMESPACE/NAME
+Annotations = Mapping[str, Annotation]  # of every service account, by NAMESPACE/NAME
 _CREDENTIALS_LAST = timedelta(hours=6)
 _IAM_LAG = timedelta(minutes=1)  # STS may go on trusting for a moment
 
@@ -39,8 +41,11 @@ class ServiceAccountRow:
 class ClusterRoles:
     """What the inventory says of one cluster's service accounts."""
 
-    def __init__(self, inventory: Inventory, id: ClusterId) -> None:
-        self._inventory = inventory
+    def __init__(self, stack: Stack, inventory: Inventory, id: ClusterId) -> None:
+        self._inventory, self._check = (
+            inventory,
+            IrsaCheck(stack, inventory, inventory.described[id]),
+        )
         self._access = [each for each in inventory.access if each.cluster_id == id]
         self._associations = {a.subject: a for a in self._access if a.kind == "pod-identity"}
         self._irsa = [each for each in self._access if each.kind == "irsa"]
@@ -49,30 +54,30 @@ class ClusterRoles:
             if ClusterId(line.account, line.region, line.cluster) == id and _is_ending(line):
                 self._ended[line.subject].append(line)
 
-    def of(self, subject: str, annotation: str | None) -> Roles:
+    def of(self, subject: str, annotation: Annotation) -> Roles:
         """Returns the roles of NAMESPACE/NAME."""
         found = self._associations.get(subject)
         lines = self._ended.get(subject, [])
         associated = [line for line in lines if line.kind != "irsa"]
         since = self._inventory.taken - _CREDENTIALS_LAST
-        replaced = (
-            (line.principal, line.time)
-            for line in associated
-            if found and line.principal != found.principal and line.time > since
-        )
+        role = found.principal if found else None
+        recent = [line for line in associated if line.principal != role and line.time > since]
+        refused = NO_REASON if found else self._check.refusal(subject, annotation)
+        trusting = [each.principal for each in self._irsa if matches(each.subject, subject)]
         dead = found and found.dead and Reason(found.code or "", found.dead, found.fix or "")
         return Roles(
-            association=found.principal if found else None,
+            association=role,
             dead=dead or NO_REASON,
-            annotation=annotation,
-            trusting=tuple(a.principal for a in self._irsa if matches(a.subject, subject)),
+            annotation=annotation.role,
+            refused=refused,
+            trusting=tuple(each for each in trusting if not (refused and each == annotation.role)),
             former=tuple(line.principal for line in associated),
             former_irsa=tuple(
                 (line.principal, line.time + _IAM_LAG)
                 for line in lines
                 if line.kind == "irsa" and account_of(line.principal) in self._inventory.iam
             ),
-            replaced=next(replaced, None),
+            recent=tuple((line.principal, line.time) for line in recent),
         )
 
     def namespaces(self, principal: str) -> set[str]:
@@ -87,7 +92,7 @@ class ClusterRoles:
         if principal is None:
             return True
         found = self._associations.get(pod.subject)
-        held = [role, *(found.roles if found else ())]
+        held = [role, *(found.roles if found else ()), *roles.associations_kept_by(pod)]
         held += [each for each in roles.trusting if pod.has_irsa(each)] + roles.irsa_kept_by(pod)
         return any(names_principal(principal, each) for each in held if each)
 
@@ -103,7 +108,7 @@ class ClusterRoles:
             if not (asked := [each.principal for each in access if _is_of(principal, each)]):
                 continue
             namespace, _, name = subject.partition("/")
-            role, annotation = asked[0], annotations.get(subject)
+            role, annotation = asked[0], annotations.get(subject, Annotation()).role
             place = cluster, namespace, name, role
             if subject not in annotations:
                 near = nearest(subject, annotations)

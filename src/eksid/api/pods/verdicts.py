@@ -4,7 +4,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from eksid.api.pods.model import SKIP_ANNOTATION, SKIP_LABEL, Container, Node, Pod
+from eksid.api.pods.model import (
+    IRSA_PAIR,
+    POD_IDENTITY_PAIR,
+    SKIP_ANNOTATION,
+    SKIP_LABEL,
+    Container,
+    Node,
+    Pod,
+)
 from eksid_core.model.reasons import NO_REASON, Reason
 
 Code = Literal[
@@ -25,15 +33,24 @@ class Roles:
     association: str | None = None
     dead: Reason = NO_REASON  # why the association gives no credentials
     annotation: str | None = None  # the service account's, for IRSA
+    refused: Reason = NO_REASON  # why STS would not accept the annotation
     trusting: tuple[str, ...] = ()  # those that admit it through IRSA
     former: tuple[str, ...] = ()  # those of its past associations, the latest first
     former_irsa: tuple[tuple[str, datetime], ...] = ()  # each with the end of its trust
-    replaced: tuple[str, datetime] | None = None  # the association's role until a recent time
+    recent: tuple[tuple[str, datetime], ...] = ()  # those of `former` that may last, with ends
 
     @property
     def irsa(self) -> str | None:
         """The annotation's role, if it works."""
         return self.annotation if self.annotation in self.trusting else None
+
+    def associations_kept_by(self, pod: Pod) -> list[str]:
+        """Returns the roles of past associations that the pod may hold, the latest first."""
+        return [
+            role
+            for role, ended in self.recent
+            if pod.pod_identity and pod.created and pod.created < ended
+        ]
 
     def irsa_kept_by(self, pod: Pod) -> list[str]:
         """Returns the former IRSA roles that the pod may hold. A later pod never got them."""
@@ -70,22 +87,31 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
         )
     role = roles.association or roles.irsa or next(filter(pod.has_irsa, roles.trusting), None)
     if not role:
-        if former := next(iter(roles.irsa_kept_by(pod)), None):
-            reason = "Its IRSA role no longer trusts it. Its credentials last until they expire."
-            return Verdict("no-association", former, reason, _ENDED)
-        return None
+        return _without_role(pod, roles)
     if keyed := [container.name for container in pod.containers if container.static_keys]:
         reason = f"AWS_ACCESS_KEY_ID is set in {', '.join(keyed)}, and the SDKs prefer it."
         return Verdict("static-keys", role, reason, "Remove the keys from the pod's template.")
     if roles.association and (obstacle := _obstacle(pod, roles, node)):
         return obstacle
-    if roles.replaced and pod.pod_identity and pod.created and pod.created < roles.replaced[1]:
+    if kept := roles.associations_kept_by(pod):
         reason = "Its association now has another role. It keeps this one for up to 6 hours."
-        return Verdict("no-association", roles.replaced[0], reason, _restart(pod), curable=True)
+        return Verdict("no-association", kept[0], reason, _restart(pod), curable=True)
     verdict = _wiring(pod, role, roles)
     if verdict.curable and pod.skipped:
         return replace(verdict, fix=f"Remove the label {SKIP_LABEL}.", curable=False)
     return verdict
+
+
+def _without_role(pod: Pod, roles: Roles) -> Verdict | None:
+    """Returns the verdict of a pod that had an IRSA role, or asks for one in vain."""
+    if kept := roles.irsa_kept_by(pod):
+        reason = "Its IRSA role no longer trusts it. Its credentials last until they expire."
+        return Verdict("no-association", kept[0], reason, _ENDED)
+    has_irsa = any(container.irsa for container in pod.containers)
+    if roles.refused and (pod.has_irsa(roles.annotation or "") or not has_irsa):
+        reason = f"Its IRSA annotation gives no credentials. {roles.refused.text}"
+        return Verdict("no-association", roles.annotation, reason, roles.refused.fix)
+    return None
 
 
 def _restart(pod: Pod) -> str:
@@ -118,6 +144,11 @@ def _wiring(pod: Pod, role: str, roles: Roles) -> Verdict:
     if not pod.containers:
         reason, fix = "The webhook skips all its containers.", f"Correct {SKIP_ANNOTATION}."
         return Verdict("not-injected", role, reason, fix)
+    pair = POD_IDENTITY_PAIR if roles.association else IRSA_PAIR
+    for container in pod.containers:
+        if not wired(container) and (own := [name for name in container.sets if name in pair]):
+            reason = f"{container.name} sets {own[0]} itself, so the webhook does not wire it."
+            return Verdict("not-injected", role, reason, "Remove that from the pod's template.")
     has_irsa = any(container.irsa for container in pod.containers)
     if roles.association and has_irsa and not pod.pod_identity:
         reason = "It still has IRSA, although there is now an association."

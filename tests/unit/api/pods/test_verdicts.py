@@ -1,5 +1,6 @@
 """The verdict for a pod, as a table of cases."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -17,6 +18,8 @@ KEY, URI = "AWS_ACCESS_KEY_ID", "AWS_CONTAINER_CREDENTIALS_FULL_URI"
 WITH_SIDECAR = [container(POD_IDENTITY), container({KEY: SECRET}, "proxy")]
 FARGATE = {"labels": {"eks.amazonaws.com/fargate-profile": "all"}}
 OK, RESTART = ("ok", API, False), ("not-injected", API, True)
+REFUSED = Roles(annotation=API, refused=Reason("trust-refuses", "No statement.", "Add one."))
+TOKEN = [{"name": "eks-pod-identity-token"}]
 UNSUPPORTED = ("unsupported-node", API, False)
 
 
@@ -30,7 +33,7 @@ def agentless(compute=None, system="linux"):
 
 
 def replaced_in(year):
-    return Roles(API, replaced=(OLD, datetime(year, 1, 1, tzinfo=UTC)))
+    return Roles(API, recent=((OLD, datetime(year, 1, 1, tzinfo=UTC)),))
 
 
 def revoked_in(year):
@@ -44,6 +47,13 @@ CASES = {
     "no role": (UNWIRED, Roles(), None),
     "IPv6": (pod(env=POD_IDENTITY | {URI: "http://[fd00:ec2::23]/v1/credentials"}), ASSOCIATED, OK),
     "its own endpoint": (pod(env={URI: "http://localhost"}), Roles(), None),
+    "its own endpoint, which the webhook leaves": (
+        pod(env={URI: "http://localhost"}, volumes=TOKEN),
+        ASSOCIATED, ("not-injected", API, False)),
+    "a role's ARN, which the webhook leaves": (
+        pod(env={"AWS_ROLE_ARN": API}), ANNOTATED, ("not-injected", API, False)),
+    "a role's ARN beside Pod Identity": (
+        pod(env=POD_IDENTITY | {"AWS_ROLE_ARN": API}), ASSOCIATED, OK),
     "unscheduled": (pod(nodeName=None, status={"phase": "Pending"}), ASSOCIATED, RESTART),
     "finished": (pod(status={"phase": "Succeeded"}), ASSOCIATED, None),
     "failed": (pod(status={"phase": "Failed"}), ASSOCIATED, None),
@@ -75,8 +85,12 @@ CASES = {
     "IRSA too early": (UNWIRED, ANNOTATED, RESTART),
     "IRSA for another role": (pod(env=irsa(OLD)), ANNOTATED, RESTART),
     "IRSA revoked": (pod(env=irsa(OLD)), revoked_in(2021), ("no-association", OLD, False)),
-    "IRSA revoked before it began": (pod(env=irsa(OLD)), revoked_in(2019), None),
-    "an annotation that does not work": (UNWIRED, Roles(annotation=API), None),
+    "IRSA revoked before it began, and no longer asked for": (
+        pod(env=irsa(OLD)), replace(revoked_in(2019), annotation=None), None),
+    "an annotation that STS refuses": (pod(env=irsa(API)), REFUSED, ("no-association", API, False)),
+    "and too early": (UNWIRED, REFUSED, ("no-association", API, False)),
+    "and another role by hand": (pod(env=irsa(OLD)), REFUSED, None),
+    "an annotation for an account that is not read": (UNWIRED, Roles(annotation=API), None),
     "still IRSA": (pod(env=irsa(OLD)), ASSOCIATED, ("uses-irsa", API, True)),
     "IRSA in the template": (
         pod(env=POD_IDENTITY | irsa(OLD)), ASSOCIATED, ("uses-irsa", API, False)),
