@@ -21,7 +21,7 @@ from eksid.sandbox.aws import FakeAws
 from eksid.sandbox.aws.moto_services import shared_loader
 from eksid.sandbox.stack.logs import Logs
 from eksid.sandbox.stack.policies import Need, Role
-from eksid.sandbox.stack.template import Resource, Template, text
+from eksid.sandbox.stack.template import ALIAS, Resource, Template, text
 
 # The environment and sys.modules belong to the whole process.
 _INITIALISING = threading.RLock()
@@ -77,7 +77,7 @@ class Function:
         self._properties = properties
         self._place = template.place
         self._directory = template.directory / properties.get("CodeUri", self.name)
-        aliases = (each.properties for each in template.of_type("AWS::Lambda::Alias"))
+        aliases = (each.properties for each in template.of_type(ALIAS))
         self.qualifiers = {"", "$LATEST"}
         self.qualifiers |= {each["Name"] for each in aliases if each["FunctionName"] == self.name}
         self._logger_name = f"eksid.{self._directory.name}"

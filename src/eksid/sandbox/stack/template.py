@@ -61,6 +61,7 @@ class Template:
         return [resource for resource in self.resources.values() if resource.type in types]
 
 
+ALIAS = "AWS::Lambda::Alias"
 FUNCTION = "AWS::Serverless::Function"
 INLINE_FUNCTION = "AWS::Lambda::Function"
 MANAGED_POLICY = "AWS::IAM::ManagedPolicy"
@@ -78,12 +79,12 @@ _NAMING = {
     ROLE: ("RoleName", "iam", "role{path}{name}"),
     TABLE: ("TableName", "dynamodb", "table/{name}"),
     RULE: ("Name", "events", "rule/{name}"),
-    "AWS::IAM::ManagedPolicy": ("ManagedPolicyName", "iam", "policy{path}{name}"),
+    MANAGED_POLICY: ("ManagedPolicyName", "iam", "policy{path}{name}"),
     "AWS::Logs::LogGroup": ("LogGroupName", "logs", "log-group:{name}:*"),
     "AWS::S3::Bucket": ("BucketName", "s3", "{name}"),
     "AWS::SNS::Topic": ("TopicName", "sns", "{name}"),
 }
-_REF_IS_ARN = {"AWS::IAM::ManagedPolicy", "AWS::SNS::Topic", "AWS::Serverless::LayerVersion"}
+_REF_IS_ARN = {ALIAS, MANAGED_POLICY, "AWS::SNS::Topic", "AWS::Serverless::LayerVersion"}
 _NO_VALUE = object()
 
 
@@ -300,6 +301,9 @@ class _Resolver:
             name = f"{place.name}-{logical_id}{place.suffix}"
         if service == "s3":
             return name.lower(), f"arn:{place.partition}:s3:::{name.lower()}"
+        if body["Type"] == ALIAS:
+            function = self.value(properties["FunctionName"])
+            return name, place.arn("lambda", f"function:{function}:{name}")
         path = self.value({"Path": properties.get("Path", "/")}).get("Path", "/")
         return name, place.arn(service, pattern.format(name=name, path=path))
 
