@@ -17,7 +17,9 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles, Overrides
 from eksid_core.model.principals import Identity, permission_set_of, principal_key
 from eksid_core.model.reasons import Reason
+from eksid_core.model.requests import AccessRequest, request_id
 from eksid_core.model.revocations import parse_target
+from eksid_core.model.selectors import parse_selector
 from eksid_core.model.settings import Settings
 from eksid_core.planning.foreign import removal_start
 from eksid_core.planning.history import HistoryEntry, history_of, with_causes
@@ -37,6 +39,7 @@ from eksid_core.planning.stages import (
 )
 from eksid_core.planning.work import Scope, Work
 from eksid_core.planning.world import Unreadable, World
+from eksid_core.store.requests import StoredRequests
 from tests.support.fleet import OPEN_GUARDRAIL, eksid_tags, trusting, write_file
 
 INSTALLATION = "0123456789ab"
@@ -61,6 +64,7 @@ class MemoryFleet:
         self.unreadable = Unreadable()
         self.complete = True  # whether IAM answers all that a pass asks
         self.steps, self.overrides = [], Overrides()
+        self.requests = {}  # by source, with those that are over
 
     # ---- What users do ----
 
@@ -85,6 +89,16 @@ class MemoryFleet:
         orders = (replace(parse_target(p), reason="Leaked", foreign=foreign) for p in principals)
         self.overrides = Overrides(tuple(orders))
         self.settle("revoke")
+
+    def request(self, caller, role, *asks, clusters="all", minutes=60, **fields):
+        """Stores a request between two roles, whatever the guardrails say. Settles."""
+        caller, role = (self.iam[principal_key("role", name)].identity for name in (caller, role))
+        selector, end = parse_selector(clusters), self.now + timedelta(minutes=minutes)
+        id = request_id(caller, role, selector, asks)
+        made = AccessRequest(id, caller, role, selector, asks, self.now, end, "PR", Cause("grant"))
+        self.requests[made.source] = replace(made, **fields)
+        self.settle("grant")
+        return made.source
 
     def role(self, name, trust=None, **tags):
         arn = self._create("role", name, trust=trust or trusting())
@@ -153,7 +167,7 @@ class MemoryFleet:
         read = {key: replace(reading, time=self.now) for key, reading in self.iam.items()}
         seen = {
             key: observed(key, self.principals.get(key), read.get(key), applied, node_roles)
-            for key in {*self.iam, *self.principals, *applied.mappings}
+            for key in {*self.iam, *self.principals, *applied.named}
             if not key.startswith("arn:")
         }
         self.principals = {key: principal for key, principal in seen.items() if principal}
@@ -170,7 +184,9 @@ class MemoryFleet:
 
     def _applied(self):
         files = tuple(self.files[name] for name in sorted(self.files))
-        return AppliedFiles(ACCOUNT, files, self.overrides)
+        stored = StoredRequests(self.now, self.requests)
+        overrides = replace(self.overrides, ended=self.overrides.ended | stored.over(self.now))
+        return AppliedFiles(ACCOUNT, files, overrides, requests=stored.in_force(self.now))
 
     def _pass(self, name, work):
         """Returns whether it changed anything."""

@@ -83,8 +83,7 @@ class Requester:
         if not applied.requests.has_room_for(request):
             raise _too_many(self.caller)
         clusters = self._clusters(selector)
-        found = stack.pool.map(lambda c: grants_for(stack, request, role, applied, c), clusters)
-        grants = [(c.id, grant) for c, on in zip(clusters, found, strict=True) for grant in on]
+        grants = grants_for(stack, request, role, applied, clusters)
         stopped = [(cluster, grant) for cluster, grant in grants if grant.state in NEEDS_ATTENTION]
         answer = RequestAnswer(
             outcome="done",

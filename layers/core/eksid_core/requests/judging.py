@@ -1,13 +1,15 @@
 """Tells a caller at once what the planner will make of a request. Only a pass gives access."""
 
 from collections.abc import Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from eksid_core.adapters.aws import PARALLEL_CALLS
 from eksid_core.controller.context import Context
 from eksid_core.controller.observing import answers_to, decide
 from eksid_core.controller.reading import Principals, read
 from eksid_core.kinds import RULES
-from eksid_core.model.clusters import Cluster
+from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Principal
 from eksid_core.model.requests import AccessRequest, Requests
@@ -20,9 +22,9 @@ from eksid_core.stack import Stack
 
 
 def grants_for(
-    stack: Stack, request: AccessRequest, role: Reading, applied: AppliedFiles, cluster: Cluster
-) -> list[Grant]:
-    """Returns the grants that a pass would decide on, if the request were stored."""
+    stack: Stack, request: AccessRequest, role: Reading, applied: AppliedFiles, on: list[Cluster]
+) -> list[tuple[ClusterId, Grant]]:
+    """Returns the grants that the clusters' passes would decide on, if the request were stored."""
     others = (other for other in applied.requests.in_force if other.id != request.id)
     overrides = replace(applied.overrides, ended=applied.overrides.ended - {request.source})
     applied = replace(applied, requests=Requests((*others, request)), overrides=overrides)
@@ -37,11 +39,16 @@ def grants_for(
             found[key] = now
         return Principals(found)
 
-    def answer(questions: Questions) -> Answers:
-        """Answers only what the table can. The other questions are about removals."""
-        return answers_to(stack, inputs, Questions(holders_of=questions.holders_of))
+    def judge(cluster: Cluster) -> list[tuple[ClusterId, Grant]]:
+        def answer(questions: Questions) -> Answers:
+            """Answers only what the table can. The other questions are about removals."""
+            return answers_to(stack, inputs, Questions(holders_of=questions.holders_of))
 
-    work = work_for_request(cluster, request, RULES, applied)
-    inputs = read(stack, cluster, Scope((work,) if work else ()), principals, applied)
-    resources = decide(Context(stack), inputs, answer).resources
-    return [g for resource in resources for g in resource.grants if g.source == request.source]
+        work = work_for_request(cluster, request, RULES, applied)
+        inputs = read(stack, cluster, Scope((work,) if work else ()), principals, applied)
+        grants = (g for one in decide(Context(stack), inputs, answer).resources for g in one.grants)
+        return [(cluster.id, grant) for grant in grants if grant.source == request.source]
+
+    # Not the stack's pool, for which each of these may wait.
+    with ThreadPoolExecutor(PARALLEL_CALLS) as threads:
+        return [pair for found in threads.map(judge, on) for pair in found]

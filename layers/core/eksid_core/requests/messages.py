@@ -60,7 +60,8 @@ class Envelope(BaseModel):
     """The function's payload."""
 
     message: Annotated[str, Field(max_length=65_536)]  # a `Message` as JSON, exactly as signed
-    proof: dict[str, str]  # the query of a presigned GetCallerIdentity
+    # The query of a presigned GetCallerIdentity.
+    proof: dict[str, Annotated[str, Field(max_length=16_384)]]
 
 
 def audience(function_arn: str, message: str) -> str:
