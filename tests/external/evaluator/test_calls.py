@@ -254,6 +254,8 @@ FORBIDDEN = [
     ("ReconcileRole", "s3:PutObject", f"{HUB.resources['IssuerDocuments'].arn}/lab/index.html"),
     ("ReadyCallerRole", "lambda:InvokeFunction", HUB.resources["Ready"].arn),
     ("PipelinePolicy", "lambda:InvokeFunction", HUB.resources["Sweep"].arn),
+    ("PipelinePolicy", "lambda:InvokeFunction", HUB.resources["Requests"].arn),
+    ("RequestsRole", "dynamodb:PutItem", TABLE, {"dynamodb:LeadingKeys": ["input#overrides#1"]}),
     ("AdministratorPolicy", "eks:TagResource", PROD, {"aws:TagKeys": "eksid/owner"}),
 ]
 

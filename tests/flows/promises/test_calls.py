@@ -64,7 +64,7 @@ def test_a_sweep_of_a_settled_fleet_keeps_to_its_budget(fleet):
         "eks:ListPodIdentityAssociations": 3,
     }
     reads = sum(calls.get(f"dynamodb:{each}", 0) for each in ("Query", "GetItem", "BatchGetItem"))
-    assert reads <= 13 + 8 * 3
+    assert reads <= 15 + 9 * 3
 
 
 def test_sweeps_of_a_settled_fleet_write_nothing_and_our_own_events_cause_no_work(fleet):

@@ -41,7 +41,7 @@ def assert_handled(sandbox):
         assert line.get("problems") or line.get("reason"), line
 
 
-@pytest.mark.parametrize("folder", ["on_cluster_event", "on_iam_event", "sweep"])
+@pytest.mark.parametrize("folder", ["on_cluster_event", "on_iam_event", "requests", "sweep"])
 @quickly
 @given(data=st.data())
 def test_any_event_is_acted_on_or_dropped_with_a_reason(sandbox, folder, data):

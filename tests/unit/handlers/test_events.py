@@ -23,6 +23,7 @@ REPLIES = {  # the other samples get none
     "rbac/observe": {"outcome": "refused", "live": None},  # the sandbox has no Kubernetes API
     "ready/report": {"outcome": "ready"},
     "reconcile/queue": {"batchItemFailures": []},
+    "requests/expired": {"outcome": "refused"},
     "sweep/deep": SWEPT | {"depth": "deep"},
     "sweep/routine": SWEPT | {"depth": "routine"},
 }
