@@ -9,7 +9,7 @@ from functools import partial
 from eksid.api.access.irsa import AskedIrsa, asked_irsa, irsa_access
 from eksid.api.access.live import Picker, describe_cluster, read_access
 from eksid.api.access.model import Access, Name
-from eksid.api.access.origins import BEGINS_OR_ENDS, with_origins
+from eksid.api.access.origins import BEGINS_OR_ENDS, descriptions, with_origins
 from eksid.api.access.verdicts import Judge
 from eksid.api.errors import Failed
 from eksid.api.fleet import FleetReader
@@ -34,6 +34,7 @@ from eksid_core.planning.principals import Reading
 from eksid_core.readiness.rows import left_behind
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import sortable
+from eksid_core.store.table import UnreadableItem
 
 _LIST_FROM = 10  # principals; from here on, one listing of the account replaces a read of each
 
@@ -167,8 +168,15 @@ def who(stack: Stack, question: Question) -> Inventory:
     inventory.failures += (item.gap for item in unreadable)
     judge = Judge(inventory.iam, overrides, stack.settings, inventory.taken)
     judged = (judge.judged(each, described[each.cluster_id]) for each in access)
-    narrowing.fill(inventory, list(with_origins(judged, history, described.values())))
+    texts = _descriptions(stack) if any(each.behind for each in access) else {}
+    narrowing.fill(inventory, list(with_origins(judged, history, described.values(), texts)))
     return inventory
+
+
+def _descriptions(stack: Stack) -> dict[str, str]:
+    with suppress(UnreadableItem):  # who has access does not depend on the files
+        return descriptions(stack.store.files.current().values())
+    return {}
 
 
 def one_cluster(stack: Stack, question: Question) -> tuple[Cluster, Inventory]:

@@ -55,6 +55,8 @@ class Origin:
     cause: str | None = None
     event_id: str | None = None
     granted: datetime | None = None
+    requester: str | None = None  # the role or user whose request it is
+    description: str | None = None  # its mapping's or guardrail's, in today's files
 
 
 @dataclass(frozen=True)

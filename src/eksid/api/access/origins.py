@@ -1,18 +1,31 @@
 """Finds who let a principal in: the line of history that began each grant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from eksid.api.access.model import Access, Origin
 from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import MappingsFile
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.history import HistoryEntry
 
 BEGINS_OR_ENDS = ("granted", "revoked", "external")  # the actions that matter here
 
 
+def descriptions(files: Iterable[MappingsFile]) -> dict[str, str]:
+    """Returns each mapping's description by its grants' `source`, and guardrail's by `rule`."""
+    found = {}
+    for file in files:
+        found |= {f"file/{file.name}/{each.name}": each.description for each in file.mappings}
+        found |= {f"{file.name}/{each.name}": each.description for each in file.guardrails}
+    return found
+
+
 def with_origins(
-    access: Iterable[Access], history: Iterable[HistoryEntry], clusters: Iterable[Cluster]
+    access: Iterable[Access],
+    history: Iterable[HistoryEntry],
+    clusters: Iterable[Cluster],
+    described: Mapping[str, str],
 ) -> Iterator[Access]:
     """Fills in `grants`, from each one's first `granted` line since it was last revoked.
 
@@ -30,15 +43,21 @@ def with_origins(
                 began.pop(key, None)
     for each in access:
         origins = (
-            _origin(g, began.get((each.cluster_id, g.arn, g.source, g.ask.kind, g.ask.subject)))
+            _origin(
+                g,
+                began.get((each.cluster_id, g.arn, g.source, g.ask.kind, g.ask.subject)),
+                described.get(g.rule or g.source),
+            )
             for g in each.behind
         )
         yield replace(each, grants=tuple(origins))
 
 
-def _origin(grant: Grant, line: HistoryEntry | None) -> Origin:
+def _origin(grant: Grant, line: HistoryEntry | None, description: str | None) -> Origin:
     asked = grant.source, grant.rule or None, grant.expires
-    if line is None:
-        return Origin(*asked)
-    cause = line.cause
-    return Origin(*asked, cause.caller or None, cause.what, cause.event_id or None, line.time)
+    if line:
+        cause = line.cause
+        origin = Origin(*asked, cause.caller or None, cause.what, cause.event_id or None, line.time)
+    else:
+        origin = Origin(*asked)
+    return replace(origin, requester=grant.requester or None, description=description or None)

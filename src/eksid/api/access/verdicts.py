@@ -38,7 +38,10 @@ class Judge:
             access = access.with_caveat(caveat)
         if access.behind and all(grant.is_overdue(self.now) for grant in access.behind):
             access = access.with_caveat(overdue(access.behind[0].reason))
-        for revocation in filter(None, map(self.overrides.revocation_of, access.roles)):
+        # A caller's revocation matters only if nothing else asks for the access.
+        callers = [self.overrides.revocation_of(grant.requester) for grant in access.behind]
+        of_roles = map(self.overrides.revocation_of, access.roles)
+        for revocation in filter(None, (*(callers if all(callers) else ()), *of_roles)):
             access = access.with_caveat(revoked(revocation))
         if not (dead := refusal or self._absence(access) or unusable):
             return access

@@ -2,11 +2,14 @@
 
 import itertools
 import json
+import math
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 
+from eksid.api.access.origins import descriptions
 from eksid.api.explain.answers import Chain
 from eksid.api.explain.resource import described, resource_link
 from eksid.api.explain.selectors import selector_link, written_in
@@ -19,7 +22,7 @@ from eksid_core.model.asks import Access, Ask, Group, Irsa, PodIdentity
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.policies import short_name
 from eksid_core.model.reasons import Reason
-from eksid_core.model.text import show_time
+from eksid_core.model.text import show_duration, show_time
 from eksid_core.planning.checks import CheckedGrant
 from eksid_core.planning.digests import fingerprint
 from eksid_core.planning.grants import Grant
@@ -111,7 +114,7 @@ def _mapping_links(case: Case) -> Iterator[Link]:
         rule = checked.grant.rule
         says = {
             "expiry": grant.expires and f"It lasts until {show_time(grant.expires)}.",
-            "guardrail": rule and f"Allowed by {rule}.",
+            "guardrail": rule and f"Allowed by {rule}.{_description(case, rule)}",
         }
         yield from (ok(name, text) for name in checked.passed if (text := says.get(name)))
         if checked.failed:
@@ -123,6 +126,8 @@ def _request(case: Case) -> Link:
     grant = case.grant
     if case.mapping is None:
         text = f"Nothing asks for it any more; {grant.source} did."
+        if grant.requester:
+            text = f"{grant.source}, by {grant.requester}, is over."
         fix = "If it is still needed, ask for it again."
         return broken("request", Reason("not-asked", text, fix), "pending")
     if case.mapping.errors:
@@ -130,8 +135,14 @@ def _request(case: Case) -> Link:
     if grant.state == "blocked":
         return refusal("request", grant)
     through = f", through {grant.via}" if grant.via else ""
-    why = f" {grant.reason}" if grant.reason.code == "temporary" else ""
+    why = f" {grant.reason}" if grant.reason.code in ("temporary", "requested") else ""
+    why += _description(case, grant.source)
     return ok("request", f"Asked for by {grant.source}{through}.{why}")
+
+
+def _description(case: Case, source_or_rule: str) -> str:
+    text = descriptions(case.world.applied.files).get(source_or_rule)
+    return f" {text}" if text else ""
 
 
 def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping, world: World) -> str:
@@ -141,6 +152,8 @@ def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping, world: World) ->
     grant = checked.grant
     if checked.failed != "guardrail" or grant.reason.code == "node-role":
         return ""
+    if grant.from_request:
+        return f"Ask for what a guardrail allows. {_new_guardrail(grant, mapping, world)}"
     steps = near_guardrail_fix(grant, world) or _new_guardrail(grant, mapping, world)
     # A new path is offered only if it is passable.
     if is_passable(grant, grant.arn, world) or paths_allowing(grant, world):
@@ -155,6 +168,10 @@ def _new_guardrail(grant: Grant, mapping: ResolvedMapping, world: World) -> str:
     # Each ask gets a name of its own, since a file refuses two guardrails of one name.
     stem = re.sub(r"[^a-z0-9]+", "-", role.rpartition("/")[2].lower()).strip("-")[:40] or "role"
     allows = {"roles": [role], "clusters": str(mapping.selector), **_allowance(grant.ask)}
+    if request := world.applied.requests.by_source.get(grant.source):
+        hours = timedelta(hours=math.ceil((request.expires - request.asked) / timedelta(hours=1)))
+        caller = Arn.parse(grant.requester).resource
+        allows |= {"requesters": [caller], "maxDuration": show_duration(hours)}
     guardrail = json.dumps({"name": f"{stem}-{fingerprint(allows)[:4]}", **allows})
     where = "" if account == world.settings.account else f" in a file whose accounts has {account}"
     return f"An administrator can add this under guardrails{where}, and apply it: {guardrail}"

@@ -8,6 +8,7 @@ from functools import partial
 from eksid.api.explain.answers import Chain
 from eksid.api.explain.chain import follow, invalid_tags_link
 from eksid.api.explain.facts import AccountFacts, ClusterFacts
+from eksid.api.explain.requests import lately_over, made_by
 from eksid.api.explain.resource import described
 from eksid.api.explain.service_account import is_served, unasked_association
 from eksid.api.explain.strays import misnamed
@@ -83,7 +84,8 @@ def explain_principal(
                 if found := explain(account, key):
                     chains += [*found, *_misnamed(account, key)]
                 else:
-                    idle.append((bool(account.readings.get(key)), _unasked(account, key, written)))
+                    chain = replace(_unasked(account, key, written), notes=_requests(account, key))
+                    idle.append((bool(account.readings.get(key)), chain))
     if chains or fleet.failures:
         return chains
     if not idle:
@@ -305,6 +307,10 @@ def _misnamed(account: AccountFacts, key: str) -> list[Chain]:
     if reading and (reason := misnamed(Arn.parse(reading.identity.arn).name, reading.tags)):
         return [Chain((broken("tags", reason, "unrequested"),), reading.identity.arn)]
     return []
+
+
+def _requests(account: AccountFacts, key: str) -> tuple[str, ...]:
+    return *made_by(account, key), *lately_over(account, lambda request: request.role.key == key)
 
 
 def _unasked(account: AccountFacts, key: str, written: str) -> Chain:

@@ -8,6 +8,7 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY
 from eksid_core.model.near_selectors import near_match
 from eksid_core.model.reasons import Reason
+from eksid_core.model.requests import REQUEST
 from eksid_core.model.selectors import Exclusion, Selector, Term
 from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
@@ -42,7 +43,7 @@ def written_in(mapping: ResolvedMapping, field: str) -> str:
     if origin == "file":
         file, _, name = rest.partition("/")
         return f"{field} of the mapping {name} in the file {file}"
-    if mapping.source.startswith(TEMPORARY):
+    if mapping.source.startswith((TEMPORARY, REQUEST)):
         return f"the options of a new `eksid grant`, like {rest},"
     return f"the role's tag eksid/{field}" + (f"/{rest} (or eksid/{field})" if rest else "")
 

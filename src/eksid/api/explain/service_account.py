@@ -7,6 +7,7 @@ from eksid.api.explain.answers import Chain
 from eksid.api.explain.chain import follow, follow_unasked
 from eksid.api.explain.facts import ClusterFacts
 from eksid.api.explain.near import Neighbours
+from eksid.api.explain.requests import lately_over
 from eksid_core.kinds import RULES
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.explanation import Case, broken
@@ -107,5 +108,12 @@ def _unasked(ask: PodIdentity, facts: ClusterFacts, neighbours: Neighbours) -> C
         "A role tagged a moment ago may not be known yet: "
         f"run `{command('explain ROLE')}` or `{command('sync')}`."
     )
-    notes = (*neighbours.hints(), lag)
+    over = lately_over(
+        facts.account,
+        lambda request: (
+            request.selector.matches(facts.world.cluster)
+            and any(each.subject == ask.subject for each in request.asks)
+        ),
+    )
+    notes = (*over, *neighbours.hints(), lag)
     return Chain((link,), "", kind, ask.subject, notes=notes, cluster=facts.id)

@@ -95,12 +95,13 @@ class _Search:
 
     def matches(self, line: HistoryEntry) -> bool:
         cluster, via = cluster_of(line), line.via or self.collections.get(line.source)
-        if line.action == "ordered":
+        if line.action == "ordered" and not line.requester:
             return self.cluster is None and _is_order_about(self.principal, line.subject)
         self.clusters.add(cluster)
-        self.principals.add((line.principal, via))
-        return names_cluster(self.cluster, cluster) and names_principal(
-            self.principal, line.principal, via
+        names = {(line.principal, via), (line.requester or line.principal, via)}
+        self.principals |= names
+        return names_cluster(self.cluster, cluster) and any(
+            names_principal(self.principal, *name) for name in names
         )
 
     def unmatched(self) -> Iterator[str]:

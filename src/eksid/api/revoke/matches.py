@@ -1,10 +1,11 @@
 """Finds whom a revocation would hit. No failure or delay here may keep it from being stored."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 
 from eksid_core.adapters.aws import AwsFailure
@@ -33,6 +34,18 @@ class Match:
     clusters: list[ClusterId]  # where the table shows that it has something
 
 
+@dataclass(frozen=True)
+class MatchedRequest:
+    """A request in force that the principal has made, or that is for it."""
+
+    id: str
+    caller: str
+    role: str
+    clusters: str  # its selector
+    asks: list[str]  # each as its kind and subject
+    expires: datetime
+
+
 @dataclass
 class Findings:
     """What the search has found so far. Threads add to it, so a slow one loses no other's work."""
@@ -40,6 +53,7 @@ class Findings:
     seen: list[tuple[str, ClusterId | None]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    requests: list[MatchedRequest] = field(default_factory=list)
 
     @property
     def matches(self) -> list[Match]:
@@ -64,9 +78,10 @@ def find(stack: Stack, revocation: Revocation) -> Findings:
 
     def start() -> None:
         accounts = stack.accounts()
+        places = {"The records": _in_table, "The IAM": _in_iam, "The requests": _in_requests}
         looks = {
             f"{where} of {account}": partial(look, stack, revocation, account, found)
-            for where, look in (("The records", _in_table), ("The IAM", _in_iam))
+            for where, look in places.items()
             for account in accounts
         }
         wait([pool.submit(attempt, *each) for each in looks.items()], LONGEST_LOOK)
@@ -74,7 +89,31 @@ def find(stack: Stack, revocation: Revocation) -> Findings:
     wait([pool.submit(attempt, "Some accounts", start)], LONGEST_LOOK)
     unread = [*found.unread, *(f"{what}: no answer in {LONGEST_LOOK} s." for what in list(late))]
     pool.shutdown(wait=False, cancel_futures=True)
-    return Findings(list(found.seen), sorted(found.warnings), sorted(unread))
+    requests = sorted(found.requests, key=lambda each: (each.caller, each.role, each.asks))
+    return Findings(list(found.seen), sorted(found.warnings), sorted(unread), requests)
+
+
+def requests_under(
+    stack: Stack, revocations: Sequence[Revocation], account: str
+) -> list[MatchedRequest]:
+    """Returns the account's requests in force that are by or for a revoked principal."""
+    stored = stack.store.files.requests(account).current()
+    return [
+        MatchedRequest(
+            request.id,
+            request.caller.arn,
+            request.role.arn,
+            str(request.selector),
+            [f"{ask.kind} {ask.subject}" for ask in request.asks],
+            request.expires,
+        )
+        for request in stored.in_force(datetime.now(UTC)).in_force
+        if any(r.covers(request.caller.arn) or r.covers(request.role.arn) for r in revocations)
+    ]
+
+
+def _in_requests(stack: Stack, revocation: Revocation, account: str, found: Findings) -> None:
+    found.requests += requests_under(stack, [revocation], account)
 
 
 def _in_iam(stack: Stack, revocation: Revocation, account: str, found: Findings) -> None:

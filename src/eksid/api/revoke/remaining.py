@@ -98,9 +98,8 @@ def _history(stack: Stack, revocation: Revocation) -> dict[ClusterId, list[Histo
         for _, line in stack.store.history(account).items((sortable(since - _CLOCKS_DIFFER), "~")):
             # An association also goes if its target role is revoked, and then names another role.
             caused = line.cause == cause
-            if (revocation.covers(line.principal) and (caused or line.time >= since)) or (
-                caused and line.code == REVOKED
-            ):
+            covered = revocation.covers(line.principal) or revocation.covers(line.requester)
+            if (covered and (caused or line.time >= since)) or (caused and line.code == REVOKED):
                 lines[ClusterId(line.account, line.region, line.cluster)].append(line)
     return dict(lines)
 
@@ -142,7 +141,8 @@ class _Look:
             with translated():
                 if cluster := describe_cluster(self.stack, id):
                     left += self._resources(cluster, records)
-                    left += self._in_iam(cluster, records, outcome.gone)
+                    left += self._not_removed(cluster, records)
+                    left += self._in_iam(cluster, outcome.gone)
         except READ_ERRORS as error:
             why = f"It could not be checked: {error}"
         # Pods go last, or their successors would get credentials from what is left.
@@ -183,17 +183,18 @@ class _Look:
             edit = f"{self._kubectl(cluster.id)} -n kube-system edit configmap aws-auth"
             yield RemainingAccess("aws-auth", None, text, edit)
 
-    def _in_iam(
-        self, cluster: Cluster, records: Records, gone: list[RemovedAccess]
-    ) -> Iterator[RemainingAccess]:
-        for record in records.values():
-            if not RULES.knows(record.key) or record.key.kind in ACCESS:
-                continue
+    def _not_removed(self, cluster: Cluster, records: Records) -> Iterator[RemainingAccess]:
+        """Yields what only the records show: what is outside EKS, or was requested for others."""
+        covers = self.revocation.covers
+        for record in (record for record in records.values() if RULES.knows(record.key)):
+            in_eks = record.key.kind in ACCESS
             for grant in record.grants:
-                if grant.placed and self.revocation.covers(grant.arn):
+                if grant.placed and (not in_eks if covers(grant.arn) else covers(grant.requester)):
                     text = f"eksid has not removed the {_named(record.key)}. {grant.reason}"
                     command = commands.command("explain", grant.arn, "--cluster", cluster.id)
                     yield RemainingAccess(NOT_REMOVED, grant.arn, text, command)
+
+    def _in_iam(self, cluster: Cluster, gone: list[RemovedAccess]) -> Iterator[RemainingAccess]:
         for arn, role in self.roles.items():
             policy = role.trust
             if any((each.principal, each.kind) == (arn, "irsa") for each in gone):

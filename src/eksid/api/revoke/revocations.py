@@ -10,7 +10,7 @@ from eksid.api.connection import Connection
 from eksid.api.errors import READ_ERRORS, Failed
 from eksid.api.mappings.proposals import check_format
 from eksid.api.operate.wait import TimedOut
-from eksid.api.revoke.matches import Match, find
+from eksid.api.revoke.matches import Match, MatchedRequest, find, requests_under
 from eksid.api.revoke.overrides import ordered
 from eksid.api.revoke.remaining import ClusterOutcome, RemainingAccess, survey
 from eksid_core.adapters.progress import busy
@@ -38,6 +38,7 @@ class RevocationPlan:
     foreign: bool
     matches: list[Match]
     warnings: list[str]
+    requests: list[MatchedRequest]
     revocation: NotInJson[Revocation]
     connection: NotInJson[Connection]
     unmatched: NotInJson[bool]  # everything was read, and nothing has the name
@@ -52,6 +53,7 @@ class Revoked:
     foreign: bool
     matches: list[Match]
     warnings: list[str]
+    requests: list[MatchedRequest]
     clusters: list[ClusterOutcome]  # those with anything to report
     sessions: list[RemainingAccess]  # what still works everywhere
     failures: list[str]
@@ -88,6 +90,7 @@ class Reinstatement:
     """The revocations that `reinstate` lifts."""
 
     reinstated: list[InForce]
+    requests: list[MatchedRequest]  # they count again
     lifting: NotInJson[list[Revocation]]
     connection: NotInJson[Connection]
 
@@ -103,8 +106,8 @@ def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:
             f"eksid finds nothing named {revocation.written}, so check the name. The revocation "
             "would cover whatever gets that name later."
         )
-    asked = revocation.written, revocation.reason, revocation.foreign
-    return RevocationPlan(*asked, found.matches, warnings, revocation, connection, unmatched)
+    asked = revocation.written, revocation.reason, revocation.foreign, found.matches
+    return RevocationPlan(*asked, warnings, found.requests, revocation, connection, unmatched)
 
 
 def revoke(connection: Connection, planned: RevocationPlan, timeout: float) -> Revoked:
@@ -121,7 +124,8 @@ def revoke(connection: Connection, planned: RevocationPlan, timeout: float) -> R
             f"command again. It could not follow the stack's work: {error}"
         ) from error
     asked = planned.principal, planned.reason, revocation.foreign, planned.matches
-    return Revoked(*asked, planned.warnings, clusters, sessions, failures, planned.unmatched)
+    found = clusters, sessions, failures
+    return Revoked(*asked, planned.warnings, planned.requests, *found, planned.unmatched)
 
 
 def _store(connection: Connection, revocation: Revocation) -> Revocation:
@@ -208,7 +212,9 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
     if not lifting:
         near = near_names(target.name, (each.name for each in every))
         raise Invalid(f"{target.written} is not revoked.{near} See `{command('revoke --list')}`.")
-    return Reinstatement([_shown(each) for each in lifting], lifting, connection)
+    stack = connection.stack
+    requests = [each for id in stack.accounts() for each in requests_under(stack, lifting, id)]
+    return Reinstatement([_shown(each) for each in lifting], requests, lifting, connection)
 
 
 def reinstate(connection: Connection, planned: Reinstatement) -> Reinstatement:

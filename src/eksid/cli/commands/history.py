@@ -66,7 +66,8 @@ def _say_lines(history: History) -> None:
             continue
         who = f"{short(line.principal)}:" if line.principal else ""
         what = " ".join(filter(None, (who, line.kind, line.subject)))
-        why = ", ".join(filter(None, (line.source, line.rule and f"guardrail {line.rule}")))
+        by = line.requester and f"requested by {short(line.requester)}"
+        why = ", ".join(filter(None, (line.source, by, line.rule and f"guardrail {line.rule}")))
         text = f"{what}{where}" + (f" ({why})" if why else "")
         say_labelled(line.action, text, line.detail, colour=_COLOURS.get(line.action))
     if not lines:

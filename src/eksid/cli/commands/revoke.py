@@ -6,15 +6,24 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
+from eksid.api.revoke.matches import MatchedRequest
 from eksid.api.revoke.remaining import RemainingAccess
-from eksid.api.revoke.revocations import DEFAULT_WAIT, InForce, RevocationPlan, Revoked
+from eksid.api.revoke.revocations import (
+    DEFAULT_WAIT,
+    InForce,
+    Reinstatement,
+    RevocationPlan,
+    Revoked,
+)
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import say, say_labelled, say_table, say_warnings
+from eksid_core.model.commands import command
 from eksid_core.model.names import count, short, some
 from eksid_core.model.text import Invalid, show_time
 
 _WHOM = "A name, role/NAME, user/NAME, permission-set/NAME, or an ARN."
+_MOST_REQUESTS = 20
 
 
 def revoke(
@@ -51,12 +60,12 @@ def reinstate(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Lift a revocation. The principal gets again whatever files and tags ask for."""
+    """Lift a revocation. The principal gets again whatever files, tags and requests ask."""
     confirmation = Confirmation(yes=yes, json=json)
     installation = Installation(stack)
     plan = installation.plan_reinstatement(principal)
-    question = "Lift this, and give back whatever files and tags ask for?"
-    confirmation.ask(plan, lambda plan: _say_revocations(plan.reinstated), question)
+    question = "Lift this, and give back whatever files, tags and requests ask for?"
+    confirmation.ask(plan, _say_reinstatement, question)
     names = ", ".join(revocation.principal for revocation in plan.reinstated)
     end(installation.reinstate(plan), lambda _: say(f"Reinstated {names}.", bold=True), json)
 
@@ -76,7 +85,24 @@ def _say_plan(plan: RevocationPlan) -> None:
     for match in plan.matches:
         where = some([id.name for id in match.clusters]) or "no cluster"
         say_labelled("revoke", f"{match.principal}, on {where}", colour="red")
+    _say_requests("deny", plan.requests)
     say_warnings(plan.warnings)
+
+
+def _say_reinstatement(plan: Reinstatement) -> None:
+    _say_revocations(plan.reinstated)
+    _say_requests("revive", plan.requests)
+    if plan.requests:
+        say(f"End any that stolen credentials made: {command('grant --end ID')}")
+
+
+def _say_requests(label: str, requests: list[MatchedRequest]) -> None:
+    for each in requests[:_MOST_REQUESTS]:
+        whose = f"request/{each.id}, by {short(each.caller)} for {short(each.role)}"
+        what = f"{', '.join(each.asks)} on {each.clusters}, until {show_time(each.expires)}"
+        say_labelled(label, whose, what, colour="red")
+    if more := requests[_MOST_REQUESTS:]:
+        say_labelled(label, f"{count(len(more), 'more request')}, which --json lists", colour="red")
 
 
 def _say_result(result: Revoked) -> None:

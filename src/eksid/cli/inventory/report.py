@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, fields
 from operator import attrgetter
 
 from eksid.api.access.inventory import Inventory
@@ -18,27 +17,29 @@ _COLUMNS = (
     *("account", "region", "cluster", "principal", "kind", "subject", "namespace", "owner"),
     *("dead", "target_role", "created"),
 )
+_ORIGIN = ("source", "guardrail", "expires", "caller", "cause", "event_id", "granted")
 _COLOURS = {"eksid": "green", "add-on": "blue", "aws": "blue", "other": "cyan", "dead": "red"}
 
 
 def say_as_csv(inventory: Inventory) -> None:
     """Prints a line for each grant behind an access, or one line if it has none."""
     # Columns keep their places from release to release, so the newest come last.
-    last = ("caveat", "code", "fix")
+    last, newest = ("caveat", "code", "fix"), ("requester", "description")
     aws_auth = {cluster.id for cluster in inventory.clusters if cluster.aws_auth}
     past = {}
     if isinstance(inventory, PastInventory):
         codes = " ".join(unknown.code for unknown in inventory.unknown)
         past = {"at": show_time(inventory.at), "unknown": codes}
     say_csv(
-        [*_COLUMNS, *(field.name for field in fields(Origin)), "aws_auth", *last, *past],
+        [*_COLUMNS, *_ORIGIN, "aws_auth", *last, *past, *newest],
         (
             [
                 *attrgetter(*_COLUMNS)(access),
-                *astuple(origin),
+                *attrgetter(*_ORIGIN)(origin),
                 "unseen" if access.cluster_id in aws_auth else None,
                 *(access.caveat, access.code, for_this_stack(access.fix or "")),
                 *past.values(),
+                *attrgetter(*newest)(origin),
             ]
             for access in inventory.access
             for origin in access.grants or (Origin(""),)
@@ -113,6 +114,8 @@ def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:
         yield f"No mapping asks for this. `{command('sync --deep')}` puts it right."
     for origin in origins:
         parts = [f"From {origin.source}"]
+        if origin.requester:
+            parts.append(f"requested by {short(origin.requester)}")
         if origin.guardrail:
             parts.append(f"allowed by guardrail {origin.guardrail}")
         if origin.granted:
@@ -120,4 +123,4 @@ def provenance(owner: str, origins: Sequence[Origin]) -> Iterator[str]:
             parts.append(f"granted {show_time(origin.granted)}{by} ({origin.cause})")
         if origin.expires:
             parts.append(f"until {show_time(origin.expires)}")
-        yield ", ".join(parts) + "."
+        yield f"{', '.join(parts)}. {origin.description or ''}".rstrip()

@@ -76,7 +76,7 @@ function box(className, kind, name, ...notes) {
 // A step says where it holds, unless the step before it has said so.
 function stepBox(step, before, finding) {
   const [account, resource] = splitArn(step.name);
-  const kind = { access: "Has access", "service-account": "Service account", role: `Role in ${account}` };
+  const kind = { access: "Has access", request: "May request", "service-account": "Service account", role: `Role in ${account}` };
   const notes = [];
   const ids = clustersOf(step);
   if (ids.length && step.clusters !== before?.clusters) {

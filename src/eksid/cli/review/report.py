@@ -11,6 +11,7 @@ from eksid_core.model.names import cluster_labels, count, some
 
 _COLOURS = {"high": "red", "medium": "yellow", "low": "cyan", "info": "blue"}
 _MOST_PATHS = 10
+_FIRST = ("access", "request")  # the kinds of step that begin a hop
 _COLUMNS = "finding severity code summary principals clusters evidence fix certain reaches path"
 
 
@@ -49,8 +50,9 @@ def _lines(finding: Finding, labels: Mapping[str, str]) -> Iterator[tuple[str, s
 def _drawn(path: Path, labels: Mapping[str, str]) -> str:
     def parts() -> Iterator[str]:
         for step in path.steps:
-            on = some([labels[id] for id in step.clusters]) if step.kind == "access" else ""
-            yield step.name + (f" on {on}" if on else "") + ("" if step.certain else " (perhaps)")
+            on = some([labels[id] for id in step.clusters]) if step.kind in _FIRST else ""
+            name = f"request {step.name}" if step.kind == "request" else step.name
+            yield name + (f" on {on}" if on else "") + ("" if step.certain else " (perhaps)")
 
     return " -> ".join(parts())
 

@@ -114,7 +114,7 @@ def _read_account(
         partition = stack.settings.partition
         if past := cluster_at(at, id, partition, today.get(id), [*versions[id], *current]):
             earlier = [line for line in history[id] if line.time <= at]
-            access += with_origins(recorded_access(at, past), earlier, [past.cluster])
+            access += with_origins(recorded_access(at, past), earlier, [past.cluster], {})
             # A cluster can only move away from aws-auth, so what is in force today was then.
             in_force = past.cluster.authentication_mode != "API"
             inventory.clusters.append(

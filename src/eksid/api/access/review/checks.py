@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from eksid.api.access.model import Access
+from eksid.api.access.model import Access, Origin
 from eksid.api.access.review.findings import Severity
+from eksid.api.access.review.powers import Power
 from eksid.api.access.review.survey import Survey
 from eksid.api.access.trust import admitted_pods
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import some
+from eksid_core.model.names import short, some
 from eksid_core.model.principals import account_of
 from eksid_core.model.text import matches, show_time
 from eksid_core.planning.foreign import FOREIGN
@@ -63,6 +64,14 @@ _ESCALATION = Concern(
 )
 _POSSIBLE_ESCALATION = _ESCALATION._replace(
     severity="medium", summary="May be able to make itself an administrator", certain=False
+)
+_REQUESTABLE = _ESCALATION._replace(
+    severity="medium",
+    summary="Can make itself an administrator by a request",
+    fix="Confirm that it must, or narrow the guardrail or its requesters.",
+)
+_POSSIBLY_REQUESTABLE = _REQUESTABLE._replace(
+    summary="May be able to make itself an administrator by a request", certain=False
 )
 _REVOKED = Concern(
     "revoked-access",
@@ -150,10 +159,20 @@ def administrators(survey: Survey) -> Iterator[Fact]:
             if power.administers:
                 concern = _ADMINISTRATOR if access.grants else _FOREIGN_ADMINISTRATOR
                 yield _fact(concern, access, f"{power.access}, {_origin(access)}.")
-            elif not power.names and matches(power.namespace or "", _SYSTEM):
+            elif _covers_system(power):
                 concern = _ESCALATION if power.certain else _POSSIBLE_ESCALATION
                 evidence = f"{power.access}, {_origin(access)}, covers {_SYSTEM}. It {power.how}."
                 yield _fact(concern, access, evidence)
+    for arn, powers in survey.powers.items():
+        for power, clusters in powers.items():
+            if power.requested and _covers_system(power):
+                concern = _REQUESTABLE if power.certain else _POSSIBLY_REQUESTABLE
+                evidence = f"{power.access} covers {_SYSTEM}. It {power.how}."
+                yield from (Fact(concern, arn, cluster, evidence) for cluster in clusters)
+
+
+def _covers_system(power: Power) -> bool:
+    return not (power.names or power.binds) and matches(power.namespace or "", _SYSTEM)
 
 
 def ownership(survey: Survey) -> Iterator[Fact]:
@@ -194,7 +213,7 @@ def endings(survey: Survey) -> Iterator[Fact]:
     for access in survey.live:
         for grant in access.grants:
             if grant.expires and now < grant.expires <= now + SOON:
-                what = f"{access.kind} {access.subject}, from {grant.source}"
+                what = f"{access.kind} {access.subject}, from {_source(grant)}"
                 yield _fact(_ENDING, access, f"{what}, until {show_time(grant.expires)}.")
     for row in survey.overdue:
         if row.cluster_id and row.ending_since:
@@ -270,8 +289,13 @@ def _fact(concern: Concern, access: Access, evidence: str) -> Fact:
     return Fact(concern, access.principal, access.cluster_id, evidence)
 
 
+def _source(origin: Origin) -> str:
+    by = f" by {short(origin.requester)}" if origin.requester else ""
+    return origin.source + by + (f" ({origin.description})" if origin.description else "")
+
+
 def _origin(access: Access) -> str:
-    sources = " and ".join(sorted({grant.source for grant in access.grants}))
+    sources = " and ".join(sorted(set(map(_source, access.grants))))
     unasked = (
         "which an AWS service gave itself" if access.owner == "aws" else "which no mapping gave"
     )

@@ -19,7 +19,7 @@ UNUSED_DAYS = 90
 class PathStep:
     """One link of an indirect path."""
 
-    kind: Literal["access", "service-account", "role"]
+    kind: Literal["access", "request", "service-account", "role"]
     name: str  # such as edit@payments; namespace/name; or a role's ARN
     clusters: tuple[str, ...] = ()  # each as ACCOUNT/REGION/NAME; none for a role
     certain: bool = True  # False if the link rests on something that eksid cannot see

@@ -18,6 +18,7 @@ from eksid_core.model.text import matches, overlap
 MOST_GUESSES = 10  # paths that a finding lists where RBAC could bind a name to anything
 
 _FIX = "Narrow the access, or move the service account to a namespace that they cannot reach."
+_REQUEST_FIX = "Confirm that the callers may use these roles, or narrow the guardrail."
 _RBAC_FIX = "Look for the name in `kubectl get rolebindings,clusterrolebindings -A -o wide`."
 
 
@@ -36,7 +37,9 @@ def indirect_paths(survey: Survey, asked: set[str]) -> Iterator[Finding]:
     alike = defaultdict(list)
     for arn, powers in sorted(survey.powers.items()):
         for unbounded in (False, True):
-            part = {p: on for p, on in powers.items() if (p.namespace is None) == unbounded}
+            part = {
+                p: on for p, on in _usable(powers).items() if (p.namespace is None) == unbounded
+            }
             alike[frozenset(part.items()), unbounded].append(arn)
     for (items, unbounded), holders in alike.items():
         powers = dict(sorted(items, key=lambda item: repr(item[0])))
@@ -52,9 +55,22 @@ def indirect_paths(survey: Survey, asked: set[str]) -> Iterator[Finding]:
                 yield _unbounded(finding) if unbounded else finding
 
 
+def _usable(powers: Powers) -> Powers:
+    """Marks a requested binding as certain only where its holder can surely run pods."""
+    usable = {power: where for power, where in powers.items() if not power.binds}
+    own = [(power, where) for power, where in usable.items() if power.certain and not power.names]
+    for binding, offered in powers.items():
+        if binding.binds:
+            scope = binding.namespace or ""
+            runs = {id for power, on in own if overlap(power.namespace or "", scope) for id in on}
+            usable[binding] = offered & runs
+            usable[replace(binding, certain=False)] = offered - runs
+    return {power: where for power, where in usable.items() if where}
+
+
 class _Graph:
     def __init__(self, survey: Survey) -> None:
-        self._powers = survey.powers
+        self._powers = {arn: _usable(powers) for arn, powers in survey.powers.items()}
         self._bindings: dict[_Binding, set[ClusterId]] = defaultdict(set)
         for access in survey.live:
             if access.kind in ("pod-identity", "irsa"):
@@ -90,13 +106,21 @@ class _Graph:
                         waiting.append(Path(path.steps + hop.steps))
 
     def _find_hops(self, power: Power, where: frozenset[ClusterId]) -> list[Path]:
-        hops = []
-        for binding, bound_on in self._bindings.items():
+        hops, bindings = [], self._bindings
+        if power.binds:
+            namespace = power.namespace or ""
+            bindings = {_Binding(namespace, "*", (arn,), True): {*where} for arn in power.binds}
+        for binding, bound_on in bindings.items():
             if _reaches(power, binding) and (shared := self._names(where & bound_on)):
                 subject = f"{binding.namespace}/{binding.name}"
                 first, *targets = binding.roles
                 steps = (
-                    PathStep("access", power.access, shared, power.certain),
+                    PathStep(
+                        "request" if power.requested else "access",
+                        power.access,
+                        shared,
+                        power.certain,
+                    ),
                     PathStep("service-account", subject, shared),
                     PathStep("role", first, certain=binding.certain),
                     *(PathStep("role", target) for target in targets),
@@ -144,14 +168,14 @@ def _finding(survey: Survey, holders: list[str], powers: Powers, paths: list[Pat
         tuple(holders),
         tuple(sorted({name for path in paths for name in path.steps[0].clusters})),
         tuple(evidence),
-        _FIX,
+        _REQUEST_FIX if all(path.steps[0].kind == "request" for path in paths) else _FIX,
         tuple(sorted(paths, key=lambda path: (path.role not in gains, not path.certain))),
         certain=bool(sure),
     )
 
 
 def _administered(powers: Powers) -> set[ClusterId]:
-    return {cluster for power, where in powers.items() if power.administers for cluster in where}
+    return {id for power, on in powers.items() if power.administers and power.certain for id in on}
 
 
 def _unbounded(finding: Finding) -> Finding:

@@ -21,6 +21,8 @@ class Power:
     names: tuple[str, ...] = ()  # if any, only these service accounts
     namespace: str | None = EVERYWHERE  # a pattern; None if RBAC decides even that
     access: str = ""
+    requested: bool = False  # its holder must first ask for it, with `eksid grant`
+    binds: tuple[str, ...] = ()  # if any, it only gives these roles to the service accounts
 
     @property
     def administers(self) -> bool:
@@ -115,19 +117,26 @@ _RIGHTS = (
 
 def powers_of(access: Access, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
     """Returns the powers that the access gives. `policies` are its account's custom ones."""
-    if access.kind == "access":
-        power = _AWS_POLICIES.get(access.subject.partition("@")[0], _UNKNOWN)
-        if power is _WEBHOOKS and access.namespace != EVERYWHERE:  # they belong to no namespace
+    return powers_by(access.kind, access.subject, access.namespace, policies)
+
+
+def powers_by(
+    kind: str, subject: str, namespace: str | None, policies: Mapping[str, AccessPolicy]
+) -> tuple[Power, ...]:
+    """Returns the powers that access with these fields would give."""
+    if kind == "access":
+        power = _AWS_POLICIES.get(subject.partition("@")[0], _UNKNOWN)
+        if power is _WEBHOOKS and namespace != EVERYWHERE:  # they belong to no namespace
             return ()
-        return (replace(power, namespace=access.namespace, access=access.subject),) if power else ()
-    if access.kind in ("pod-identity", "irsa", "node"):  # other checks cover these
+        return (replace(power, namespace=namespace, access=subject),) if power else ()
+    if kind in ("pod-identity", "irsa", "node"):  # other checks cover these
         return ()
-    what = f"{access.kind} {access.subject}".rstrip()
-    if access.kind not in ("group", "username"):
-        return (replace(_UNKNOWN_KIND, namespace=access.namespace, access=what),)
-    name, namespace = policy_of_group(access.subject)
-    if access.kind == "group" and name in policies:
-        return _custom(policies[name], namespace)
+    what = f"{kind} {subject}".rstrip()
+    if kind not in ("group", "username"):
+        return (replace(_UNKNOWN_KIND, namespace=namespace, access=what),)
+    name, scope = policy_of_group(subject)
+    if kind == "group" and name in policies:
+        return _custom(policies[name], scope)
     return (replace(_RBAC, access=what),)
 
 

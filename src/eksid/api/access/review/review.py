@@ -8,7 +8,9 @@ from eksid.api.access.inventory import Inventory, Question, who
 from eksid.api.access.review import checks
 from eksid.api.access.review.checks import IAM_REMEMBERS_DAYS, Concern, Fact
 from eksid.api.access.review.findings import GAP, SEVERITIES, Finding, Review, cluster_names
+from eksid.api.access.review.offers import offers
 from eksid.api.access.review.paths import indirect_paths
+from eksid.api.access.review.requesters import requesters
 from eksid.api.access.review.survey import Survey
 from eksid.api.fleet import FleetReader
 from eksid_core.adapters.progress import busy
@@ -27,18 +29,25 @@ def review(stack: Stack, question: Question, unused_days: int) -> Review:
             "since IAM remembers a role's use for no longer."
         )
     # Every principal is read, since any of them may reach the one that was asked about.
-    inventory, policies = who(stack, Question(question.cluster, whole_iam=True)), {}
+    inventory, files = who(stack, Question(question.cluster, whole_iam=True)), {}
     fleet = FleetReader(inventory.failures)
     with stack.store.table.watching() as unreadable:
         for account in sorted({cluster.account for cluster in inventory.clusters}):
-            with fleet.noting(f"the custom access policies of {account}"):
-                policies[account] = stack.store.files.applied(account).access_policies
+            with fleet.noting(f"the custom access policies and guardrails of {account}"):
+                files[account] = stack.store.files.applied(account)
         late = [
             row for row in overdue_rows(stack) if names_cluster(question.cluster, row.cluster_id)
         ]
     fleet.failures += [item.gap for item in unreadable if item.gap not in fleet.failures]
     with busy("Reviewing"):
-        found = findings(Survey(inventory, policies, late), question.principal, unused_days)
+        survey = Survey(
+            inventory,
+            {account: applied.access_policies for account, applied in files.items()},
+            late,
+            {f"{file}/{g.name}": g for each in files.values() for file, g in each.guardrails},
+            [offer for each in files.values() for offer in offers(inventory, each, stack.settings)],
+        )
+        found = findings(survey, question.principal, unused_days)
     return Review(
         inventory.taken, found, inventory.clusters, inventory.failures, unused_days, question
     )
@@ -59,6 +68,7 @@ def findings(survey: Survey, principal: str | None, unused_days: int) -> list[Fi
         *_unseen(survey.inventory),
         *_grouped((fact for fact in facts if fact.principal in asked), survey),
         *indirect_paths(survey, asked),
+        *requesters(survey, asked if principal else None),
     ]
     return sorted(
         found,

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from eksid.api.access.inventory import Inventory
 from eksid.api.access.model import Access
+from eksid.api.access.review.offers import Offer
 from eksid.api.access.review.powers import Power, powers_of
 from eksid.api.access.verdicts import reading_of
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.names import cluster_labels, names_principal, no_such_principal, some
 from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.principals import is_service_linked
@@ -22,11 +24,13 @@ Powers = dict[Power, frozenset[ClusterId]]  # with where each holds
 
 @dataclass(frozen=True)
 class Survey:
-    """An inventory, with the custom policies and overdue grants that the checks need."""
+    """An inventory, with what the checks need of the files and the table."""
 
     inventory: Inventory
     policies: Mapping[str, Mapping[str, AccessPolicy]]  # by account and name
     overdue: Sequence[Row] = ()
+    guardrails: Mapping[str, Guardrail] = field(default_factory=dict)  # by FILE/GUARDRAIL
+    offers: Sequence[Offer] = ()
 
     @cached_property
     def access(self) -> list[Access]:
@@ -40,11 +44,15 @@ class Survey:
 
     @cached_property
     def powers(self) -> dict[str, Powers]:
-        """The powers of each principal, by `canonical` ARN."""
+        """The powers that each principal has or may request, by `canonical` ARN."""
         found: dict[str, dict[Power, set[ClusterId]]] = defaultdict(lambda: defaultdict(set))
         for access in self.live:
             for power in self.powers_of(access):
                 found[self.canonical(access.principal)][power].add(access.cluster_id)
+        for offer in self.offers:
+            for caller in offer.callers:
+                for power in offer.powers_of(caller):
+                    found[caller][power] |= offer.clusters
         return {
             arn: {power: frozenset(where) for power, where in powers.items()}
             for arn, powers in found.items()
@@ -54,6 +62,7 @@ class Survey:
         """Returns the ARNs that --principal means. A typo must not read as a clean review."""
         known = {name for access in self.access for name in access.names}
         known |= {(row.principal, row.via) for row in self.overdue}
+        known |= {(arn, None) for offer in self.offers for arn in (*offer.callers, *offer.roles)}
         named = {arn for arn, via in known if arn and names_principal(written, arn, via)}
         if written and not (named or self.inventory.failures):
             raise Invalid(no_such_principal(written, known))

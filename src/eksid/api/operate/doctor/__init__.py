@@ -22,6 +22,7 @@ OF_THE_STACK: dict[str, Callable[[Connection], Iterable[DoctorFinding]]] = {
 }
 FROM_THE_TABLE: dict[str, _OfAnAccount] = {
     "guardrail": fleet.guardrail,
+    "requests": fleet.requests,
     "tags": fleet.tags,
     "passable": fleet.passable,
 }

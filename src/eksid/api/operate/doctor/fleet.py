@@ -1,4 +1,4 @@
-"""Checks an account's guardrails, tags, trust statements and clusters."""
+"""Checks an account's guardrails, requests, tags, trust statements and clusters."""
 
 import shlex
 from collections import Counter
@@ -17,10 +17,13 @@ from eksid_core.kinds.entry.rules import NEED_PASS_ROLE
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
 from eksid_core.model.reasons import NOT_PASSABLE
+from eksid_core.model.requests import MOST_REQUESTS
 from eksid_core.model.text import matches_any
 from eksid_core.planning.trust import statements as trust
 from eksid_core.readiness.rows import recorded_account
 from eksid_core.stack import Stack
+
+_NEARLY_FULL = MOST_REQUESTS * 9 // 10
 
 
 def guardrail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
@@ -37,6 +40,26 @@ def guardrail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
         + (f" to {count(tagged, 'tagged role')}." if tagged else "."),
         "`eksid init` writes a file with one. Edit it, then `eksid apply` it.",
     )
+
+
+def requests(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+    """Checks that each caller has room for more requests, in an account that takes any."""
+    applied = connection.stack.store.files.applied(account)
+    callers = Counter(request.caller for request in applied.requests.in_force)
+    findings = [
+        DoctorFinding(
+            "warning",
+            "too-many-requests",
+            f"{caller.arn} has {number} requests in force, and may have {MOST_REQUESTS}.",
+            "See `eksid grant --list`, and end those that it no longer needs.",
+        )
+        for caller, number in sorted(callers.items(), key=lambda item: item[0].arn)
+        if number >= _NEARLY_FULL
+    ]
+    yield from findings
+    if not findings and any(guardrail.requesters for _, guardrail in applied.guardrails):
+        made = f"{count(callers.total(), 'request')} in force, by {count(len(callers), 'caller')}"
+        yield ok(f"Every caller has room for more requests: {made}.")
 
 
 def tags(connection: Connection, account: str) -> Iterator[DoctorFinding]:
