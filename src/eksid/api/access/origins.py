@@ -14,7 +14,7 @@ BEGINS_OR_ENDS = ("granted", "revoked", "external")  # the actions that matter h
 
 def descriptions(files: Iterable[MappingsFile]) -> dict[str, str]:
     """Returns each mapping's description by its grants' `source`, and guardrail's by `rule`."""
-    found = {}
+    found: dict[str, str] = {}
     for file in files:
         found |= {f"file/{file.name}/{each.name}": each.description for each in file.mappings}
         found |= {f"{file.name}/{each.name}": each.description for each in file.guardrails}

@@ -37,7 +37,7 @@ def check(call: Call, request: Request, keys: Credentials | None) -> None:
         request.base_url,
         {name: request.headers[name] for name in names},
         request.get_data(),
-        [(name, value) for name, value in query.items(multi=True) if name != _SIGNATURE],
+        [(name, value) for name, value in query.items(multi=True) if name != _SIGNATURE],  # type: ignore[arg-type]
     )
     signed.context["timestamp"] = query["X-Amz-Date"]
     signer = SigV4Auth(keys, call.service, call.region)

@@ -110,7 +110,8 @@ def _delete_role(resource: Resource, place: Place) -> None:
 
 
 def _create_policy(resource: Resource, place: Place) -> None:
-    iam_backends[place.account][place.partition].managed_policies[resource.arn] = ManagedPolicy(
+    policies = iam_backends[place.account][place.partition].managed_policies
+    policies[resource.arn] = ManagedPolicy(  # type: ignore[abstract]
         resource.name,
         place.account,
         place.region,
