@@ -152,4 +152,4 @@ def test_validate_names_a_file_that_lists_other_accounts(tmp_path):
     path = write_file(tmp_path, "teams", guardrails=[OPEN_GUARDRAIL], accounts="111122223333")
     result = validate([path], ["eksid/clusters=all", "eksid/access=view"], arn("a", account=MEMBER))
     (denial,) = result.denied
-    assert f'accounts: ["111122223333", "{MEMBER}"]' in denial.reason
+    assert f'add "{MEMBER}" to' in denial.reason

@@ -22,11 +22,15 @@ def near_guardrail_fix(grant: Grant, world: World) -> str:
     role, applied = Arn.parse(grant.arn).path_and_name, world.applied
     for file, accounts, guardrail in applied.guardrails_elsewhere:
         if (bound := guardrail.for_role(role)) and not bound.objection(grant.ask, world.cluster):
-            now = "lists other accounts" if accounts else "has no accounts, so is for the hub alone"
-            listed = ", ".join(f'"{id}"' for id in accounts or [world.settings.account])
+            # A member's teams read this, so it names no account but theirs.
+            now, change = (
+                ("lists other accounts", "its accounts")
+                if accounts
+                else ("has no accounts, so is for the hub alone", "accounts, beside the hub's id,")
+            )
             return (
                 f"The file {file} has a guardrail that allows it, but {now}. An "
-                f'administrator can give it accounts: [{listed}, "{applied.account}"] and apply it.'
+                f'administrator can add "{applied.account}" to {change} and apply it.'
             )
     if not (usable := paths_allowing(grant, world)):
         return ""
