@@ -682,6 +682,7 @@ Resources:
           from botocore.config import Config
 
           HUB, ROLE = os.environ["HUB_FUNCTION"], os.environ["HUB_ROLE"]
+          REQUESTS = os.environ["HUB_REQUESTS"]
           WHERE: dict[str, Any] = {
               "region_name": HUB.split(":")[3],
               "endpoint_url": os.getenv("AWS_ENDPOINT_URL"),
@@ -748,7 +749,7 @@ Resources:
           def handler(event: Any, context: Any) -> Any:
               """Answers a direct call, or a CloudFormation custom resource."""
               if context.invoked_function_arn.endswith(":requests"):
-                  return invoke(os.environ["HUB_REQUESTS"], event)
+                  return invoke(REQUESTS, event)
               if not isinstance(event, dict) or "ResponseURL" not in event:
                   return ask(event)
               response = {name: event.get(name) for name in ("StackId", "RequestId", "LogicalResourceId")}

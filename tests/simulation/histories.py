@@ -8,7 +8,8 @@ import time_machine
 from moto.moto_api._internal import mock_random
 
 from eksid.api.connection import connect
-from eksid.api.operate import status, sync
+from eksid.api.operate import sync
+from eksid_core.readiness import status
 from tests.simulation import bench, commands, outsiders, settings, tables, users
 from tests.simulation.asked import HUB, MEMBER, Parameters, key_of
 from tests.simulation.faults import KINDS, REPLICA_SECONDS, Faults

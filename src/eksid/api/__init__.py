@@ -15,6 +15,7 @@ from eksid.api.errors import (
 )
 from eksid.api.installation import Installation
 from eksid.api.operate.wait import TimedOut
+from eksid.api.team.requests import RequestRefused
 
 __all__ = [
     "AccessDenied",
@@ -23,6 +24,7 @@ __all__ = [
     "Failed",
     "Installation",
     "InvalidInput",
+    "RequestRefused",
     "StackNotFound",
     "StalePlan",
     "TimedOut",

@@ -1,11 +1,13 @@
 """The entry point of the Python API."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import boto3
 
@@ -14,8 +16,8 @@ from eksid.api.access.inventory import Inventory, Question, who
 from eksid.api.access.past.inventory import PastInventory, who_at
 from eksid.api.access.review.findings import UNUSED_DAYS, Review
 from eksid.api.access.review.review import review
-from eksid.api.connection import DEFAULT_STACK, Connection, connect
-from eksid.api.errors import InvalidInput, public_errors
+from eksid.api.connection import DEFAULT_STACK, Connection, connect, users_session
+from eksid.api.errors import AccessDenied, InvalidInput, StackNotFound, public_errors
 from eksid.api.explain import explain
 from eksid.api.explain.answers import Explanation
 from eksid.api.generate.issuer import IssuerSetup, issuer
@@ -28,7 +30,7 @@ from eksid.api.migrate.coverage import Coverage, check_aws_auth
 from eksid.api.migrate.ownership import OwnershipPlan
 from eksid.api.migrate.sources import read_aws_auth
 from eksid.api.migrate.transfers import release
-from eksid.api.operate import history, status, wait
+from eksid.api.operate import history, wait
 from eksid.api.operate.doctor import Diagnosis, examine
 from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan, plan_selftest, run_selftest
 from eksid.api.operate.selftest.report import SelftestReport
@@ -41,11 +43,16 @@ from eksid.api.pods.report import Pods, pods
 from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT, Restart, plan_restart, restart
 from eksid.api.revoke import delivery, revocations, temporary
 from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
+from eksid.api.team import requests, view
+from eksid.api.team.functions import Team
 from eksid_core.adapters.progress import Progress, busy, reporting_to
 from eksid_core.model.revocations import parse_target
 from eksid_core.model.text import checked_reason
+from eksid_core.readiness.status import Status, status
 from eksid_core.readiness.verdict import Readiness, Selection
-from eksid_core.readiness.waiting import Deadline
+from eksid_core.readiness.waiting import Deadline, check_timeout
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -58,10 +65,12 @@ class Installation:
 
     def status(
         self, *, cluster: str | None = None, principal: str | None = None, attention: bool = False
-    ) -> status.Status:
+    ) -> Status:
         """Returns every grant, with its state and the reason."""
-        with self._connected() as connection:
-            return status.status(connection.stack, cluster, principal, attention)
+        return self._own_or_team(
+            lambda connection: status(connection.stack, cluster, principal, attention),
+            partial(view.status, cluster, principal, attention),
+        )
 
     def plan(
         self,
@@ -167,8 +176,13 @@ class Installation:
         with public_errors(), reporting_to(self.progress):
             selection = Selection(cluster or None, principal or None, namespace)
             clusters = probes.Connections(self.stack, self.session, context) if probe else None
+            check_timeout(timeout)
             deadline = Deadline(timeout)
-            result = wait.wait(self.stack, self.session, selection, timeout)
+            with busy("Waiting"):
+                result = self._own_or_team(
+                    partial(wait.with_own_rights, selection, deadline),
+                    partial(wait.as_team, selection, deadline),
+                )
             return probes.probe(result, clusters, deadline) if clusters else result
 
     def sync(self, *, deep: bool = False) -> Sweep:
@@ -221,16 +235,31 @@ class Installation:
         clusters: str | None,
         access: str | Iterable[str] = (),
         pod_identity: str | Iterable[str] = (),
+        irsa: str | Iterable[str] = (),
+        groups: str | Iterable[str] = (),
         duration: str | None,
         reason: str | None,
     ) -> temporary.GrantPlan:
-        """Plans a temporary grant to one role, user or permission set."""
+        """Plans a temporary grant to one role, user or permission set.
+
+        For a team it is a request, and raises `RequestRefused` unless a guardrail allows it.
+        """
         with public_errors():
             request = temporary.read_request(
-                role, user, permission_set, clusters, access, pod_identity, duration, reason
+                role,
+                user,
+                permission_set,
+                clusters,
+                access,
+                pod_identity,
+                irsa,
+                groups,
+                duration,
+                reason,
             )
-        with self._connected() as connection:
-            return delivery.foreseen(temporary.plan(connection, request))
+        return self._own_or_team(
+            partial(delivery.foreseen, request=request), partial(requests.plan, request)
+        )
 
     def grant(
         self,
@@ -240,23 +269,28 @@ class Installation:
         timeout: float = DEFAULT_WAIT,
     ) -> delivery.Granted:
         """Stores the grant, and its time starts. With `wait`, it sees the grant through."""
-        with self._connected(planned=plan.connection) as connection:
-            return delivery.grant(connection, plan, timeout if wait else None)
+        seconds = timeout if wait else None
+        if wait:
+            with public_errors():
+                check_timeout(timeout)
+        return self._own_or_team(
+            lambda connection: delivery.grant(connection, plan, seconds),
+            partial(requests.grant, plan, seconds),
+            plan.connection,
+        )
 
     def temporary_grants(self) -> temporary.TemporaryGrants:
-        """Lists the temporary grants in force."""
-        with self._connected() as connection:
-            return temporary.in_force(connection.stack)
+        """Lists the temporary grants and requests in force. A team gets only its own."""
+        return self._own_or_team(lambda own: temporary.in_force(own.stack), requests.in_force)
 
     def temporary_grant(self, id: str) -> temporary.Temporary:
-        """Returns the temporary grant with this id."""
-        with self._connected() as connection:
-            return temporary.named(connection.stack, id)
+        """Returns the one of them with this id."""
+        with public_errors():
+            return temporary.named(id, self.temporary_grants())
 
     def end_grant(self, id: str) -> temporary.Temporary:
-        """Ends a temporary grant now."""
-        with self._connected() as connection:
-            return temporary.end(connection, id)
+        """Ends a temporary grant or a request now."""
+        return self._own_or_team(partial(temporary.end, id=id), partial(requests.end, id))
 
     def plan_adoption(
         self,
@@ -361,6 +395,22 @@ class Installation:
                 raise InvalidInput("This plan was made for another installation. Plan again.")
             yield found
 
+    def _own_or_team(
+        self,
+        own: Callable[[Connection], T],
+        team: Callable[[Team], T],
+        planned: Connection | None = None,
+    ) -> T:
+        """Runs `own` with the caller's rights. If those fall short, `team` asks the functions."""
+        outputs = None
+        try:
+            with self._connected(planned=planned) as connection:
+                outputs = connection.outputs
+                return own(connection)
+        except (StackNotFound, AccessDenied) as denial:
+            with public_errors(), reporting_to(self.progress):
+                return team(Team(self.stack, self.session or users_session(), outputs, denial))
+
     def explain(
         self,
         role: str | None = None,
@@ -369,8 +419,10 @@ class Installation:
         service_account: str | None = None,
     ) -> Explanation:
         """Says why a principal, a cluster or a service account has or lacks each grant."""
-        with self._connected() as connection:
-            return explain(connection.stack, role, cluster, service_account)
+        return self._own_or_team(
+            lambda connection: explain(connection.stack, role, cluster, service_account),
+            partial(view.explain, role, cluster, service_account),
+        )
 
     def who(
         self,

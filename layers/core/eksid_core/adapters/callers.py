@@ -13,7 +13,7 @@ import urllib3
 
 from eksid_core.adapters.aws import Aws, Later, Refused
 
-_HEADER = "x-eksid-hub"  # what the proof is for: a function's ARN, and any message's digest
+AUDIENCE_HEADER = "x-eksid-hub"  # what the proof is for: a function's ARN, and any message's digest
 _SIGNATURE = ("X-Amz-Credential", "X-Amz-Date", "X-Amz-Security-Token", "X-Amz-Signature")
 _MOST_SKEW = timedelta(minutes=5)
 _REQUEST = {
@@ -21,7 +21,7 @@ _REQUEST = {
     "Version": "2011-06-15",
     "X-Amz-Algorithm": "AWS4-HMAC-SHA256",
     "X-Amz-Expires": "60",
-    "X-Amz-SignedHeaders": f"host;{_HEADER}",
+    "X-Amz-SignedHeaders": f"host;{AUDIENCE_HEADER}",
 }
 
 
@@ -41,7 +41,7 @@ def signer(aws: Aws, proof: object, audience: str) -> Signer:
             "GET",
             f"{aws.client('sts').meta.endpoint_url}/",
             fields=_REQUEST | {name: proof[name] for name in _SIGNATURE},
-            headers={_HEADER: audience},
+            headers={AUDIENCE_HEADER: audience},
             timeout=3,
             retries=urllib3.Retry(2, redirect=False, status_forcelist=(429, 500, 503)),
         )

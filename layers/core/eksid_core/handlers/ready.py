@@ -13,6 +13,7 @@ import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,8 +27,10 @@ from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.text import Invalid
+from eksid_core.readiness.agent import agent_warnings
 from eksid_core.readiness.messages import Answer, Request
 from eksid_core.readiness.slots import NoSlot, Slots
+from eksid_core.readiness.status import team_status
 from eksid_core.readiness.verdict import Readiness, Selection
 from eksid_core.readiness.waiting import Deadline, OutOfTime, Unanswered, Waiter, check_timeout
 from eksid_core.store.table import UnreadableItem
@@ -38,6 +41,7 @@ slots = Slots(stack)
 
 _MEMBERS = ":members"
 _REASON_BYTES = 1500  # CloudFormation takes 4,096 in all, and JSON's escapes need room
+_ANSWER_BYTES = 5_000_000  # Lambda returns at most 6 MB, in a looser encoding
 _LONGEST_LOOK = 240  # seconds. NAT gateways drop a connection that is silent for 350.
 
 
@@ -62,10 +66,12 @@ def handler(event: object, context: LambdaContext) -> dict[str, Any] | None:
         return None
     answer = _answer(event, fields.get("Proof"), context)
     if isinstance(event, dict) and event.get("Report"):
+        if len(answer.model_dump_json().encode()) > _ANSWER_BYTES:
+            answer = _worded("invalid", "Too many grants match. Name one cluster or one role.")
         return answer.model_dump(mode="json")
     if answer.outcome != "ready":
         raise NotReady(answer.reason)
-    return answer.model_dump(mode="json", exclude={"readiness", "resume"})
+    return answer.model_dump(mode="json", include={"outcome", "reason"})
 
 
 def _attend(event: dict[str, Any], resume: str, waited: float, context: LambdaContext) -> None:
@@ -154,7 +160,7 @@ def _in_a_slot(
     request: Request, proof: object, context: LambdaContext, thread: ThreadPoolExecutor
 ) -> Answer:
     """Waits, or takes one look for a caller that can ask again."""
-    if not request.role and not request.cluster:
+    if not (request.role or request.cluster or request.show):
         raise Invalid("Say what to wait for: Role, Cluster, or both.")
     if not request.resume:  # a caller that resumes may send the time that it has left
         check_timeout(request.timeout)
@@ -168,7 +174,7 @@ def _in_a_slot(
     unfinished = "waiting" if one_look and left else "timed-out"
     try:
         with slots.held(seconds, briefly=one_look):
-            found = thread.submit(_wait, request, deadline, proof, context).result(seconds)
+            return thread.submit(_look, request, deadline, proof, context).result(seconds)
     except OutOfTime as error:
         resume = resume or (context.aws_request_id if error.asked else "")
         return _worded(unfinished, str(error), error.result, resume)
@@ -177,7 +183,6 @@ def _in_a_slot(
             raise
         text = f"Gave up after {deadline.seconds:g} s, while eksid was busy with other gates."
         return _worded(unfinished, text, None, resume)
-    return _worded("ready" if found.ready else "not-ready", found.summary, found)
 
 
 def _worded(outcome: Any, text: str, found: Readiness | None = None, resume: str = "") -> Answer:
@@ -186,18 +191,36 @@ def _worded(outcome: Any, text: str, found: Readiness | None = None, resume: str
     return Answer(outcome=outcome, reason=reason, readiness=found, resume=resume)
 
 
-def _wait(request: Request, deadline: Deadline, proof: object, context: LambdaContext) -> Readiness:
-    selection = Selection(request.cluster, request.role, request.namespace)
+def _look(request: Request, deadline: Deadline, proof: object, context: LambdaContext) -> Answer:
+    for_member = context.invoked_function_arn.endswith(_MEMBERS)
     with translated():
         caller, accounts = _caller_and_accounts(proof, context.invoked_function_arn)
+        if request.show:
+            return _show(request, accounts, for_member)
+        selection = Selection(request.cluster, request.role, request.namespace)
         id = request.resume or context.aws_request_id
         cause = Cause("wait", caller, id, datetime.now(UTC), "wait")
         entered = stack.pool.map(_can_enter, accounts)
         closed = [id for id, opens in zip(accounts, entered, strict=True) if not opens]
-        for_member = context.invoked_function_arn.endswith(_MEMBERS)
-        return Waiter(
+        found = Waiter(
             stack, cause, selection, deadline, accounts, closed, for_member, bool(request.resume)
         ).readiness()
+    return _worded("ready" if found.ready else "not-ready", found.summary, found)
+
+
+def _show(request: Request, accounts: list[str], for_member: bool) -> Answer:
+    attention = request.show == "attention"
+    found = team_status(
+        stack, accounts, request.cluster, request.role, attention=attention, for_member=for_member
+    )
+    if request.namespace:
+        selection = Selection(request.cluster, request.role, request.namespace)
+        found = replace(found, grants=selection.select(found.grants))
+    warnings = agent_warnings(stack, found.grants) if request.show == "explain" else []
+    reason = "Nothing was waited for."
+    return Answer(
+        outcome="shown", reason=reason, status=found, hints=found.hints, warnings=warnings
+    )
 
 
 def _caller_and_accounts(proof: object, invoked: str) -> tuple[str, list[str]]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
+from eksid_core.readiness.status import Status
 from eksid_core.readiness.verdict import Readiness
 
 LONGEST_WAIT = 840  # seconds, which leaves a minute of Lambda's limit for the answer
@@ -29,12 +30,18 @@ class Request(BaseModel):
     # asks again. It is empty at first, and then the last answer's.
     resume: Annotated[str, Field(max_length=64)] | None = None
     waited: Annotated[float, Field(ge=0)] = 0  # how much of the timeout earlier calls have used
+    # Instead of waiting, answer with what the table has, for a team's own view. That is never
+    # "ready". "attention" leaves out the grants that need none, and "explain" adds warnings.
+    show: Literal["status", "attention", "explain"] | None = None
 
 
 class Answer(BaseModel):
     """The outcome of one call of the `ready` function."""
 
-    outcome: Literal["ready", "not-ready", "waiting", "timed-out", "invalid", "failed"]
+    outcome: Literal["ready", "not-ready", "waiting", "timed-out", "invalid", "failed", "shown"]
     reason: str
     readiness: Readiness | None = None
     resume: str = ""
+    status: Status | None = None
+    hints: list[str] = []  # the status's, which its JSON leaves out
+    warnings: list[str] = []  # about its grants' pods

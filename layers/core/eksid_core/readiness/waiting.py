@@ -30,12 +30,12 @@ from eksid_core.readiness.new_associations import MINIMUM_AGE, new_associations
 from eksid_core.readiness.rows import (
     AccountState,
     Row,
-    item_row,
     recorded_account,
     row_of,
     stale_notes,
     table_rows,
 )
+from eksid_core.readiness.status import gate_rows, item_rows
 from eksid_core.readiness.verdict import Readiness, Selection, is_ready
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
@@ -108,7 +108,7 @@ class Waiter:
                 clusters = self._clusters()
                 accounts = self._settled(clusters, unreadable)
             except OutOfTime as error:
-                rows = self._rows(self._recorded()) + self._items(unreadable)
+                rows = self._rows(self._recorded()) + item_rows(self.accounts, unreadable)
                 error.result = Readiness(False, rows, stale_notes(rows), timed_out=True)
                 raise
         outsiders = Outsiders(self.stack)
@@ -141,7 +141,8 @@ class Waiter:
             "are still on their way were not seen. Give that spoke the hub's ReadyRoleArn."
             for account in self.closed
         ]
-        return Readiness(ready, rows if ready else rows + self._items(unreadable), warnings, hints)
+        rows += [] if ready else item_rows(self.accounts, unreadable)
+        return Readiness(ready, rows, warnings, hints)
 
     def _settled(
         self, clusters: list[ClusterId], unreadable: Sequence[UnreadableItem]
@@ -187,11 +188,7 @@ class Waiter:
         return [recorded_account(self.stack, id) for id in self.accounts]
 
     def _every(self, accounts: list[AccountState]) -> list[Row]:
-        rows = [row for account in accounts for row in account.rows(self.stack.settings.partition)]
-        if self.for_member:
-            # A shared file's mapping that reaches no cluster here may name another account's.
-            return [row for row in rows if row.cluster or not row.source.startswith("file/")]
-        return rows
+        return gate_rows(self.stack, accounts, for_member=self.for_member)
 
     def _rows(self, accounts: list[AccountState]) -> list[Row]:
         """Returns the selected rows, with those that wait for a group's members.
@@ -202,14 +199,6 @@ class Waiter:
         if cluster := self.selection.cluster:
             rows += (row for account in accounts for row in account.awaiting_members(cluster))
         return self.selection.select(rows)
-
-    def _items(self, unreadable: Sequence[UnreadableItem]) -> list[Row]:
-        return [
-            item_row(account, item)
-            for item in unreadable
-            for account in self.accounts
-            if account in item.pk.split("#")[1:3]
-        ]
 
     def _is_damaged(self, id: ClusterId, items: Sequence[UnreadableItem], *, records: bool) -> bool:
         store = self.stack.store

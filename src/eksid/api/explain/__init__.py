@@ -13,7 +13,7 @@ from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.explain.principal import explain_principal
 from eksid.api.explain.service_account import explain_service_account
 from eksid.api.fleet import FleetReader
-from eksid_core.model.asks import parse_pod_identity
+from eksid_core.model.asks import PodIdentity, parse_pod_identity
 from eksid_core.model.commands import command
 from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
@@ -38,13 +38,21 @@ def _chains(
     cluster: str | None,
     service_account: str | None,
 ) -> list[Chain]:
-    if role and service_account is None:
+    if ask := asked_service_account(role, cluster, service_account):
+        return _on_clusters(stack, fleet, cluster or "", partial(explain_service_account, ask))
+    if role:
         return explain_principal(stack, fleet, role.strip(), cluster)
-    if cluster and role is None and service_account is None:
-        return _on_clusters(stack, fleet, cluster, explain_cluster)
+    return _on_clusters(stack, fleet, cluster or "", explain_cluster)
+
+
+def asked_service_account(
+    role: str | None, cluster: str | None, service_account: str | None
+) -> PodIdentity | None:
+    """Checks that the arguments ask about one thing, and returns it if it is a service account."""
+    if (role or (cluster and role is None)) and service_account is None:
+        return None
     if cluster and role is None and service_account:
-        ask = parse_pod_identity(service_account.strip())
-        return _on_clusters(stack, fleet, cluster, partial(explain_service_account, ask))
+        return parse_pod_identity(service_account.strip())
     raise Invalid(
         f"Ask about one thing: `{command('explain ROLE')}`, "
         f"`{command('explain --cluster CLUSTER')}`, or "

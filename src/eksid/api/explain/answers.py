@@ -6,6 +6,7 @@ from datetime import datetime
 
 from eksid_core.kinds.explanation import Link
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.results import NotInJson
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Explanation:
     ok: bool
     answers: list[GrantExplanation]  # the broken ones last, where a terminal leaves them in view
     failures: list[str]  # what could not be read
+    hints: NotInJson[list[str]] = field(default_factory=list)
 
     @property
     def needs_attention(self) -> bool:

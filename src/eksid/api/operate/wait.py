@@ -1,18 +1,16 @@
 """Waits for grants, with the caller's own rights or else through the ready function."""
 
-import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-import boto3
 from botocore.exceptions import ClientError
 
-from eksid.api.connection import Connection, connect, users_session
-from eksid.api.errors import Failed, InvalidInput, StackNotFound
+from eksid.api.connection import Connection
+from eksid.api.errors import Failed, InvalidInput
+from eksid.api.team.functions import READY, Team
 from eksid_core.adapters.aws import Aws
-from eksid_core.adapters.progress import busy
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.causes import Cause
 from eksid_core.readiness import waiting
@@ -27,24 +25,30 @@ class TimedOut(Failed):
     result: Readiness | None = None  # from `wait`: the grants as they stood
 
 
-def wait(
-    name: str, session: boto3.Session | None, selection: Selection, timeout: float
+def with_own_rights(
+    selection: Selection,
+    deadline: waiting.Deadline,
+    connection: Connection,
+    accounts: Sequence[str] = (),
 ) -> Readiness:
     """Returns the selected grants once the stack has no more to do, or raises `TimedOut`."""
-    waiting.check_timeout(timeout)
-    deadline = waiting.Deadline(timeout)
-    function: str | None = f"{name}-ready"  # a member account has no stack of that name, but this
-    with busy("Waiting"), _public_errors():
-        try:
-            connection = connect(name, session)
-            function = connection.outputs.get("ReadyFunctionArn")
-            return _wait_here(connection, selection, deadline)
-        except (StackNotFound, ClientError) as error:
-            if function and (isinstance(error, StackNotFound) or _has_code(error, "AccessDenied")):
-                aws = Aws(session or users_session())
-                if found := _wait_there(aws, function, selection, deadline):
-                    return found
-            raise
+    stack, cause = connection.stack, connection.cause("wait", uuid.uuid4().hex, "wait")
+    with _public_errors():
+        return waiting.Waiter(
+            stack, cause, selection, deadline, accounts or stack.accounts()
+        ).readiness()
+
+
+def as_team(selection: Selection, deadline: waiting.Deadline, team: Team) -> Readiness:
+    """Does the same through the ready function."""
+    names = {
+        "Role": selection.principal,
+        "Cluster": selection.cluster,
+        "Namespace": selection.namespace,
+    }
+    answer = ask_ready(team, names, deadline)
+    assert answer.readiness
+    return answer.readiness
 
 
 def refresh_principals(stack: Stack, account: str, cause: Cause, seconds: float) -> None:
@@ -53,56 +57,30 @@ def refresh_principals(stack: Stack, account: str, cause: Cause, seconds: float)
         waiting.refresh_principals(stack, account, None, cause, waiting.Deadline(seconds))
 
 
-def _wait_here(
-    connection: Connection, selection: Selection, deadline: waiting.Deadline
-) -> Readiness:
-    stack, cause = connection.stack, connection.cause("wait", uuid.uuid4().hex, "wait")
-    return waiting.Waiter(stack, cause, selection, deadline, stack.accounts()).readiness()
-
-
-def _wait_there(
-    aws: Aws, function: str, selection: Selection, deadline: waiting.Deadline
-) -> Readiness | None:
-    """Asks the function in short calls, and pauses here, where waiting uses no concurrency.
-
-    Returns None if there is no such function, or the caller may not invoke it.
-    """
-    request = {
-        "Role": selection.principal,
-        "Cluster": selection.cluster,
-        "Namespace": selection.namespace,
-        "Report": True,
-        "Resume": "",
-    }
+def ask_ready(team: Team, question: Mapping[str, object], deadline: waiting.Deadline) -> Answer:
+    """Asks the function in short calls, and pauses here, where waiting uses no concurrency."""
+    client, request = Aws(team.session).client("lambda"), {**question, "Report": True, "Resume": ""}
     late = TimedOut(f"Gave up after {deadline.seconds:g} s of waiting for the stack.")
     for _ in attempts(late, seconds=deadline.left, first_pause=0.5, longest_pause=10):
-        payload = json.dumps(request | {"Timeout": max(min(deadline.left, LONGEST_WAIT), 0.001)})
+        request["Timeout"] = max(min(deadline.left, LONGEST_WAIT), 0.001)
         try:
-            reply = aws.client("lambda").invoke(FunctionName=function, Payload=payload)
+            answer = Answer.model_validate(team.invoke(client, READY, request))
         except ClientError as error:
-            if _has_code(error, "TooManyRequests"):
+            if error.response["Error"]["Code"].startswith("TooManyRequests"):
                 continue
-            if _has_code(error, "AccessDenied", "ResourceNotFound", "Validation"):
-                return None
             raise
-        body = json.load(reply["Payload"])
-        if "FunctionError" in reply:
-            raise Failed(f"The function {function} failed: {body.get('errorMessage')}")
-        answer = Answer.model_validate(body)
+        if answer.reason.startswith("Show: "):  # the function knows no such property
+            raise Failed("The hub is too old for a team's own view. Ask for it to be upgraded.")
         if answer.outcome == "invalid":
             raise InvalidInput(answer.reason)
         if answer.outcome == "failed":
             raise Failed(answer.reason)
-        if answer.outcome in ("ready", "not-ready"):
+        if answer.outcome not in ("waiting", "timed-out"):
             break
         request["Resume"] = answer.resume or request["Resume"]
         if answer.readiness:
             late.result = replace(answer.readiness, timed_out=True)
-    return answer.readiness
-
-
-def _has_code(error: ClientError, *starts: str) -> bool:
-    return error.response["Error"]["Code"].startswith(starts)
+    return answer
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Says whether a temporary grant will be given, and then whether it was."""
 
-import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -9,16 +9,18 @@ from eksid.api.connection import Connection
 from eksid.api.errors import READ_ERRORS, Failed
 from eksid.api.explain.facts import AccountFacts, ClusterFacts
 from eksid.api.fleet import FleetReader
+from eksid.api.operate import wait
 from eksid.api.revoke import temporary
-from eksid.api.revoke.temporary import GrantPlan, Temporary
+from eksid.api.revoke.temporary import GrantPlan, GrantRequest, Temporary
 from eksid_core.model.causes import Cause
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import TEMPORARY, TemporaryGrant
 from eksid_core.model.names import short, some
 from eksid_core.model.principals import is_collection, key_of_arn
+from eksid_core.model.results import NotInJson
 from eksid_core.readiness.rows import Row, row_of
-from eksid_core.readiness.verdict import Selection
-from eksid_core.readiness.waiting import Deadline, Unanswered, Waiter, check_timeout
+from eksid_core.readiness.verdict import Readiness, Selection
+from eksid_core.readiness.waiting import Deadline
 
 _NEW = f"{TEMPORARY}new"  # the source of a grant that is only planned
 
@@ -29,19 +31,22 @@ class Granted(Temporary):
 
     granted: bool  # all of it has been seen in place, which takes a wait
     obstacles: list[Row]  # where it is not given, and why
+    hints: NotInJson[list[str]] = field(default_factory=list)
 
     @property
     def needs_attention(self) -> bool:
         return bool(self.obstacles)
 
 
-def foreseen(plan: GrantPlan) -> GrantPlan:
-    """Returns the plan with what the stack's planner makes of it on each cluster.
+def foreseen(connection: Connection, request: GrantRequest) -> GrantPlan:
+    """Returns an administrator's plan, with what the planner makes of it on each cluster.
 
     A failed read is only a warning, since this is the way in during an outage.
     """
+    plan = temporary.plan(connection, request)
+    assert plan.mapping
     fleet, rows = FleetReader(), list[Row]()
-    mapping = replace(plan.mapping, expires=datetime.now(UTC) + plan.length)
+    mapping = replace(plan.mapping, expires=datetime.now(UTC) + request.length)
     for id in sorted({cluster.account for cluster in plan.clusters}):
         order = TemporaryGrant(
             _NEW.removeprefix(TEMPORARY), mapping, (id,), plan.reason, Cause("grant")
@@ -50,7 +55,7 @@ def foreseen(plan: GrantPlan) -> GrantPlan:
         members = {key_of_arn(arn, id) for arn in plan.principals if f"::{id}:" in arn}
         keys = members if is_collection(named) else {named}
         with fleet.noting(id):
-            account = AccountFacts(plan.connection.stack, id)
+            account = AccountFacts(connection.stack, id)
             applied = account.applied
             overrides = replace(applied.overrides, grants=(*applied.overrides.grants, order))
             files = (*applied.files, order.file)
@@ -90,22 +95,38 @@ def _rows(principals: set[str], facts: ClusterFacts) -> list[Row]:
 
 def grant(connection: Connection, plan: GrantPlan, timeout: float | None) -> Granted:
     """Stores the grant. With a `timeout`, waits for the stack and reports what that has seen."""
-    if timeout is not None:
-        check_timeout(timeout)
     stored = temporary.grant(connection, plan)
-    source = TEMPORARY + stored.id
+    obstacles = [replace(row, source=stored.source) for row in plan.obstacles]
+    waiter = partial(wait.with_own_rights, connection=connection, accounts=stored.accounts)
+    return followed(stored, obstacles, timeout, waiter)
+
+
+def followed(
+    stored: Temporary,
+    foreseen: list[Row],
+    timeout: float | None,
+    waiter: Callable[[Selection, Deadline], Readiness],
+) -> Granted:
+    """Returns the stored grant with the foreseen obstacles, or with those that a wait has seen."""
     if timeout is None:
-        obstacles = [replace(row, source=source) for row in plan.obstacles]
-        return Granted(**vars(stored), granted=False, obstacles=obstacles)
-    cause = connection.cause("wait", uuid.uuid4().hex, "wait")
-    selection = Selection(principal=stored.principal)
-    waiter = Waiter(connection.stack, cause, selection, Deadline(timeout), stored.accounts)
+        return Granted(**vars(stored), granted=False, obstacles=foreseen)
+    selection = Selection(principal=stored.principal, namespace=_only_namespace(stored))
     try:
-        rows = [row for row in waiter.readiness().grants if row.source == source]
-    except (Unanswered, *READ_ERRORS) as error:
+        found = waiter(selection, Deadline(timeout))
+    except (Failed, *READ_ERRORS) as error:
         raise Failed(
             f"The grant {stored.id} is stored, but was not seen in place. {error} "
             f"See `{command('status --principal', stored.principal)}`."
         ) from error
+    rows = [row for row in found.grants if row.source == stored.source]
     obstacles = [row for row in rows if row.stale or not row.ready]
-    return Granted(**vars(stored), granted=bool(rows) and not obstacles, obstacles=obstacles)
+    granted = bool(rows) and not obstacles
+    return Granted(**vars(stored), granted=granted, obstacles=obstacles, hints=found.warnings)
+
+
+def _only_namespace(stored: Temporary) -> str | None:
+    """Returns the namespace that all of it is in, if any. The wait can then leave out others."""
+    namespaces = {subject.partition("/")[0] for subject in (*stored.pod_identity, *stored.irsa)}
+    namespaces |= {subject.partition("@")[2] for subject in stored.access}
+    only = namespaces.pop() if len(namespaces) == 1 and not stored.groups else ""
+    return only if only and "*" not in only else None

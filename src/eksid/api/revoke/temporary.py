@@ -6,18 +6,27 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from eksid.api.connection import Connection
+from eksid.api.errors import AccessDenied
 from eksid.api.mappings.proposals import check_format
 from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
 from eksid.api.revoke.overrides import ordered
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.model.arns import Arn
-from eksid_core.model.asks import Access, PodIdentity, parse_access, parse_pod_identity
+from eksid_core.model.asks import (
+    Access,
+    Ask,
+    parse_access,
+    parse_group,
+    parse_irsa,
+    parse_pod_identity,
+)
+from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
-from eksid_core.model.mappings import Mapping, TemporaryGrant
+from eksid_core.model.mappings import AppliedFiles, Mapping, TemporaryGrant
 from eksid_core.model.names import cluster_name, principal_name
 from eksid_core.model.principals import (
     PrincipalRef,
@@ -26,12 +35,15 @@ from eksid_core.model.principals import (
     parse_permission_set,
     parse_principal,
 )
+from eksid_core.model.requests import REQUEST, AccessRequest
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import parse_target
 from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.text import Invalid, checked_reason, duration, show_duration, show_time
 from eksid_core.planning.revocations import revoked
 from eksid_core.readiness.rows import Row
+from eksid_core.requests import actions
+from eksid_core.requests.messages import RequestSummary
 from eksid_core.stack import Stack
 
 LONGEST_GRANT = timedelta(days=7)
@@ -42,9 +54,12 @@ class GrantRequest:
     """The checked arguments of `grant`."""
 
     principal: PrincipalRef
+    written: str  # the principal, as the caller named it
     selector: Selector
     access: tuple[str, ...]
     pod_identity: tuple[str, ...]
+    irsa: tuple[str, ...]
+    groups: tuple[str, ...]
     length: timedelta
     reason: str
 
@@ -57,25 +72,31 @@ class GrantPlan:
     clusters: list[ClusterId]  # those that match now
     access: list[str]
     pod_identity: list[str]
+    irsa: list[str]
+    groups: list[str]
     duration: str
     reason: str
     warnings: list[str]
-    mapping: NotInJson[Mapping]  # its time starts when it is stored
-    length: NotInJson[timedelta]
-    connection: NotInJson[Connection]
+    request: NotInJson[GrantRequest]
+    # A team's plan has neither of these. The mapping's time starts when it is stored.
+    mapping: NotInJson[Mapping | None] = None
+    connection: NotInJson[Connection | None] = None
     obstacles: list[Row] = field(default_factory=list)  # where it would not be given, and why
 
 
 @dataclass(frozen=True)
 class Temporary:
-    """A stored temporary grant."""
+    """A stored temporary grant: an administrator's, or a team's request."""
 
     id: str
+    source: str  # as other commands show it
     principal: str
     clusters: str
     accounts: tuple[str, ...]
     access: list[str]
     pod_identity: list[str]
+    irsa: list[str]
+    groups: list[str]
     expires: datetime | None
     reason: str
     by: str
@@ -95,6 +116,8 @@ def read_request(
     clusters: str | None,
     access: str | Iterable[str],
     pod_identity: str | Iterable[str],
+    irsa: str | Iterable[str],
+    groups: str | Iterable[str],
     length: str | None,
     reason: str | None,
 ) -> GrantRequest:
@@ -106,21 +129,23 @@ def read_request(
         raise Invalid("Say who gets it, with one of --role, --user and --permission-set.")
     if clusters is None:
         raise Invalid("Say where, with --clusters: names, key=value tags, or all.")
-    policies, service_accounts = _words(access), _words(pod_identity)
-    if not (policies or service_accounts):
+    access, pod_identity, irsa, groups = map(_words, (access, pod_identity, irsa, groups))
+    if not (access or pod_identity or irsa or groups):
         raise Invalid("Say what to give: --access edit@payments, or --pod-identity payments/api.")
-    if service_accounts and role is None:
-        raise Invalid("Pods can only take a role. Name one with --role, or drop --pod-identity.")
+    if (pod_identity or irsa) and role is None:
+        raise Invalid("Pods can only take a role. Name one with --role.")
     if length is None:
         raise Invalid("Say for how long, with --for: 90m, 2h or 1d.")
-    if (span := duration(length)) > LONGEST_GRANT:
-        raise Invalid(
-            f"--for {length}: a grant lasts at most {LONGEST_GRANT.days} days. "
-            "For longer, write a mapping with expires."
-        )
-    selector = parse_selector(_terms(clusters), wildcards=True)
     return GrantRequest(
-        named[0], selector, policies, service_accounts, span, checked_reason(reason)
+        named[0],
+        role or user or permission_set or "",
+        parse_selector(_terms(clusters), wildcards=True),
+        access,
+        pod_identity,
+        irsa,
+        groups,
+        duration(length),
+        checked_reason(reason),
     )
 
 
@@ -174,6 +199,11 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
     check_format(connection)
     stack, ref = connection.stack, request.principal
     known = [each for id in stack.accounts() for each in stack.store.clusters(id).values()]
+    if request.length > LONGEST_GRANT:  # only now, since a guardrail sets a team's limit
+        raise Invalid(
+            f"--for is too long: a grant lasts at most {LONGEST_GRANT.days} days. "
+            "For longer, write a mapping with expires."
+        )
     clusters = [
         each
         for each in known
@@ -194,9 +224,7 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
             "gets this access, since they all share its role."
         )
     for account in accounts:
-        applied = stack.store.files.applied(account)
-        asks = [parse_access(w, applied.access_policies, wildcards=True) for w in request.access]
-        pods = [parse_pod_identity(w, applied.vocabulary.presets) for w in request.pod_identity]
+        asks = _asks(request, stack.store.files.applied(account))
         try:
             found = _principals(stack, ref, account)
         except AwsFailure as error:
@@ -208,25 +236,40 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         arns |= {*found}
     if not (arns or unread):
         raise Invalid(f"No matching cluster's account has the {ref.kind} {ref.written}. Check it.")
-    if len({ask.policy for ask in asks if not ask.custom}) > MAX_POLICIES_PER_ENTRY:
+    if (
+        len({ask.policy for ask in asks if isinstance(ask, Access) and not ask.custom})
+        > MAX_POLICIES_PER_ENTRY
+    ):
         raise Invalid(f"An access entry takes {MAX_POLICIES_PER_ENTRY} policies. Give fewer.")
-    mapping = Mapping("grant", ref, request.selector, tuple(dict.fromkeys([*asks, *pods])))
+    mapping = Mapping("grant", ref, request.selector, asks)
     return GrantPlan(
         sorted(arns),
         sorted(each.id for each in clusters),
-        _subjects(mapping, Access),
-        _subjects(mapping, PodIdentity),
-        show_duration(request.length),
-        request.reason,
-        warnings,
-        mapping,
-        request.length,
-        connection,
+        **_subjects(mapping),
+        duration=show_duration(request.length),
+        reason=request.reason,
+        warnings=warnings,
+        request=request,
+        mapping=mapping,
+        connection=connection,
     )
 
 
-def _subjects(mapping: Mapping, kind: type[Access | PodIdentity]) -> list[str]:
-    return [ask.subject for ask in mapping.asks if isinstance(ask, kind)]
+def _asks(request: GrantRequest, applied: AppliedFiles) -> tuple[Ask, ...]:
+    policies, presets = applied.access_policies, applied.vocabulary.presets
+    asks: list[Ask] = [parse_access(word, policies, wildcards=True) for word in request.access]
+    asks += [parse_pod_identity(word, presets) for word in request.pod_identity]
+    asks += [parse_irsa(word, presets) for word in request.irsa]
+    return tuple(dict.fromkeys([*asks, *map(parse_group, request.groups)]))
+
+
+def _subjects(mapping: Mapping) -> dict[str, Any]:
+    """Returns what the mapping asks for, by the results' fields."""
+    kinds = {"access": "access", "pod_identity": "pod-identity", "irsa": "irsa", "groups": "group"}
+    return {
+        name: [ask.subject for ask in mapping.asks if ask.kind == kind]
+        for name, kind in kinds.items()
+    }
 
 
 def _principals(stack: Stack, ref: PrincipalRef, account: str) -> list[str]:
@@ -250,9 +293,11 @@ def _refuse_revoked(stack: Stack, ref: PrincipalRef, account: str, arns: list[st
 
 def grant(connection: Connection, planned: GrantPlan) -> Temporary:
     """Stores the planned grant, whose time starts now."""
+    if planned.mapping is None:
+        raise AccessDenied("This plan was made with a team's rights.")
     id = uuid.uuid4().hex[:8]
     cause = connection.cause(f"grant {id}", uuid.uuid4().hex)
-    expires = datetime.now(UTC).replace(microsecond=0) + planned.length
+    expires = datetime.now(UTC).replace(microsecond=0) + planned.request.length
     accounts = tuple(sorted({cluster.account for cluster in planned.clusters}))
     mapping = replace(planned.mapping, expires=expires)
     order = TemporaryGrant(id, mapping, accounts, planned.reason, cause)
@@ -262,29 +307,58 @@ def grant(connection: Connection, planned: GrantPlan) -> Temporary:
 
 
 def in_force(stack: Stack) -> TemporaryGrants:
-    """Returns the temporary grants in force, the first to end first."""
+    """Returns the administrators' grants and the teams' requests that are in force."""
+    now = datetime.now(UTC)
+    asked = (RequestSummary.of(request) for request in _requests(stack) if not request.is_over(now))
     grants = stack.store.files.overrides.current().grants
-    return TemporaryGrants(sorted(map(_shown, grants), key=lambda each: str(each.expires)))
+    return listed([*map(_shown, grants), *map(of_request, asked)])
 
 
-def named(stack: Stack, id: str) -> Temporary:
-    """Returns the temporary grant with this id, or raises `Invalid`."""
-    return _shown(_order(stack, id))
+def listed(grants: Iterable[Temporary]) -> TemporaryGrants:
+    """Returns the grants, the first to end first."""
+    return TemporaryGrants(sorted(grants, key=lambda each: str(each.expires)))
 
 
-def _order(stack: Stack, id: str) -> TemporaryGrant:
-    grants = stack.store.files.overrides.current().grants
-    order = next((each for each in grants if id in (each.id, each.source)), None)
-    if order is None:
-        raise Invalid(f"No grant {shlex.quote(id)} is in force. See `{command('grant --list')}`.")
-    return order
+def _requests(stack: Stack) -> list[AccessRequest]:
+    """Returns every account's requests, with those that are lately over."""
+    found = stack.pool.map(lambda id: stack.store.files.requests(id).current(), stack.accounts())
+    return [request for stored in found for request in stored.requests.values()]
+
+
+def named(id: str, among: TemporaryGrants) -> Temporary:
+    """Returns the one with this id or source, or raises `Invalid`."""
+    found = next((each for each in among.grants if id in (each.id, each.source)), None)
+    if found is None:
+        raise _no_such_grant(id)
+    return found
+
+
+def _no_such_grant(id: str) -> Invalid:
+    return Invalid(f"No grant {shlex.quote(id)} is in force. See `{command('grant --list')}`.")
 
 
 def end(connection: Connection, id: str) -> Temporary:
-    """Ends a temporary grant early."""
-    order = _order(connection.stack, id)
-    cause = connection.cause(f"grant --end {order.id}", uuid.uuid4().hex)
-    return _put(connection.stack, replace(order, ended_by=cause), "Ended early.")
+    """Ends a temporary grant or a request early. A request that is over already stays so."""
+    stack = connection.stack
+
+    def cause(id: str) -> Cause:
+        return connection.cause(f"grant --end {id}", uuid.uuid4().hex)
+
+    for order in stack.store.files.overrides.current().grants:
+        if id in (order.id, order.source):
+            return _put(stack, replace(order, ended_by=cause(order.id)), "Ended early.")
+    for request in _requests(stack):
+        if id in (request.id, request.source):
+            over = request.is_over(datetime.now(UTC))
+            ended = request if over else actions.end(stack, request, cause(request.id))
+            return of_request(RequestSummary.of(ended))
+    raise _no_such_grant(id)
+
+
+def of_request(request: RequestSummary) -> Temporary:
+    """Returns a team's request as `grant` shows it."""
+    fields = {name: value for name, value in vars(request).items() if name != "account"}
+    return Temporary(**fields, source=REQUEST + request.id, accounts=(request.account,))
 
 
 def _put(stack: Stack, order: TemporaryGrant, detail: str) -> Temporary:
@@ -298,12 +372,12 @@ def _shown(order: TemporaryGrant) -> Temporary:
     mapping, ref = order.mapping, order.mapping.principal
     return Temporary(
         order.id,
+        order.source,
         ref.written if ref.written.startswith("arn:") else f"{ref.kind}/{ref.written}",
         str(mapping.selector),
         order.accounts,
-        _subjects(mapping, Access),
-        _subjects(mapping, PodIdentity),
-        order.ended_by.time if order.ended_by else mapping.expires,
-        order.reason,
-        order.cause.caller,
+        **_subjects(mapping),
+        expires=order.ended_by.time if order.ended_by else mapping.expires,
+        reason=order.reason,
+        by=order.cause.caller,
     )

@@ -6,16 +6,17 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
+from eksid.api import Installation, RequestRefused
 from eksid.api.connection import DEFAULT_STACK
 from eksid.api.revoke.delivery import Granted
 from eksid.api.revoke.revocations import DEFAULT_WAIT
-from eksid.api.revoke.temporary import LONGEST_GRANT, GrantPlan, Temporary
+from eksid.api.revoke.temporary import GrantPlan, Temporary
+from eksid.api.team.requests import Refusal
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.grants import say_rows
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import say, say_labelled, say_table, say_warnings
-from eksid_core.model.commands import command
+from eksid.cli.output import confirm, say, say_labelled, say_table, say_warnings
+from eksid_core.model.commands import command, for_this_stack
 from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.text import Invalid, show_time
 
@@ -37,9 +38,16 @@ def grant(
         list[str] | None,
         typer.Option(metavar="NAMESPACE/NAME...", help="Service accounts that get the role."),
     ] = None,
+    irsa: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMESPACE/NAME...", help="The same, through IRSA."),
+    ] = None,
+    groups: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP...", help="Kubernetes groups.")
+    ] = None,
     duration: Annotated[
         str | None,
-        typer.Option("--for", metavar="TIME", help=f"Like 90m or 2h, up to {LONGEST_GRANT.days}d."),
+        typer.Option("--for", metavar="TIME", help="Like 90m, 2h or 3d."),
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why. The history keeps it.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until it is in place.")] = False,
@@ -55,38 +63,63 @@ def grant(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Give access that ends by itself, with no file to edit."""
+    """Give access that ends by itself, or as a team ask for it, with no file to edit."""
     installation = Installation(stack)
-    giving = any((role, user, permission_set, clusters, access, pod_identity, duration, wait))
-    if giving + listing + (ending is not None) > 1 or (more and not giving):
+    asks = [words for words in (access, pod_identity, irsa, groups) if words]
+    giving = any((role, user, permission_set, clusters, asks, duration, wait))
+    if giving + listing + (ending is not None) > 1 or (more and not asks):
         raise Invalid("Give one grant with its options, or pass --list, or --end ID.")
-    if more and bool(access) == bool(pod_identity):
-        raise Invalid(f"Put --access or --pod-identity before {shlex.quote(more[0])}.")
+    if more and len(asks) > 1:
+        raise Invalid(f"Repeat the option before {shlex.quote(more[0])}, to say which it is for.")
+    if more:
+        asks[0] += more
     if listing:
         end(installation.temporary_grants(), lambda found: _say_grants(*found.grants), json)
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     if ending is not None:
-        found = installation.temporary_grant(ending)
-        confirmation.ask(found, _say_grants, "End this grant?", attention=True)
-        end(installation.end_grant(ending), lambda gone: say(f"Ended {gone.id}.", bold=True), json)
-    plan = installation.plan_grant(
-        role=role,
-        user=user,
-        permission_set=permission_set,
-        clusters=" ".join(clusters) if clusters else None,
-        access=[*access, *(more or ())] if access else (),
-        pod_identity=[*pod_identity, *(more or ())] if pod_identity else (),
-        duration=duration,
-        reason=reason,
-    )
-    confirmation.ask(plan, _say_plan, f"Grant this for {plan.duration}?", attention=True)
-    given = installation.grant(plan, wait=wait, timeout=timeout)
+        if dry_run or not yes:  # with --yes, a request may be over already
+            found = installation.temporary_grant(ending)
+            confirmation.ask(found, _say_grants, "End this grant?", attention=True)
+        else:
+            confirm(None)
+        end(installation.end_grant(ending), partial(_say_ended, shown=not yes), json)
+    try:
+        plan = installation.plan_grant(
+            role=role,
+            user=user,
+            permission_set=permission_set,
+            clusters=" ".join(clusters) if clusters else None,
+            access=access or (),
+            pod_identity=pod_identity or (),
+            irsa=irsa or (),
+            groups=groups or (),
+            duration=duration,
+            reason=reason,
+        )
+        confirmation.ask(plan, _say_plan, f"Grant this for {plan.duration}?", attention=True)
+        given = installation.grant(plan, wait=wait, timeout=timeout)
+    except RequestRefused as refused:
+        end(refused.result, _say_refusal, json, attention=True)
     end(
         given,
         partial(_say_granted, waited=wait),
         json,
         attention=not given.granted if wait else None,
     )
+
+
+def _say_refusal(refusal: Refusal) -> None:
+    if refusal.obstacles:
+        say_rows(refusal.obstacles)
+    else:
+        say_labelled("denied", refusal.reason, for_this_stack(refusal.fix))
+    say("Refused. Nothing was stored.", "red", bold=True)
+
+
+def _say_ended(gone: Temporary, shown: bool) -> None:
+    if not shown:
+        _say_grants(gone)
+    say(f"Ended {gone.id}.", bold=True)
 
 
 def _say_granted(given: Granted, waited: bool) -> None:
@@ -121,8 +154,9 @@ def _say_grants(*grants: Temporary) -> None:
 
 
 def _what(given: GrantPlan | Temporary) -> str:
-    pods = (f"pod-identity:{subject}" for subject in given.pod_identity)
-    return " ".join((*given.access, *pods))
+    others = {"pod-identity": given.pod_identity, "irsa": given.irsa, "group": given.groups}
+    labelled = (f"{kind}:{subject}" for kind, subjects in others.items() for subject in subjects)
+    return " ".join((*given.access, *labelled))
 
 
 def _until(given: Temporary) -> str:

@@ -7,7 +7,6 @@ import typer
 
 from eksid.api import Installation
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.operate.status import Status
 from eksid.cli.ending import end
 from eksid.cli.grants import say_rows
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
@@ -15,6 +14,7 @@ from eksid.cli.output import say, say_labelled
 from eksid_core.model.clusters import FREEZE_TAG
 from eksid_core.model.names import count
 from eksid_core.readiness.rows import stale_notes
+from eksid_core.readiness.status import Status
 
 
 def status(

@@ -1,8 +1,9 @@
 """Lists every grant that the table knows of, with its state."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
+from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.names import (
@@ -13,7 +14,15 @@ from eksid_core.model.names import (
     some,
 )
 from eksid_core.model.results import NotInJson
-from eksid_core.readiness.rows import AccountState, Row, item_row, recorded_accounts, rows_of
+from eksid_core.readiness.rows import (
+    AccountState,
+    Row,
+    item_row,
+    recorded_account,
+    recorded_accounts,
+    rows_of,
+    table_rows,
+)
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
 
@@ -24,7 +33,7 @@ class Status:
 
     grants: list[Row]
     frozen: list[ClusterId]
-    hints: NotInJson[list[str]]  # why nothing was found
+    hints: NotInJson[list[str]] = field(default_factory=list)  # why nothing was found
 
     @property
     def needs_attention(self) -> bool:
@@ -38,7 +47,54 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
             accounts = recorded_accounts(stack)
         except UnreadableItem:
             accounts = recorded_accounts(stack, grants_only=True)
-    every = rows_of(stack, accounts)
+    items = [item_row(stack.settings.account, item) for item in unreadable]
+    return _filtered(accounts, rows_of(stack, accounts), items, cluster, principal, attention)
+
+
+def team_status(
+    stack: Stack,
+    ids: Sequence[str],
+    cluster: str | None,
+    principal: str | None,
+    *,
+    attention: bool,
+    for_member: bool,
+) -> Status:
+    """Reads the grants that a gate in these accounts could learn of. Foreign access is not one."""
+    outsiders = Outsiders(stack)
+    with stack.store.table.watching() as unreadable:
+        accounts = [recorded_account(stack, id, outsiders) for id in ids]
+    every = table_rows(stack, ids[0]) + gate_rows(stack, accounts, for_member=for_member)
+    return _filtered(accounts, every, item_rows(ids, unreadable), cluster, principal, attention)
+
+
+def gate_rows(stack: Stack, accounts: Sequence[AccountState], *, for_member: bool) -> list[Row]:
+    """Returns the accounts' rows. A member may learn nothing of other accounts."""
+    rows = [row for account in accounts for row in account.rows(stack.settings.partition)]
+    if for_member:
+        # A shared file's mapping that reaches no cluster here may name another account's.
+        return [row for row in rows if row.cluster or not row.source.startswith("file/")]
+    return rows
+
+
+def item_rows(accounts: Sequence[str], unreadable: Sequence[UnreadableItem]) -> list[Row]:
+    """Returns a row for each unreadable item that belongs to one of the accounts."""
+    return [
+        item_row(account, item)
+        for item in unreadable
+        for account in accounts
+        if account in item.pk.split("#")[1:3]
+    ]
+
+
+def _filtered(
+    accounts: list[AccountState],
+    every: list[Row],
+    items: list[Row],
+    cluster: str | None,
+    principal: str | None,
+    attention: bool,
+) -> Status:
     if cluster:
         every += (row for account in accounts for row in account.awaiting_members(cluster))
     named = [
@@ -52,7 +108,7 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
     ]
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.
-    rows += [item_row(stack.settings.account, item) for item in unreadable]
+    rows += items
     frozen = [
         known.id
         for account in accounts

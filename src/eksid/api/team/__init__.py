@@ -1,0 +1,1 @@
+"""What a team can do with no right to the table: it asks the stack's functions instead."""
