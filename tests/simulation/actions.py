@@ -6,7 +6,7 @@ from datetime import timedelta
 from random import Random
 
 from tests.simulation import commands, outages, outsiders, settings, tables, users
-from tests.simulation.asked import File, Request, Revocation, account_and_name
+from tests.simulation.asked import AUTO, LEGACY, File, Request, Revocation, account_and_name
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import (
     ACCESS,
@@ -250,6 +250,28 @@ def a_cluster_is_retagged(history, draw):
         _retag(history, draw.one_of("blue", *REGIONS))
 
 
+def a_cluster_gets_or_loses_a_mark(history, draw):
+    cluster, mark = draw.one_of("blue", *REGIONS), draw.one_of(LEGACY, LEGACY, AUTO)
+    history.happen(users.toggle_mark, cluster, mark)
+
+
+def a_cluster_is_excluded_and_let_in_again(history, draw):
+    cluster, mark = draw.one_of("blue", *REGIONS), draw.one_of(LEGACY, LEGACY, AUTO)
+    asks = frozenset(draw.dice.sample(draw.asks, 3))
+    history.happen(users.set_role, "api", Request(f"all not:{mark}", asks))
+    for _ in range(2):
+        if draw.chance(0.7):
+            history.recover()
+        history.happen(users.toggle_mark, cluster, mark)
+
+
+def a_role_moves_to_another_team(history, draw):
+    key = draw.one_of(*history.roles)
+    old = history.model.principals[key].now
+    history.happen(users.delete_principal, key)
+    history.happen(users.set_role, key, (old and old.request) or draw.request())
+
+
 def two_roles_ask_for_one_service_account(history, draw):
     request = Request("all", frozenset(["pod-identity pay/api"]))
     for role in draw.dice.sample(ROLES, 2):
@@ -396,6 +418,8 @@ AREAS = {
     "revoke": (revoke_or_reinstate,),
     "grant": (grant_or_end_a_grant,),
     "foreign access": (*[an_outsider_acts] * 2, change_foreign_access),
+    "exclusions": (a_cluster_is_excluded_and_let_in_again, a_cluster_gets_or_loses_a_mark),
+    "teams": (a_role_moves_to_another_team, tag_or_create_a_role, apply_or_delete_a_file),
 }
 # Each with its share of histories.
 MODES = {

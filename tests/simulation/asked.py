@@ -5,12 +5,15 @@ a cluster's issuer, or an account for what its clusters share.
 """
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 HUB, MEMBER = "123456789012", "222222222222"
 EXISTS = "exists"
 ADMIN = "cluster-admin"
 TAGS = "tags"
+TEAM, ANY_TEAMS_ROLE = "{team}", "apps/{team}/*"
+LEGACY, AUTO = "tier=legacy", "compute:auto"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class Cluster:
     account: str = HUB
     nodes: str | None = None  # the role of its node group
     key: str | None = None  # only a self-managed cluster has one
+    marks: frozenset[str] = frozenset()  # LEGACY is a tag that comes and goes, and so is Auto Mode
+
+    @property
+    def traits(self):
+        """What a retag changes, as the terms that match it."""
+        return {f"env={self.env}", *self.marks}
 
 
 @dataclass(frozen=True)
@@ -43,13 +52,14 @@ class Principal:
     in_group: bool = False
     account: str = HUB
     path: str = "/"
+    life: int = 0  # tells it from the other roles that have had its name
 
 
 @dataclass(frozen=True)
 class File:
     # Each for a principal's name, a permission set's name, or "group".
     mappings: tuple[tuple[str, Request], ...] = ()
-    guardrails: tuple[tuple[str, Request], ...] = ()  # each for a role's name, or for "*"
+    guardrails: tuple[tuple[str, Request], ...] = ()  # each for a role's name, or a pattern
     providers: str | None = None  # a selector
     everywhere: bool = False  # it says `accounts: all`
     node_policy: str | None = None  # a selector
@@ -122,7 +132,35 @@ def names(who, principal):
 
 
 def selects(selector, cluster):
-    return selector in ("all", cluster.name, f"env={cluster.env}")
+    """No generated selector has two terms of one kind, which would be alternatives."""
+    true = {"all", cluster.name, *cluster.traits}
+    return all(
+        term[4:] not in true if term.startswith("not:") else term in true
+        for term in selector.split()
+    )
+
+
+def team_of(principal):
+    match principal.path.strip("/").split("/"):
+        case ["apps", team]:
+            return team
+    return None
+
+
+def fits(text, pattern, team):
+    """A team whose name holds the character after `{team}` gets nothing by that pattern."""
+    after = pattern.partition(TEAM)[2][:1]
+    if TEAM in pattern and (team is None or (after and after in team)):
+        return False
+    return fnmatchcase(text, pattern.replace(TEAM, team or ""))
+
+
+def within(roles, allowed, principal, asks):
+    """Those of the asks that a guardrail for these roles allows the principal."""
+    team = team_of(principal)
+    if not fits(principal.path[1:] + principal.name, roles, team):
+        return set()
+    return {ask for ask in asks if any(fits(ask, pattern, team) for pattern in allowed.asks)}
 
 
 def covering(files, cluster):
@@ -186,8 +224,8 @@ def _asks(cluster, principal, files, orders, day):
             yield f"grant {each.id}", each.request.asks if applies(each.request) else ()
     if principal.request and applies(principal.request):
         for roles, allowed in (each for file in files for each in file.guardrails):
-            if roles in ("*", principal.path[1:] + principal.name) and applies(allowed):
-                yield TAGS, principal.request.asks & allowed.asks
+            if applies(allowed):
+                yield TAGS, within(roles, allowed, principal, principal.request.asks)
 
 
 def foreign_settings(cluster, files):

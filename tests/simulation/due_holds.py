@@ -147,7 +147,7 @@ class DueHolds:
 
     def _is_still_retagged(self, name):
         versions = self.model.clusters[name]
-        return versions.now.env != versions.recent[0].env
+        return versions.now.traits != versions.recent[0].traits
 
     def _of_retags(self):
         model = self.model
@@ -155,7 +155,10 @@ class DueHolds:
             first, *later = versions.recent
             if not all(versions.recent) or first.key or len(set(model.parameters.recent)) > 1:
                 continue
-            if after := next((each for each in later if each.env != first.env), None):
+            changed = [each for each in later if each.traits != first.traits]
+            # After two different retags, what is held depends on which of them eksid saw.
+            if changed and all(each.traits == changed[0].traits for each in changed):
+                after = changed[0]
                 yield Due("retag", name, self._lost(first, after))
                 retagged = versions.times[versions.settled_at + 1 + later.index(after)]
                 if model.holds_gains and retagged - model.born(first.issuer) > NEW_FOR:

@@ -17,6 +17,8 @@ from eksid_core.kinds.node_policy.driver import NodePolicyDriver
 from eksid_core.model import principals
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import MappingsFile, TemporaryGrant
+from eksid_core.model.selectors import Selector
+from eksid_core.model.teams import filled
 from eksid_core.planning import changes, desired, evidence, foreign, outcome, pauses, placements
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.holds.hold import Hold
@@ -157,6 +159,23 @@ def deletions_are_left_out_of_the_history(patch):
     patch(recording, "history_of", forgetful)
 
 
+def an_exclusion_is_ignored(patch):
+    patch(Selector, "excluded", property(lambda _: []))
+
+
+def a_team_is_any_team(patch):
+    patch(Guardrail, "for_team", lambda guardrail, _: _for_team(guardrail, "*"))
+
+
+def a_team_may_hold_the_separator(patch):
+    patch(Guardrail, "separators", property(lambda _: {}))
+
+
+def _for_team(guardrail, team):
+    fields = ("roles", "namespaces", "groups", "requesters")
+    return replace(guardrail, **{each: filled(getattr(guardrail, each), team) for each in fields})
+
+
 # ---- While faults last ----
 
 
@@ -222,6 +241,10 @@ def never_holding(kind):
 
     plant.__name__ = f"never_holding_{kind}"
     return plant
+
+
+def a_lost_tag_is_no_retag(patch):
+    patch(Selector, "trait_keys", property(lambda it: {t.key for t in it.included if t.key}))
 
 
 def the_first_arn_wins(patch):

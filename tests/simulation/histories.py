@@ -106,7 +106,7 @@ class History:
             if "node policies" in self.areas:
                 users.set_nodes(self, name, "workers")
         self.faults.settle()
-        if "paths" in self.areas:  # a role at a path has come after the file
+        if {"paths", "teams"} & {*self.areas}:  # a role at a path has come after the file
             self.approve([row for row in self.rows() if row.hold])
             self.faults.settle()
         if "old clusters" in self.areas:

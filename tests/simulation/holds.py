@@ -50,7 +50,7 @@ def _had_reason(model, kind, held, trusted):
     lives = [each for each in clusters.recent if each] if clusters else []
     principal = model.principals.get(key_of(held.account, name_in(held)))
     retagged = {
-        a.issuer for a, b in product(lives, lives) if a.issuer == b.issuer and a.env != b.env
+        a.issuer for a, b in product(lives, lives) if a.issuer == b.issuer and a.traits != b.traits
     }
     match kind:
         case "retag":

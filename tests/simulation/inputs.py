@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from tests.simulation.asked import File, Request
+from tests.simulation.asked import ANY_TEAMS_ROLE, AUTO, LEGACY, File, Request
 from tests.support.fleet import arn
 from tests.support.keys import as_jwk, key
 
@@ -26,6 +26,15 @@ FOR_PODS = ("pod-identity pay/api", "pod-identity ops/job", "irsa pay/old")
 ASKS = (*FOR_PODS, *ACCESS, "groups deployer")
 EVERYTHING = Request("all", frozenset(ASKS))
 OPEN = (("*", EVERYTHING),)
+# A role's team is the next of these each time that it is created.
+TEAMS = {"api": ("pay", "pay", "ops"), "job": ("ops", "pay", "pay-ments")}
+TEAMS_GROUPS = ("groups pay-ments-ci", "groups ops-ci")
+FOR_ANY_TEAM = (
+    *("pod-identity {team}/*", "irsa {team}/*"),
+    *("access edit@{team}", "access view", "groups {team}-*"),
+)
+BY_MARK = (f"all not:{LEGACY}", f"env=prod not:{LEGACY}", f"all not:{AUTO}", LEGACY, AUTO)
+EXCLUDING = ("all not:env=prod", "all not:blue", "env=prod not:green")
 ACTS = ("make", "replace", "delete", "edit", "strip the tag")
 SERVICE_ACCOUNTS = (None, "pay/api", "ops/job")  # None is for an access entry
 
@@ -35,8 +44,10 @@ class Generator:
 
     def __init__(self, dice, areas=()):
         self.dice, self.areas = dice, areas
-        self.asks = ASKS + CUSTOM * ("custom policies" in areas)
+        self.asks = ASKS + CUSTOM * ("custom policies" in areas) + TEAMS_GROUPS * ("teams" in areas)
         self.open = (("*", Request("all", frozenset(self.asks))),)
+        if "teams" in areas:
+            self.open = ((ANY_TEAMS_ROLE, Request("all", frozenset(FOR_ANY_TEAM))),)
 
     def one_of(self, *choices):
         return self.dice.choice(choices)
@@ -45,6 +56,8 @@ class Generator:
         return (area is None or area in self.areas) and self.dice.random() < share
 
     def selector(self):
+        if self.chance(0.6, "exclusions"):
+            return self.one_of(*BY_MARK, *EXCLUDING)
         return self.one_of("all", "all", "env=prod", "blue", "env=dev")
 
     def request(self, for_pods=True):
@@ -52,6 +65,8 @@ class Generator:
         chosen = self.dice.sample(asks, self.one_of(1, 1, 2, 3))
         if self.chance(0.5, "custom policies"):
             chosen.append(self.one_of(*CUSTOM))
+        if self.chance(0.7, "teams"):
+            chosen += self.dice.sample(("access edit@pay", "access edit@ops", *TEAMS_GROUPS), 2)
         if for_pods and (self.chance(0.6, "self-managed") or self.chance(0.7, "trust edits")):
             chosen.append("irsa pay/old")
         return Request(self.selector(), frozenset(chosen), self.one_of(None, None, None, 0, 1))
@@ -62,6 +77,9 @@ class Generator:
         return who, self.request(for_pods=who in ROLES)
 
     def guardrail(self):
+        if self.chance(0.7, "teams"):
+            asks = self.dice.sample(FOR_ANY_TEAM, self.dice.randint(2, 5))
+            return ANY_TEAMS_ROLE, Request(self.selector(), frozenset(asks))
         but = self.dice.sample(self.asks, self.dice.randint(0, 4))
         return self.one_of("*", *ROLES), Request(self.selector(), frozenset(self.asks) - {*but})
 
@@ -87,7 +105,10 @@ class Generator:
         )
 
 
-def path_of(role, areas):
+def path_of(role, areas, earlier=0):
+    """`earlier` is how many roles have had the name before."""
+    if "teams" in areas and role in TEAMS:
+        return f"/apps/{TEAMS[role][earlier % len(TEAMS[role])]}/"
     if role.startswith("AWSReservedSSO_"):
         return "/aws-reserved/sso.amazonaws.com/"
     return "/apps/" if role == "job" and "paths" in areas else "/"

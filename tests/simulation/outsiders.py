@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from botocore.exceptions import ClientError
 
-from tests.simulation.inputs import ROLES, path_of
+from tests.simulation.asked import key_of
+from tests.simulation.inputs import ROLES
 from tests.simulation.observed import OWNER, OWNERS_SID, observe, trust_of
 from tests.support.fleet import POLICY, arn
 from tests.support.issuers import DISCOVERY, KEYS
@@ -25,7 +26,9 @@ def act_on(history, act, cluster, role, account):
     history.needs_deep_sweep |= act not in ("make", "delete") or resource in history.touched
     history.touched.add(resource)
     with history.judge.behind_eksids_back(resource):
-        meddle(history.fleet_of(cluster), act, cluster, role, account, path_of(role, history.areas))
+        fleet = history.fleet_of(cluster)
+        lives = [each for each in history.model.principals[key_of(fleet.account, role)].all if each]
+        meddle(fleet, act, cluster, role, account, lives[-1].path if lives else "/")
     if act in ("make", "replace"):
         # EKS has no conditional writes, so a stale read would turn eksid on the new resource.
         history.faults.eks_replicas.clear()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from eksid.sandbox import ORGANIZATION
 from tests.simulation.asked import MEMBER, Parameters
-from tests.simulation.inputs import NODE_ROLES, REGIONS, ROLES, path_of
+from tests.simulation.inputs import NODE_ROLES, REGIONS, ROLES
 from tests.support.fleet import arn
 
 # The stack's parameters for each area or mode that has any.
@@ -56,7 +56,7 @@ def _written(history, parameters):
     passable = ["*"]
     if parameters.unpassable:
         others = [role for role in (*ROLES, *NODE_ROLES) if role != parameters.unpassable]
-        passable = [path_of(role, history.areas)[1:] + role for role in others]
+        passable = [f"*{role}" for role in others]  # at any path
         passable.append("aws-reserved/*")
     return {
         "Mode": parameters.mode,

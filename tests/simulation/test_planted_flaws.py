@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from tests.simulation import actions, commands, flaws, outsiders, settings, tables, users
-from tests.simulation.asked import File, Request, Revocation
+from tests.simulation.asked import ANY_TEAMS_ROLE, LEGACY, File, Request, Revocation
 from tests.simulation.histories import history_in
-from tests.simulation.inputs import OPEN, PERMISSION_SET, SSO_ROLES
+from tests.simulation.inputs import FOR_ANY_TEAM, OPEN, PERMISSION_SET, SSO_ROLES
 from tests.simulation.outages import FailingCall, MemberOutage
 
 VIEW, EDIT, ADMIN, ISTIO, IRSA, PODS = (
@@ -20,6 +20,7 @@ VIEW, EDIT, ADMIN, ISTIO, IRSA, PODS = (
     )
 )
 PLATFORM = File(guardrails=OPEN)
+FOR_TEAMS = ((ANY_TEAMS_ROLE, Request("all", frozenset(FOR_ANY_TEAM))),)
 NOT_OURS, UNALLOWED = "changed what is not ours", "granted what nothing allowed"
 STILL_DUE, NO_REASON = "revoked what never lost its reason", "has no reason"
 LINGERS, SKIPPED = "neither held nor overdue", "went past a hold that was due"
@@ -198,6 +199,28 @@ def a_role_is_untagged(history):
     users.set_role(history, "api", None)
 
 
+@shows(flaws.an_exclusion_is_ignored, UNALLOWED)
+def a_role_asks_for_all_but_a_tagged_cluster(history):
+    users.toggle_mark(history, "blue", LEGACY)
+    history.recover()
+    users.set_role(history, "job", replace(EDIT, clusters=f"all not:{LEGACY}"))
+
+
+@shows(flaws.a_team_is_any_team, UNALLOWED, "teams")
+def a_role_asks_for_another_teams_namespace(history):
+    given(history, guardrails=FOR_TEAMS)
+    users.set_role(history, "job", EDIT)
+
+
+@shows(flaws.a_team_may_hold_the_separator, UNALLOWED, "teams")
+def a_role_comes_in_a_team_whose_name_starts_as_anothers(history):
+    given(history, guardrails=FOR_TEAMS)
+    for _ in range(2):
+        users.set_role(history, "job", None)
+        users.delete_principal(history, "job")
+    users.set_role(history, "job", Request("all", frozenset(["groups pay-ments-ci"])))
+
+
 # ---- While faults last ----
 
 
@@ -305,6 +328,13 @@ def a_retag_takes_two_resources(history):
 def an_old_cluster_is_retagged(history):
     given(history, mappings=(("api", replace(EDIT, clusters="env=dev")),))
     users.set_cluster(history, "blue", "dev")
+
+
+@shows(flaws.a_lost_tag_is_no_retag, f"{SKIPPED}: gain", "old clusters")
+def an_old_cluster_loses_the_tag_that_excluded_it(history):
+    users.toggle_mark(history, "blue", LEGACY)
+    given(history, mappings=(("api", replace(EDIT, clusters=f"all not:{LEGACY}")),))
+    users.toggle_mark(history, "blue", LEGACY)
 
 
 @shows(flaws.never_holding("admin"), f"{SKIPPED}: admin")

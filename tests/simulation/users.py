@@ -4,7 +4,7 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tests.simulation.asked import Cluster, Principal, Request, account_and_name
+from tests.simulation.asked import AUTO, LEGACY, Cluster, Principal, Request, account_and_name
 from tests.simulation.inputs import NODE_ROLES, USER, as_tags, path_of
 from tests.simulation.observed import issuer_of
 from tests.simulation.outsiders import federated
@@ -69,6 +69,26 @@ def _taking(history, name, seconds, done):
     aws.create_seconds = 0
 
 
+def toggle_mark(history, name, mark):
+    """Puts the tag on the cluster or takes it off, or does so with Auto Mode."""
+    if not history.is_ready(name):
+        return
+    versions, fleet = history.model.clusters[name], history.fleet_of(name)
+    on, (key, value) = mark not in versions.now.marks, LEGACY.split("=")
+    if mark == AUTO:
+        fleet.eks(name).update_cluster_config(
+            name=name,
+            computeConfig={"enabled": on},
+            kubernetesNetworkConfig={"elasticLoadBalancing": {"enabled": on}},
+            storageConfig={"blockStorage": {"enabled": on}},
+        )
+    elif on:
+        fleet.retag(name, **{key: value})
+    else:
+        fleet.eks(name).untag_resource(resourceArn=fleet.describe(name)["arn"], tagKeys=[key])
+    versions.add(replace(versions.now, marks=versions.now.marks ^ {mark}))
+
+
 def freeze(history, name, frozen):
     if history.is_ready(name):
         history.fleet_of(name).retag(name, **{"eksid/ignore": str(frozen).lower()})
@@ -108,9 +128,10 @@ def set_role(history, key, request):
     if old is None:
         trust = json.loads(trusting())
         trust["Statement"].append(federated("Theirs", arn("ci.example.com", "oidc-provider")))
-        path = path_of(name, history.areas)
+        life = versions.all.count(None)
+        path = path_of(name, history.areas, earlier=life - 1)
         fleet.role(path[1:] + name, json.dumps(trust), **tags)
-        versions.add(Principal(name, request, account=account, path=path))
+        versions.add(Principal(name, request, account=account, path=path, life=life))
         return
     if tags:
         fleet.tag(name, **tags)
