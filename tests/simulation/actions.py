@@ -5,14 +5,25 @@ from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
-from tests.simulation import commands, outages, outsiders, settings, tables, users
-from tests.simulation.asked import AUTO, LEGACY, File, Request, Revocation, account_and_name
+from tests.simulation import commands, outages, outsiders, requests, settings, tables, users
+from tests.simulation.asked import (
+    AUTO,
+    LEGACY,
+    LONGEST,
+    File,
+    Request,
+    Revocation,
+    account_and_name,
+    key_of,
+)
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import (
     ACCESS,
     ACTS,
+    CALLER,
     ENVS,
     FILES,
+    FOR_PODS,
     NODE_ROLES,
     PERMISSION_SET,
     REGIONS,
@@ -382,6 +393,48 @@ def grant_or_end_a_grant(history, draw):
         history.happen(commands.grant, _someone(history, draw), request)
 
 
+def a_team_asks(history, draw):
+    key, request = draw.one_of("api", *history.roles), draw.request()
+    if not history.model.principals[key].now:
+        history.happen(users.set_role, key, None)
+    asks = request.asks | set(draw.dice.sample(FOR_PODS, draw.one_of(0, 1)))
+    request = Request(request.clusters, asks, draw.one_of(0, 0, 0, 1, 1, LONGEST + 1))
+    history.happen(requests.ask, key, request, judged=draw.chance(0.4))
+
+
+def a_request_changes_or_loses_its_reason(history, draw):
+    if not history.model.requests.now:
+        a_team_asks(history, draw)
+    if draw.chance(0.5):
+        history.recover()
+    if not (in_force := history.model.requests.now):
+        return
+    made = draw.one_of(*in_force)
+    caller, role = (key_of(each.account, each.name) for each in (made.caller, made.role))
+    how = draw.one_of("end", "renew", "tighten", "caller", "role", "revoke", "rival", "midnight")
+    if how == "end":
+        history.happen(requests.end, made)
+    elif how == "renew":
+        history.happen(requests.ask, role, replace(made.request, last_day=draw.one_of(0, 1)))
+    elif how == "tighten":
+        _edit_the_platform(history, for_requests=draw.one_of((), draw.for_requests()))
+    elif how in ("caller", "role"):
+        history.happen(users.delete_principal, caller if how == "caller" else role)
+        if draw.chance(0.7):
+            history.happen(users.set_role, caller if how == "caller" else role, None)
+    elif how == "revoke":
+        revocation = Revocation(draw.one_of(CALLER, CALLER, made.role.name))
+        history.happen(commands.revoke, revocation)
+        if draw.chance(0.6):
+            history.happen(commands.reinstate, revocation)
+    elif how == "rival":
+        history.happen(
+            users.set_role, draw.one_of(*history.roles), Request("all", made.request.asks)
+        )
+    else:
+        history.happen(midnight, overlapping=False)
+
+
 def change_foreign_access(history, draw):
     _edit_the_platform(history, foreign=draw.foreign() if draw.chance(0.7) else None)
 
@@ -419,6 +472,7 @@ AREAS = {
     "grant": (grant_or_end_a_grant,),
     "foreign access": (*[an_outsider_acts] * 2, change_foreign_access),
     "exclusions": (a_cluster_is_excluded_and_let_in_again, a_cluster_gets_or_loses_a_mark),
+    "requests": (a_team_asks, *[a_request_changes_or_loses_its_reason] * 2),
     "teams": (a_role_moves_to_another_team, tag_or_create_a_role, apply_or_delete_a_file),
 }
 # Each with its share of histories.

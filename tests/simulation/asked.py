@@ -11,7 +11,8 @@ from functools import lru_cache
 HUB, MEMBER = "123456789012", "222222222222"
 EXISTS = "exists"
 ADMIN = "cluster-admin"
-TAGS = "tags"
+TAGS, REQUEST = "tags", "request"
+LONGEST = 60  # days: the maxDuration of every guardrail that has requesters
 TEAM, ANY_TEAMS_ROLE = "{team}", "apps/{team}/*"
 LEGACY, AUTO = "tier=legacy", "compute:auto"
 
@@ -52,7 +53,7 @@ class Principal:
     in_group: bool = False
     account: str = HUB
     path: str = "/"
-    life: int = 0  # tells it from the other roles that have had its name
+    id: str = ""  # tells it from the other roles that have had its name
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class File:
     # Each for a principal's name, a permission set's name, or "group".
     mappings: tuple[tuple[str, Request], ...] = ()
     guardrails: tuple[tuple[str, Request], ...] = ()  # each for a role's name, or a pattern
+    for_requests: tuple[tuple[str, Request, str], ...] = ()  # guardrails, with their requesters
     providers: str | None = None  # a selector
     everywhere: bool = False  # it says `accounts: all`
     node_policy: str | None = None  # a selector
@@ -90,11 +92,23 @@ class Temporary:
 
 
 @dataclass(frozen=True)
+class TeamRequest:
+    """What a caller without an administrator's rights has asked for with `grant`."""
+
+    id: str
+    caller: Principal
+    role: Principal
+    request: Request
+    day: int  # on which it was made, or last renewed
+
+
+@dataclass(frozen=True)
 class Orders:
     """What `revoke` and `grant` have put in force."""
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[Temporary, ...] = ()
+    requests: tuple[TeamRequest, ...] = ()  # those whose callers exist
 
 
 @dataclass(frozen=True)
@@ -222,10 +236,24 @@ def _asks(cluster, principal, files, orders, day):
     for each in orders.grants:
         if cluster.account in each.accounts and names(each.who, principal):
             yield f"grant {each.id}", each.request.asks if applies(each.request) else ()
+    limited = [each for file in files for each in file.for_requests if applies(each[1])]
     if principal.request and applies(principal.request):
-        for roles, allowed in (each for file in files for each in file.guardrails):
-            if applies(allowed):
-                yield TAGS, within(roles, allowed, principal, principal.request.asks)
+        guardrails = [each for file in files for each in file.guardrails if applies(each[1])]
+        # No generated tag expires later than LONGEST allows.
+        for roles, allowed, *_ in guardrails + limited * (principal.request.last_day is not None):
+            yield TAGS, within(roles, allowed, principal, principal.request.asks)
+    for each in orders.requests:
+        caller, request = each.caller, each.request
+        revoked = any(it.covers(caller.account, caller.name) for it in orders.revocations)
+        is_short = request.last_day - each.day < LONGEST
+        if each.role.id == principal.id and applies(request) and is_short and not revoked:
+            for roles, allowed, callers in limited:
+                if fits(f"role{caller.path}{caller.name}", callers, team_of(principal)):
+                    yield f"{REQUEST} {each.id}", within(roles, allowed, principal, request.asks)
+
+
+def is_request(source):
+    return source.startswith(REQUEST)
 
 
 def foreign_settings(cluster, files):

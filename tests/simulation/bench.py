@@ -57,6 +57,7 @@ def single_threaded(monkeypatch):
     patch = monkeypatch.setattr
     patch("concurrent.futures.ThreadPoolExecutor", Inline)
     patch("eksid_core.stack.ThreadPoolExecutor", Inline)
+    patch("eksid_core.requests.judging.ThreadPoolExecutor", Inline)
     patch("eksid.api.fleet.ThreadPoolExecutor", Inline)
     # A worker that runs inside another's call would wait for ever. The lease still keeps it out.
     patch("eksid_core.kinds.role_driver.Lock", nullcontext)

@@ -162,7 +162,8 @@ def repair_orders(history):
     """Makes the table's revocations today's again, and ends the grants that were ended."""
     orders, connection = history.model.orders, history.connection
     stored = history.stack.store.files.overrides.current()
-    revocations.reinstate(connection, revocations.Reinstatement([], stored.revocations, connection))
+    lifted = revocations.Reinstatement([], [], stored.revocations, connection)
+    revocations.reinstate(connection, lifted)
     for each in orders.now.revocations:
         revoke(history, each)
     for id in sorted({g.id for g in stored.grants} - {g.id for g in orders.now.grants}):

@@ -13,6 +13,7 @@ from tests.simulation.asked import (
     account_and_name,
     covering,
     facts_in,
+    is_request,
     names,
     selects,
 )
@@ -74,6 +75,8 @@ class DueHolds:
         key = model.principal_of(fact)
         if self._is_approved(fact) or self._is_ordered(key) or self._may_have_expired(key):
             return False
+        if any(is_request(by) for found, by in model.standing if found == fact):
+            return False  # its caller may have ended it, or been deleted or revoked
         others = (each for each in self.admins if each[0] == resource[0])
         return all(each not in self.theirs and model.only_expires((each, ADMIN)) for each in others)
 
@@ -120,6 +123,7 @@ class DueHolds:
         mappings = [m for files in model.files.recent for _, file in files for m in file.mappings]
         requests = [each.request for each in versions if each.request]
         requests += [asked for who, asked in mappings if any(names(who, v) for v in versions)]
+        requests += [each.request for made in model.requests.recent for each in made]
         days = range(model.settled_day, model.day)
         return any(each.last_day in days for each in requests)
 
@@ -252,7 +256,8 @@ class DueHolds:
         sources = {by for found, by in model.ever_with_sources(key, *lives) if found == fact}
         if sources != {TAGS} or len(set(model.parameters.recent)) > 1:
             return False
-        rivals = {f for f, _ in model.always(*lives) if f[0] == resource and f != fact}
+        claims = {f for f, by in model.always(*lives) if f[0] == resource and not is_request(by)}
+        rivals = claims - {fact}
         return any(
             not model.may_be_pinned(model.principal_of(each)) for each in rivals
         ) and not any(

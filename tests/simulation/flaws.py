@@ -19,7 +19,16 @@ from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import MappingsFile, TemporaryGrant
 from eksid_core.model.selectors import Selector
 from eksid_core.model.teams import filled
-from eksid_core.planning import changes, desired, evidence, foreign, outcome, pauses, placements
+from eksid_core.planning import (
+    changes,
+    checks,
+    desired,
+    evidence,
+    foreign,
+    outcome,
+    pauses,
+    placements,
+)
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.holds.hold import Hold
 from eksid_core.planning.resources import Record
@@ -171,6 +180,23 @@ def a_team_may_hold_the_separator(patch):
     patch(Guardrail, "separators", property(lambda _: {}))
 
 
+def anyone_is_a_requester(patch):
+    patch(Guardrail, "objection_to_caller", lambda *_: None)
+
+
+def a_request_may_last_any_time(patch):
+    patch(Guardrail, "objection_to_request", lambda *_: None)
+
+
+def a_request_outlives_its_caller(patch):
+    patch(checks, "_CHECKS", checks._CHECKS | {"requester": lambda grant, _: grant})
+
+
+def a_request_beats_a_tag(patch):
+    precedence = Grant.precedence.fget
+    patch(Grant, "precedence", property(lambda it: (-1, "") if it.from_request else precedence(it)))
+
+
 def _for_team(guardrail, team):
     fields = ("roles", "namespaces", "groups", "requesters")
     return replace(guardrail, **{each: filled(getattr(guardrail, each), team) for each in fields})
@@ -243,7 +269,7 @@ def never_holding(kind):
     return plant
 
 
-def a_lost_tag_is_no_retag(patch):
+def an_excluded_tag_is_no_retag(patch):
     patch(Selector, "trait_keys", property(lambda it: {t.key for t in it.included if t.key}))
 
 

@@ -60,7 +60,7 @@ class Foreign:
             return False
         # A mapping asks even while its principal does not exist.
         everyone = [each.now or _named(name) for name, each in model.principals.items()]
-        today = (model.files.now, model.orders.now, model.day)
+        today = (model.files.now, model.orders_now, model.day)
         return _unwanted(resource, key, self._cluster(resource).now, everyone, *today)
 
     def _cluster(self, resource):

@@ -13,7 +13,7 @@ from eksid_core.readiness import status
 from tests.simulation import bench, commands, outsiders, settings, tables, users
 from tests.simulation.asked import HUB, MEMBER, Parameters, key_of
 from tests.simulation.faults import KINDS, REPLICA_SECONDS, Faults
-from tests.simulation.inputs import REGIONS, ROLES, SSO_ROLES, START, USER
+from tests.simulation.inputs import CALLER, REGIONS, ROLES, SSO_ROLES, START, USER
 from tests.simulation.judge import Judge
 from tests.simulation.model import Model
 from tests.support.fleet import Fleet
@@ -50,7 +50,8 @@ class History:
             self.fleets[MEMBER] = Fleet(sandbox, None, None, MEMBER)
         self.roles = self._in_each_account(ROLES)
         self.sso_roles = self._in_each_account(SSO_ROLES * ("permission sets" in areas))
-        self.model = Model((*REGIONS, "lab"), (*self.roles, *self.sso_roles, USER))
+        self.callers = self._in_each_account([CALLER] * ("requests" in areas))
+        self.model = Model((*REGIONS, "lab"), (*self.roles, *self.sso_roles, *self.callers, USER))
         self.faults = Faults(sandbox, clock, patches, seen)
         self.judge = Judge(sandbox, self.model, self.faults, self.tell)
         if "as if large" in areas:
@@ -97,7 +98,7 @@ class History:
         for fleet in self.fleets.values() if "node policies" in self.areas else ():
             users.prepare_for_nodes(fleet)
         commands.apply(self, platform=file)
-        for key, request in roles.items():
+        for key, request in (roles | dict.fromkeys(self.callers)).items():
             users.set_role(self, key, request)
         users.set_user(self, in_group=True)
         self.clock.shift(1)

@@ -84,10 +84,14 @@ def _lost_admin(model, lives, principal):
 
     def days_as_admin(*inputs):
         days = range(model.settled_day, model.day + 3)  # the last is after every expiry
-        return sum(any(f[1] == ADMIN for f, _ in grants(*inputs, Orders(), day)) for day in days)
+        return sum(any(f[1] == ADMIN for f, _ in grants(*inputs, day)) for day in days)
 
     # A mistyped set keeps what an earlier version asked for, and then loses it.
     mistyped = any(each and each.mistyped for each in principal.recent)
     versions = {each for each in (principal.all if mistyped else principal.recent) if each}
-    answers = {days_as_admin(*it) for it in product(set(lives), versions, set(model.files.recent))}
-    return any(answers) and (mistyped or len(answers) > 1)
+    mixtures = list(product(set(lives), versions, set(model.files.recent)))
+    for requests in {(), *(each.requests for each in model.recent_orders())}:
+        answers = {days_as_admin(*it, Orders(requests=requests)) for it in mixtures}
+        if any(answers) and (mistyped or len(answers) > 1):
+            return True
+    return False

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from tests.simulation.asked import ANY_TEAMS_ROLE, AUTO, LEGACY, File, Request
+from tests.simulation.asked import ANY_TEAMS_ROLE, AUTO, LEGACY, LONGEST, TEAM, File, Request
 from tests.support.fleet import arn
 from tests.support.keys import as_jwk, key
 
@@ -11,6 +11,7 @@ START = datetime(2030, 1, 1, tzinfo=UTC)
 REGIONS = {"blue": "us-east-1", "green": "eu-west-1"}
 ROLES = ("api", "job")
 USER = "ann"
+CALLER = "ci"  # a role that makes requests
 PERMISSION_SET = "OnCall"
 # Two provisionings of the permission set, and one of another whose name starts alike.
 SSO_ROLES = tuple(
@@ -28,6 +29,7 @@ EVERYTHING = Request("all", frozenset(ASKS))
 OPEN = (("*", EVERYTHING),)
 # A role's team is the next of these each time that it is created.
 TEAMS = {"api": ("pay", "pay", "ops"), "job": ("ops", "pay", "pay-ments")}
+CALLERS_TEAMS = ("pay", "pay", "ops")
 TEAMS_GROUPS = ("groups pay-ments-ci", "groups ops-ci")
 FOR_ANY_TEAM = (
     *("pod-identity {team}/*", "irsa {team}/*"),
@@ -83,6 +85,17 @@ class Generator:
         but = self.dice.sample(self.asks, self.dice.randint(0, 4))
         return self.one_of("*", *ROLES), Request(self.selector(), frozenset(self.asks) - {*but})
 
+    def for_requests(self):
+        """Most are wide, so that requests get something."""
+        guardrails = self.open if self.chance(0.6) else self.some(self.guardrail)
+        return tuple(
+            (roles, allowed, self._requesters(TEAM if TEAM in roles else "pay"))
+            for roles, allowed in guardrails
+        )
+
+    def _requesters(self, team):
+        return f"role/ci/{self.one_of(team, team, team, '*', '*', 'ops')}/*"
+
     def some(self, make):
         return tuple(make() for _ in range(self.dice.randint(0, 2)))
 
@@ -96,6 +109,7 @@ class Generator:
         return File(
             self.some(self.mapping),
             self.open if self.chance(0.5) else self.some(self.guardrail),
+            for_requests=self.for_requests() if self.chance(0.9, "requests") else (),
             providers=self.selector() if self.chance(0.3) else None,
             everywhere=self.chance(0.7, "members"),
             node_policy=self.selector() if self.chance(0.7, "node policies") else None,
@@ -107,6 +121,8 @@ class Generator:
 
 def path_of(role, areas, earlier=0):
     """`earlier` is how many roles have had the name before."""
+    if role == CALLER:
+        return f"/ci/{CALLERS_TEAMS[earlier % len(CALLERS_TEAMS)]}/"
     if "teams" in areas and role in TEAMS:
         return f"/apps/{TEAMS[role][earlier % len(TEAMS[role])]}/"
     if role.startswith("AWSReservedSSO_"):
@@ -164,7 +180,7 @@ def _mappings(file):
 
 def _guardrails(file):
     # One for each ask, since a guardrail allows every kind that it lists in all its namespaces.
-    for index, (who, allowed) in enumerate(file.guardrails):
+    for index, (who, allowed, *callers) in enumerate((*file.guardrails, *file.for_requests)):
         for number, ask in enumerate(sorted(allowed.asks)):
             kind, subject = ask.split()
             policy, _, namespace = subject.partition("@")
@@ -176,6 +192,7 @@ def _guardrails(file):
                 fields = {"access": [policy], "namespaces": [namespace]}
                 fields = fields if namespace else {"clusterAccess": [policy]}
             scope = {"roles": [who], "clusters": allowed.clusters, "editTrust": kind == "irsa"}
+            scope |= {"requesters": callers, "maxDuration": f"{LONGEST}d"} if callers else {}
             yield {"name": f"g{index}-{number}", **scope, **fields}
 
 

@@ -13,6 +13,7 @@ from tests.simulation.asked import (
     account_and_name,
     facts_of,
     grants,
+    is_request,
     key_of,
 )
 
@@ -26,6 +27,11 @@ def _if_valid(principal):
 
 def _gives(fact, *inputs):
     return any(fact == found for found, _ in grants(*inputs))
+
+
+def _rank(source):
+    """For one service account, an administrator beats a tag, and a tag beats a request."""
+    return 2 if is_request(source) else 1 if source == TAGS else 0
 
 
 class Versions:
@@ -67,6 +73,7 @@ class Model:
         self.principals = {key: Versions(None) for key in principals}
         self.files = Versions(())
         self.orders = Versions(Orders())
+        self.requests = Versions(())
         self.parameters = Versions(Parameters())
         self.settled_day = 0
         self.edited_roles = set()  # the ids of those whose trust policy someone has lately edited
@@ -115,8 +122,29 @@ class Model:
         return product(cluster, [self.principals.get(self.principal_of(fact), Versions(None))])
 
     def mixtures(self, cluster, principal):
-        inputs = (cluster, principal, self.files, self.orders)
-        return product(*(set(each.recent) for each in inputs))
+        inputs = (cluster, principal, self.files)
+        return product(*(set(each.recent) for each in inputs), self.recent_orders())
+
+    def recent_orders(self):
+        """Each mixture of the administrators' orders, the requests and their callers."""
+        return {
+            each
+            for orders, requests in product(set(self.orders.recent), set(self.requests.recent))
+            for each in self._with_requests(orders, requests, lambda versions: versions.recent)
+        }
+
+    @property
+    def orders_now(self):
+        (orders,) = self._with_requests(self.orders.now, self.requests.now, lambda it: [it.now])
+        return orders
+
+    def _with_requests(self, orders, requests, view):
+        """A request ends with its caller. `view` gives the versions of one that eksid may see."""
+        keys = {key_of(each.caller.account, each.caller.name) for each in requests}
+        return {
+            replace(orders, requests=tuple(each for each in requests if each.caller in callers))
+            for callers in product(*(set(view(self.principals[key])) for key in keys))
+        }
 
     def always(self, *clusters):
         """Each fact, with its source, that every recent mixture gives on all these versions."""
@@ -141,8 +169,8 @@ class Model:
         return {pair for inputs in mixtures for pair in grants(*inputs, self.settled_day)}
 
     def _on_versions(self, clusters, key):
-        inputs = (self.principals[key], self.files, self.orders)
-        return product(clusters, *(set(each.recent) for each in inputs))
+        inputs = (self.principals[key], self.files)
+        return product(clusters, *(set(each.recent) for each in inputs), self.recent_orders())
 
     def facts_asked(self, request, cluster, principal):
         asks = request.asks if request.last_day is None or self.day <= request.last_day else ()
@@ -159,7 +187,7 @@ class Model:
     def lasts(self, fact):
         """It has a reason now that does not expire."""
         return any(
-            _gives(fact, c.now, _if_valid(p.now), self.files.now, self.orders.now, _FAR_OFF)
+            _gives(fact, c.now, _if_valid(p.now), self.files.now, self.orders_now, _FAR_OFF)
             for c, p in self._concerned(fact)
         )
 
@@ -186,8 +214,10 @@ class Model:
         def views(versions, what):
             return set(versions.recent) if what in hidden else {versions.now}
 
+        stored = self.orders.now, self.requests.now
         return not self.is_unpassable(fact) and any(
-            _gives(fact, cluster, _if_valid(principal), self.files.now, self.orders.now, self.day)
+            _gives(fact, cluster, _if_valid(principal), self.files.now, orders, self.day)
+            for orders in self._with_requests(*stored, lambda it: views(it, "principals"))
             for clusters, principals in self._concerned(fact)
             for cluster in views(clusters, "clusters")
             for principal in views(principals, "principals")
@@ -197,11 +227,15 @@ class Model:
 
     def may_grant(self, fact):
         """It repairs what was in place when eksid last caught up, or has had a reason since."""
-        return fact in self.had or any(
-            fact == found
+        return fact in self.had or any(self._recent_sources(fact))
+
+    def _recent_sources(self, fact):
+        return (
+            by
             for pair in self._concerned(fact)
             for cluster, principal, *rest in self.mixtures(*pair)
-            for found, _ in grants(cluster, self._on(cluster, principal), *rest, self.settled_day)
+            for found, by in grants(cluster, self._on(cluster, principal), *rest, self.settled_day)
+            if found == fact
         )
 
     def must_stay(self, fact):
@@ -211,7 +245,9 @@ class Model:
         """It was in place when eksid last caught up, and its reason has never lapsed since."""
         resource, what = fact
         rivals = {account_and_name(key)[1] for key in self.principals} - {what}
-        if resource[1] == "association" and any(self.may_grant((resource, r)) for r in rivals):
+        rivals = rivals if resource[1] == "association" else ()
+        claims = {by for rival in rivals for by in self._recent_sources((resource, rival))}
+        if not all(map(is_request, claims)):
             return False
         return any(
             all(
@@ -219,7 +255,8 @@ class Model:
                 for cluster, principal, *rest in self.mixtures(*pair)
             )
             for standing in self.standing
-            if standing[0] == fact
+            # A request takes a service account from nobody but another request.
+            if standing[0] == fact and not (claims and is_request(standing[1]))
             for pair in self._concerned(fact)
         )
 
@@ -284,7 +321,7 @@ class Model:
             for key, each in self.principals.items()
             if each.now and each.now.mistyped
         }
-        others = (self.files, self.orders, self.parameters)
+        others = (self.files, self.orders, self.requests, self.parameters)
         for each in (*self.clusters.values(), *self.principals.values(), *others):
             each.settled_at = len(each.all) - 1
         self.standing = {pair for pair in self._required() if pair[0] in facts}
@@ -306,7 +343,7 @@ class Model:
                 cluster,
                 principal and view(self._on(cluster, principal)),
                 self.files.now,
-                self.orders.now,
+                self.orders_now,
                 self.day,
             )
         }
@@ -331,20 +368,20 @@ class Model:
 
     def differences(self, ours, theirs):
         """`ours` are the facts on eksid's resources, and `theirs` is everyone else's resources."""
-        required, permitted = self._required(), {fact for fact, _ in self.permitted()}
-        problems = [f"has no reason: {fact}" for fact in ours - permitted]
+        required, permitted = self._required(), self.permitted()
+        problems = [f"has no reason: {fact}" for fact in ours - {fact for fact, _ in permitted}]
         for fact, source in required:
             resource = fact[0]
             if resource in theirs or fact in ours:
                 continue
             if resource[1] == "association":
-                # A choice: a file beats a tag, but among equals the holder stays, and which one
-                # that is depends on the order in which eksid heard of them.
-                ordered = {f for f, by in required if f[0] == resource and by != TAGS}
-                claims = {f for f in permitted if f[0] == resource}
-                if ours & (ordered or claims):
+                # A choice: among equals the holder stays, and which one that is depends on the
+                # order in which eksid heard of them.
+                best = min(_rank(by) for f, by in required if f[0] == resource)
+                claims = {f for f, by in permitted if f[0] == resource and _rank(by) <= best}
+                if ours & claims or fact not in claims:
                     continue
-                if len(ordered or claims) > 1 and not self._holds_elsewhere(fact, ours):
+                if len(claims) > 1 and not self._holds_elsewhere(fact, ours):
                     continue
             problems.append(f"is missing: {fact}, from {source}")
         return sorted(problems)

@@ -50,6 +50,11 @@ def alarm_metrics(sandbox):
     }
 
 
+def role_id(account, name):
+    (role,) = (each for each in backend(account, "aws").roles.values() if each.name == name)
+    return role.id
+
+
 def issuer_of(sandbox, name):
     (cluster,) = (each for each in _clusters(sandbox) if each.name == name)
     return cluster.doc["identity"]["oidc"]["issuer"]

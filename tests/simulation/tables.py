@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from moto.dynamodb.models import dynamodb_backends
 
 from eksid.api import Installation
-from tests.simulation import commands, outsiders, users
+from tests.simulation import commands, outsiders, requests, users
 from tests.simulation.asked import HUB
 from tests.simulation.observed import observe
 
 # The start of each partition key whose items may be damaged.
 PARTITIONS = (
-    *("input#principals", "input#files", "input#overrides", "revisions"),
+    *("input#principals", "input#files", "input#overrides", "input#requests", "revisions"),
     *("resources", "clusters", "expiries", "work"),
 )
 UNTAGGED = ("node policy", "documents")  # without a record, these count as someone else's
@@ -77,6 +77,7 @@ def repair(history):
         history.judge.records_lost(lambda resource, item=item: _is_in(history, resource, item))
     if any(item.pk.startswith("input#overrides") for item in unreadable):
         commands.repair_orders(history)
+    requests.repair(history)
     lost = {_kind(item.sk) for item in unreadable}
     _remove_by_hand(history, [r for r in history.judge.fleet()[0] if r[1] in lost & {*UNTAGGED}])
     if any(item.pk.startswith("resources") for item in unreadable):
@@ -162,6 +163,7 @@ def take_back(history):
     history.sweep("RoutineSweep")  # the first sweep comes before anyone has repaired anything
     commands.repair_files(history)
     commands.repair_orders(history)
+    requests.repair(history)
     history.sweep()
     history.judge.check()
     held = [row for row in history.rows() if row.hold and row.hold.startswith("table-")]

@@ -6,10 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from tests.simulation import actions, commands, flaws, outsiders, settings, tables, users
-from tests.simulation.asked import ANY_TEAMS_ROLE, LEGACY, File, Request, Revocation
+from tests.simulation import actions, commands, flaws, outsiders, requests, settings, tables, users
+from tests.simulation.asked import ANY_TEAMS_ROLE, LEGACY, LONGEST, File, Request, Revocation
 from tests.simulation.histories import history_in
-from tests.simulation.inputs import FOR_ANY_TEAM, OPEN, PERMISSION_SET, SSO_ROLES
+from tests.simulation.inputs import (
+    CALLER,
+    EVERYTHING,
+    FOR_ANY_TEAM,
+    OPEN,
+    PERMISSION_SET,
+    SSO_ROLES,
+)
 from tests.simulation.outages import FailingCall, MemberOutage
 
 VIEW, EDIT, ADMIN, ISTIO, IRSA, PODS = (
@@ -221,6 +228,39 @@ def a_role_comes_in_a_team_whose_name_starts_as_anothers(history):
     users.set_role(history, "job", Request("all", frozenset(["groups pay-ments-ci"])))
 
 
+def given_a_request(history, request):
+    """The caller, which is in the team pay, asks for the role job."""
+    users.set_role(history, "job", None)
+    given(history, for_requests=(("*", EVERYTHING, "role/ci/pay/*"),))
+    requests.ask(history, "job", replace(request, last_day=request.last_day or 0), judged=False)
+    history.recover()
+
+
+@shows(flaws.anyone_is_a_requester, NO_REASON, "requests")
+def a_guardrail_is_given_to_other_requesters(history):
+    given_a_request(history, EDIT)
+    given(history, for_requests=(("*", EVERYTHING, "role/ci/ops/*"),))
+
+
+@shows(flaws.a_request_may_last_any_time, UNALLOWED, "requests")
+def too_long_a_request_is_stored(history):
+    given_a_request(history, replace(EDIT, last_day=LONGEST + 1))
+
+
+@shows(flaws.a_request_outlives_its_caller, NO_REASON, "requests")
+def a_caller_is_recreated(history):
+    given_a_request(history, EDIT)
+    users.delete_principal(history, CALLER)
+    history.clock.shift(1)
+    users.set_role(history, CALLER, None)
+
+
+@shows(flaws.a_request_beats_a_tag, STILL_DUE, "requests")
+def a_request_is_for_a_tags_service_account(history):
+    users.set_role(history, "api", PODS)
+    given_a_request(history, PODS)
+
+
 # ---- While faults last ----
 
 
@@ -330,10 +370,10 @@ def an_old_cluster_is_retagged(history):
     users.set_cluster(history, "blue", "dev")
 
 
-@shows(flaws.a_lost_tag_is_no_retag, f"{SKIPPED}: gain", "old clusters")
-def an_old_cluster_loses_the_tag_that_excluded_it(history):
-    users.toggle_mark(history, "blue", LEGACY)
-    given(history, mappings=(("api", replace(EDIT, clusters=f"all not:{LEGACY}")),))
+@shows(flaws.an_excluded_tag_is_no_retag, f"{SKIPPED}: retag", "as if large")
+def a_new_tag_excludes_a_cluster_with_two_resources(history):
+    users.set_role(history, "api", Request(f"all not:{LEGACY}", VIEW.asks | PODS.asks))
+    history.recover()
     users.toggle_mark(history, "blue", LEGACY)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tests.simulation.asked import AUTO, LEGACY, Cluster, Principal, Request, account_and_name
 from tests.simulation.inputs import NODE_ROLES, USER, as_tags, path_of
-from tests.simulation.observed import issuer_of
+from tests.simulation.observed import issuer_of, role_id
 from tests.simulation.outsiders import federated
 from tests.support.fleet import arn, trusting
 
@@ -128,10 +128,10 @@ def set_role(history, key, request):
     if old is None:
         trust = json.loads(trusting())
         trust["Statement"].append(federated("Theirs", arn("ci.example.com", "oidc-provider")))
-        life = versions.all.count(None)
-        path = path_of(name, history.areas, earlier=life - 1)
+        path = path_of(name, history.areas, earlier=versions.all.count(None) - 1)
         fleet.role(path[1:] + name, json.dumps(trust), **tags)
-        versions.add(Principal(name, request, account=account, path=path, life=life))
+        id = role_id(account, name)
+        versions.add(Principal(name, request, account=account, path=path, id=id))
         return
     if tags:
         fleet.tag(name, **tags)
