@@ -14,7 +14,8 @@ import urllib3
 from eksid_core.adapters.aws import Aws, Later, Refused
 
 AUDIENCE_HEADER = "x-eksid-hub"  # what the proof is for: a function's ARN, and any message's digest
-_SIGNATURE = ("X-Amz-Credential", "X-Amz-Date", "X-Amz-Security-Token", "X-Amz-Signature")
+_SIGNATURE = ("X-Amz-Credential", "X-Amz-Date", "X-Amz-Signature")
+_TOKEN = "X-Amz-Security-Token"  # a session has one, and a user's own key has none
 _MOST_SKEW = timedelta(minutes=5)
 _REQUEST = {
     "Action": "GetCallerIdentity",
@@ -36,11 +37,12 @@ def signer(aws: Aws, proof: object, audience: str) -> Signer:
     """Returns who signed the proof for this audience. Raises `Refused` if STS rejects it."""
     if not isinstance(proof, Mapping) or not all(isinstance(proof.get(k), str) for k in _SIGNATURE):
         raise Refused("The request has no proof of its account. Call the spoke's ready function.")
+    signed = {name: str(proof[name]) for name in (*_SIGNATURE, _TOKEN) if name in proof}
     try:
         reply = urllib3.request(
             "GET",
             f"{aws.client('sts').meta.endpoint_url}/",
-            fields=_REQUEST | {name: proof[name] for name in _SIGNATURE},
+            fields=_REQUEST | signed,
             headers={AUDIENCE_HEADER: audience},
             timeout=3,
             retries=urllib3.Retry(2, redirect=False, status_forcelist=(429, 500, 503)),
