@@ -22,7 +22,9 @@ from eksid_core.model.names import (
     some,
 )
 from eksid_core.model.principals import Principal, is_foreign, is_local, principal_key
+from eksid_core.model.requests import AccessRequest, Requests
 from eksid_core.model.text import Invalid
+from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.principals import observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
 from eksid_core.readiness.agent import agent_warnings
@@ -229,9 +231,8 @@ class Waiter:
         store = self.stack.store
         recorded = {row.cluster_id for row in self._rows(self._recorded())}
         for account in sorted({cluster.account for cluster in clusters}):
-            asking = InputSnapshot(
-                RULES, store.files.applied(account), store.known_principals(account)
-            )
+            applied = self._with_selected_requests(store.files.applied(account))
+            asking = InputSnapshot(RULES, applied, store.known_principals(account))
             everyone = asking.principals.keys() | asking.applied.mappings.keys()
             keys = [key for key in everyone if _is_named(written, key, asking.principals.get(key))]
             known = {cluster.id: cluster for cluster in store.clusters(account).values()}
@@ -245,6 +246,17 @@ class Waiter:
                 doubted = differs(cluster, known.get(id)) or (cluster and cluster.unread)
                 if doubted if work else id in recorded:
                     yield id, Work(self.cause, whole=True, depth="list")
+
+    def _with_selected_requests(self, applied: AppliedFiles) -> AppliedFiles:
+        """Leaves out other namespaces' requests, of which one role may have hundreds."""
+        anywhere = replace(self.selection, cluster=None)
+
+        def is_selected(request: AccessRequest) -> bool:
+            grants = request_mapping(request).grants
+            return bool(anywhere.select([row_of(grant, applied.account, None) for grant in grants]))
+
+        selected = tuple(filter(is_selected, applied.requests.in_force))
+        return replace(applied, requests=Requests(selected))
 
     def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
         """Returns the cluster from EKS, since its latest event may still be on the way."""
