@@ -149,7 +149,8 @@ def test_a_node_policy_is_found_by_its_role(fleet, where):
     assert step["text"].endswith("on role/workers, unless another cluster needs it")
 
     fleet.sandbox.update_stack({"AttachablePolicies": arn("other/*", "policy")})
-    answer, _ = fleet.run("explain", "workers", "--json").json["answers"]
+    answers = fleet.run("explain", "workers", "--json").json["answers"]
+    (answer,) = (each for each in answers if each["kind"] == "node-policy")
     assert "outside the stack's AttachablePolicies" in answer["reason"]
 
 
