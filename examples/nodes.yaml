@@ -3,8 +3,8 @@ version: 1
 name: nodes
 mappings:
   - name: karpenter-nodes
-    role: "arn:aws:iam::{account}:role/apps/KarpenterNodeRole" # within PassableRoles
-    clusters: all
+    role: "arn:aws:iam::{account}:role/apps/KarpenterNodeRole-{cluster}" # within PassableRoles
+    clusters: all not:compute:auto # Auto Mode runs its own nodes
     type: EC2_LINUX
 clusterSettings:
   - clusters: env=prod

@@ -151,6 +151,11 @@ class MemoryFleet:
     def retag(self, cluster, **tags):
         self.edit_cluster(cluster, tags=self.clusters[cluster].tags | tags)
 
+    def retag_seen(self, cluster, traits):
+        """Gives the cluster these traits and no others, as the stack's read would. Settles."""
+        self.clusters[cluster] = self.clusters[cluster].after_retag(traits, self.now)
+        self.settle("retag")
+
     def by_hand(self, cluster, kind, name, spec, **more):
         """Makes a resource that is someone else's."""
         self.live[cluster][ResourceKey.of(kind, name)] = Live(spec, created=self.now, **more)
@@ -186,7 +191,8 @@ class MemoryFleet:
         files = tuple(self.files[name] for name in sorted(self.files))
         stored = StoredRequests(self.now, self.requests)
         overrides = replace(self.overrides, ended=self.overrides.ended | stored.over(self.now))
-        return AppliedFiles(ACCOUNT, files, overrides, requests=stored.in_force(self.now))
+        applied = AppliedFiles(ACCOUNT, files, overrides, requests=stored.in_force(self.now))
+        return applied.with_clusters(cluster.id for cluster in self.clusters.values())
 
     def _pass(self, name, work):
         """Returns whether it changed anything."""

@@ -3,7 +3,7 @@
 import json
 
 from eksid_core.model.settings import Settings
-from eksid_core.store.files import Files
+from eksid_core.store.partitions import Store
 from eksid_core.store.table import Table
 from tests.external.deployed.support import ACCOUNT, REGION, sample
 from tests.support.fleet import store_file
@@ -42,7 +42,7 @@ def request(name):
 
 def apply_file(sandbox):
     table = Table(sandbox.client("dynamodb"), sandbox.outputs["TableName"])
-    files = Files(table, Settings("aws", ACCOUNT, REGION, (REGION,)))
+    files = Store(table, Settings("aws", ACCOUNT, REGION, (REGION,))).files
     store_file(files, "platform", FILE, "ann")
 
 

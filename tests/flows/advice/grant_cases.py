@@ -201,6 +201,14 @@ def write_the_real_arn(user):
     user.store(mappings=[mapping("api", access="view") | {"role": real}])
 
 
+@case("name-too-long")
+def shorten_the_name(user):
+    user.role("api-prod")
+    user.store(mappings=[mapping("api", access="view") | {"role": "x" * 62 + "{cluster}"}])
+    found("Shorten the rest of the name", (yield STATUS))
+    user.store(mappings=[mapping("api", access="view") | {"role": "api-{cluster}"}])
+
+
 @case("foreign-role", brings=["other-account"])
 def map_a_local_role_with_a_target(user):
     far = arn("far", account="444455556666")

@@ -27,13 +27,15 @@ def test_every_example_can_be_applied_beside_the_others(fleet):
     mappings = [m for path in paths for m in yaml.safe_load(path.read_text()).get("mappings", ())]
     roles = {mapping["role"] for mapping in mappings if "role" in mapping}
     for written in sorted(role for role in roles if not re.search(r"\d{12}", role)):
-        fleet.role(written.rpartition(":role/")[2], trusting("ec2.amazonaws.com"))
+        fleet.role(
+            written.rpartition(":role/")[2].format(cluster="prod"), trusting("ec2.amazonaws.com")
+        )
     fleet.iam.create_user(UserName="dana")
     assert fleet.run("apply", *paths, "--yes").code == 0
     fleet.settle()
 
     assert [row for row in fleet.rows() if row["state"] not in ("active", "pending")] == []
-    assert fleet.entry("prod", fleet.arn("apps/KarpenterNodeRole"))["type"] == "EC2_LINUX"
+    assert fleet.entry("prod", fleet.arn("apps/KarpenterNodeRole-prod"))["type"] == "EC2_LINUX"
     assert fleet.associations("prod").keys() == {"external-dns/external-dns", "bi/reports"}
 
 

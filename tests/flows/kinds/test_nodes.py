@@ -66,6 +66,22 @@ def test_a_role_that_two_clusters_share_keeps_the_policy_until_neither_wants_it(
 
 
 @pytest.mark.usefixtures("managing")
+def test_each_clusters_own_node_role_gets_the_policy_as_soon_as_both_exist(fleet):
+    for name in ("nodes-a", "nodes-elsewhere"):
+        fleet.role(name)
+    fleet.store(**wanting(nodeRoles=["nodes-{cluster}"]))
+    for name in ("b", "x" * 60):
+        fleet.cluster(name, env="prod")
+    fleet.settle()
+    assert fleet.row(cluster="b")["state"] == "blocked"
+    assert fleet.row(cluster="x" * 60)["code"] == "name-too-long"
+    fleet.role("nodes-b")
+    fleet.settle()
+    policies = [attached(fleet, f"nodes-{name}") for name in ("a", "b", "elsewhere")]
+    assert policies == [{DNS}, {DNS}, set()]
+
+
+@pytest.mark.usefixtures("managing")
 def test_a_policy_that_someone_else_attached_is_never_detached(fleet):
     fleet.iam.attach_role_policy(RoleName="workers", PolicyArn=DNS)
     fleet.role("karpenter")

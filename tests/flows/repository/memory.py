@@ -69,7 +69,7 @@ class MemoryTable(Table):
 
 
 def files_in(table):
-    return Files(table, SimpleNamespace(account=ACCOUNT))
+    return Files(table, SimpleNamespace(account=ACCOUNT), lambda _: iter(()))
 
 
 def in_memory(table):

@@ -8,7 +8,13 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from eksid_core.adapters.aws import Missing, translated
-from eksid_core.model.principals import SSO_PATH, Identity, permission_set_of, principal_key
+from eksid_core.model.principals import (
+    SSO_PATH,
+    Identity,
+    name_too_long,
+    permission_set_of,
+    principal_key,
+)
 from eksid_core.model.tags import our_tags
 from eksid_core.model.text import canonical
 from eksid_core.planning.principals import Reading
@@ -35,6 +41,8 @@ class Iam:
 
         A role's policies are read only if it has eksid's tags, or `with_policies`.
         """
+        if name_too_long(key):
+            return None
         with suppress(Missing), translated():
             found = self._get(key)
             attached: list[Any] = []

@@ -55,6 +55,7 @@ def read(
     """
     store, account = stack.store, cluster.id.account
     applied, no_files = (applied, NO_REASON) if applied else readable_files(stack, account)
+    applied = applied.with_clusters([] if cluster.gone else [cluster.id])
     if any(note.revoking and not note.keys for note in scope.notes):
         scope = _with_withdrawn(scope, store.read_records(cluster.id), applied)
     needed = {key for kind in RULES for key in kind.prerequisites(cluster)}

@@ -21,6 +21,7 @@ from eksid_core.planning.work import (
     changed_collections,
     changed_principals,
     work_for_files,
+    work_for_node_role,
     work_for_principals,
     work_for_request,
     work_for_revocation,
@@ -62,6 +63,10 @@ class Router:
             for cluster in clusters
             if (work := work_for_principals(cluster, [key], before, after, cause))
         ]
+        if key in applied.node_policy_keys and new and new.identity != (old and old.identity):
+            self._work += [
+                (c.id, work) for c in clusters if (work := work_for_node_role(c, key, after, cause))
+            ]
         # A held administrator asks for nothing any more, and its hold ends with it.
         if old and old.identity and not (new and new.has_id(old.identity.id)):
             self._work += [(c.id, Work(cause, whole=True)) for c in clusters if c.admin_held]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, Self
@@ -11,6 +11,7 @@ from pydantic import AwareDatetime
 
 from eksid_core.model.asks import Access, Ask, NodeEntry
 from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.presets import OwnPreset
@@ -34,6 +35,18 @@ class Mapping:
     asks: tuple[Ask, ...]
     expires: AwareDatetime | None = None
     description: str = ""
+
+    def on(self, clusters: Iterable[str]) -> Iterator[Self]:
+        """Yields the plain mappings that it stands for, given the names of the clusters.
+
+        Traits play no part, so a retag cannot make eksid forget which role a name meant.
+        """
+        if not self.principal.per_cluster:
+            yield self
+            return
+        for name in clusters:
+            if selector := self.selector.only(name):
+                yield replace(self, principal=self.principal.on(name), selector=selector)
 
 
 @dataclass(frozen=True)
@@ -132,6 +145,7 @@ class AppliedFiles:
     # Those of files for other accounts, each after its file's name and accounts. Denials cite them.
     guardrails_elsewhere: tuple[tuple[str, tuple[str, ...], Guardrail], ...] = ()
     requests: Requests = field(default_factory=Requests)
+    cluster_names: tuple[str, ...] = ()  # what {cluster} stands for, if a file uses it
 
     @classmethod
     def among(cls, files: Sequence[MappingsFile], account: str, stack_account: str) -> Self:
@@ -145,11 +159,29 @@ class AppliedFiles:
         )
         return cls(account, applying, guardrails_elsewhere=elsewhere)
 
+    def with_clusters(self, clusters: Iterable[ClusterId]) -> Self:
+        """Returns it with {cluster} standing for those of these clusters that are the account's."""
+        if not (self.per_cluster or any(role.per_cluster for role, _ in self._node_policy_roles)):
+            return self
+        new = {id.name for id in clusters if id.account == self.account} - {*self.cluster_names}
+        names = tuple(sorted([*self.cluster_names, *new]))
+        return replace(self, cluster_names=names) if new else self
+
+    @cached_property
+    def per_cluster(self) -> dict[str, Mapping]:
+        """The mappings whose role has {cluster}, as they are written, by their grants' source."""
+        return {
+            f"file/{file.name}/{mapping.name}": mapping
+            for file in self.files
+            for mapping in file.mappings
+            if mapping.principal.per_cluster
+        }
+
     @cached_property
     def _by_key(self) -> dict[str, list[tuple[str, Mapping]]]:
         by_key = defaultdict(list)
         for file in self.files:
-            for mapping in file.mappings:
+            for mapping in (m for written in file.mappings for m in written.on(self.cluster_names)):
                 by_key[mapping.principal.key(self.account)].append((file.name, mapping))
         return by_key
 
@@ -240,10 +272,27 @@ class AppliedFiles:
         return [(file.name, setting) for file in self.files for setting in file.cluster_settings]
 
     @cached_property
+    def _node_policy_roles(self) -> set[tuple[PrincipalRef, Selector]]:
+        return {
+            (role, setting.selector)
+            for _, setting in self.cluster_settings
+            for policy in setting.node_policies
+            for role in policy.node_roles
+        }
+
+    @cached_property
+    def node_policy_keys(self) -> set[str]:
+        """The keys of the roles that a node policy names."""
+        return {
+            role.on(name).key(self.account)
+            for role, selector in self._node_policy_roles
+            for name in (filter(selector.only, self.cluster_names) if role.per_cluster else [""])
+        }
+
+    @cached_property
     def node_roles(self) -> set[str]:
         """The keys of the roles that get a node entry, or that a node policy names."""
-        policies = [each for _, setting in self.cluster_settings for each in setting.node_policies]
-        return {role.key(self.account) for each in policies for role in each.node_roles} | {
+        return self.node_policy_keys | {
             key
             for key, mappings in self.mappings.items()
             if any(isinstance(ask, NodeEntry) for _, mapping in mappings for ask in mapping.asks)

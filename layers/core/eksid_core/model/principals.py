@@ -15,13 +15,18 @@ from pydantic import (
 )
 
 from eksid_core.model.arns import Arn
+from eksid_core.model.reasons import NO_REASON, Reason
 from eksid_core.model.stored import adapter, required_when_stored
 from eksid_core.model.tags import TagSet
 from eksid_core.model.text import Invalid
 
-_NAME = r"[\w+=,.@-]{1,64}"
+CLUSTER = "{cluster}"  # in a role's name or path, it stands for each cluster's name
+_LONGEST_NAME, _LONGEST_CLUSTER = 64, 100
+_NAME = rf"[\w+=,.@-]{{1,{_LONGEST_NAME}}}"
+# A cluster's name can make a name too long for IAM. It is still a name in that account.
+_FILLED_NAME = rf"[\w+=,.@-]{{1,{_LONGEST_NAME + _LONGEST_CLUSTER}}}"
 _ARN = re.compile(
-    rf"arn:[a-z-]+:iam::(\d{{12}}|\{{account\}}):(role|user)/((?:[!-~]{{1,510}}/)?)({_NAME})",
+    rf"arn:[a-z-]+:iam::(\d{{12}}|\{{account\}}):(role|user)/((?:[!-~]{{1,510}}/)?)({_FILLED_NAME})",
     re.ASCII,
 )
 # IAM lets nobody but Identity Center make a role under this path.
@@ -59,7 +64,7 @@ def permission_set_of(arn: str) -> str | None:
 
 def is_local(key: str) -> bool:
     """Whether the key is that of a role or user in the cluster's account."""
-    return re.fullmatch(rf"(role|user)/{_NAME}", key, re.ASCII) is not None
+    return re.fullmatch(rf"(role|user)/{_FILLED_NAME}", key, re.ASCII) is not None
 
 
 def is_service_linked(arn: str) -> bool:
@@ -87,20 +92,66 @@ class PrincipalRef:
         arn = self.arn(account)
         return key_of_arn(arn, account) if arn else principal_key(self.kind, self.written)
 
+    @property
+    def per_cluster(self) -> bool:
+        return CLUSTER in self.written
+
+    def on(self, cluster: str) -> Self:
+        """Returns the principal that it means on a cluster of this name."""
+        return replace(self, written=self.written.replace(CLUSTER, cluster))
+
+
+def name_too_long(written: str) -> Reason:
+    """Returns why no role can have this name or ARN, if a cluster's name has made it too long."""
+    name = written.rpartition("/")[2]
+    if len(name) <= _LONGEST_NAME:
+        return NO_REASON
+    return Reason(
+        "name-too-long",
+        f"With this cluster's name, the role would be {name}. That is {len(name)} characters, "
+        f"and IAM allows {_LONGEST_NAME}.",
+        "Shorten the rest of the name, or exclude this cluster with not: and map its role by name.",
+    )
+
+
+def parse_cluster_role(written: str) -> PrincipalRef:
+    """Parses a role's name or ARN, in which {cluster} may stand for the cluster's name."""
+    role = PrincipalRef("role", written)
+    if not role.per_cluster:
+        return parse_principal("role", written)
+    start, _, name = written.rpartition("/")
+    if name == CLUSTER and "/" not in start:
+        raise Invalid(
+            f"{written!r} would let whoever names a cluster choose any role. "
+            "Add to the name, as in KarpenterNodeRole-{cluster}, or give an ARN with a path."
+        )
+    if name.count(CLUSTER) > 1 or start.count(CLUSTER) > 1 or CLUSTER in start.partition("/")[0]:
+        raise Invalid(f"{written!r}: write {CLUSTER} at most once in the path and in the name.")
+    if len(role.on("x" * _LONGEST_CLUSTER).written.rpartition("/")[0].partition("/")[2]) > 510:
+        raise Invalid(f"{written!r} leaves no room in its path for a cluster's name. Shorten it.")
+    _check_principal("role", role.on("x").written, written)
+    return role
+
 
 def parse_principal(kind: Literal["role", "user"], written: str) -> PrincipalRef:
     """Parses a role's or user's name or ARN."""
-    parts = _ARN.fullmatch(written)
+    if CLUSTER in written:
+        raise Invalid(f"{written!r}: only a mapping's role and nodeRoles may use {CLUSTER}.")
+    _check_principal(kind, written, written)
+    return PrincipalRef(kind, written)
+
+
+def _check_principal(kind: str, filled: str, written: str) -> None:
+    parts = _ARN.fullmatch(filled)
     if parts and parts[2] != kind:
         raise Invalid(f"{written!r} is a {parts[2]}. Put it under {parts[2]}:, not {kind}:.")
-    if not parts and not re.fullmatch(_NAME, written, re.ASCII):
+    if not re.fullmatch(_NAME, parts[4] if parts else filled, re.ASCII):
         raise Invalid(
             f"{written!r} is not an IAM {kind}. Give its name without a path, "
             f"or its ARN, like arn:aws:iam::111122223333:{kind}/path/name."
         )
     if written.rpartition("/")[2].startswith("AWSServiceRoleFor"):
         raise Invalid(f"{written!r} is a service-linked role, which EKS refuses. Use another role.")
-    return PrincipalRef(kind, written)
 
 
 def parse_iam_group(written: str) -> PrincipalRef:

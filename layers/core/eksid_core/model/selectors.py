@@ -8,7 +8,7 @@ from typing import Literal
 
 from eksid_core.model.clusters import AUTO, Cluster
 from eksid_core.model.stored import required_when_stored
-from eksid_core.model.text import Invalid, did_you_mean, matches
+from eksid_core.model.text import Invalid, did_you_mean, matches, matches_any
 
 Aspect = tuple[str, str]  # what a term asks about: its kind and key
 
@@ -95,6 +95,16 @@ class Selector:
         return all((term.kind, term.key) in met for term in included) and not any(
             term.holds(cluster) for term in self.excluded
         )
+
+    def only(self, name: str) -> "Selector | None":
+        """Returns it narrowed to the clusters of one name, or None if it rules that name out."""
+        names, ruled_out = (
+            by_aspect(terms).get(("name", ""), []) for terms in (self.included, self.excluded)
+        )
+        if not matches_any(names or ["*"], name) or matches_any(ruled_out, name):
+            return None
+        others = (term for term in self.terms if term.kind not in ("all", "name"))
+        return Selector((Term("name", value=name), *others))
 
     @property
     def included(self) -> list[Term]:

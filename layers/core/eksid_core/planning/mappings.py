@@ -7,7 +7,7 @@ from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Ask, PodIdentity, Username
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import TEMPORARY, AppliedFiles, ClusterSetting, Mapping
-from eksid_core.model.principals import Principal, is_collection, is_foreign
+from eksid_core.model.principals import Principal, is_collection, is_foreign, name_too_long
 from eksid_core.model.reasons import INVALID_TAGS, Reason
 from eksid_core.model.requests import AccessRequest
 from eksid_core.model.selectors import Selector
@@ -116,6 +116,8 @@ def _from_file(
         )
         if is_collection(ref.key(account)):
             return replace(made, via=ref.key(account))  # judged afresh, so there is no pin
+        if reason := name_too_long(ref.written):
+            return made.refused("invalid", reason)
         if principal is None:
             return made  # in another account, where only EKS can check it
         if identity is None:

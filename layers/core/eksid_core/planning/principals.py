@@ -55,7 +55,8 @@ def observed(
     indirect = applied.through(reading.member_of if reading else ())
     has_our_trust = reading is not None and signed_by_eksid(reading.trust)  # perhaps an orphan
     # One that has stopped asking is remembered, so that holds can tell it from a deleted one.
-    if not (tags or pin or indirect or same or has_our_trust or key in applied.requests.principals):
+    watched = key in applied.requests.principals or (reading and key in applied.node_policy_keys)
+    if not (tags or pin or indirect or same or has_our_trust or watched):
         return None
     if reading is None:
         return Principal(applied.account, key, pin=pin)

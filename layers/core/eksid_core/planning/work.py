@@ -15,10 +15,15 @@ from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.principals import Principal
+from eksid_core.model.principals import Principal, key_of_arn
 from eksid_core.model.requests import AccessRequest
 from eksid_core.model.selectors import Selector
-from eksid_core.planning.mappings import ResolvedMapping, mappings_of, request_mapping
+from eksid_core.planning.mappings import (
+    ResolvedMapping,
+    mappings_of,
+    request_mapping,
+    setting_grants,
+)
 from eksid_core.planning.rules import RuleBook
 
 # How many resources a pass takes on before it looks for more urgent work.
@@ -194,6 +199,19 @@ def work_for_request(
     keys = {key for grant in grants for key in rules.keys_for(grant, applied, cluster)}
     cause, ended = request.ended_by or request.cause, request.ended_by is not None
     return Work(cause, keys=tuple(sorted(keys)), principals=(request.role.key,), urgent=ended)
+
+
+def work_for_node_role(
+    cluster: Cluster, key: str, inputs: InputSnapshot, cause: Cause
+) -> Work | None:
+    """Returns another look at what the cluster's settings give a role that has just been made."""
+    resources = {
+        inputs.rules.key_of(grant, cluster.issuer)
+        for file, setting in inputs.applied.cluster_settings
+        for grant in setting_grants(file, setting, cluster, inputs.rules)
+        if key_of_arn(grant.arn, cluster.id.account) == key
+    }
+    return Work(cause, keys=tuple(sorted(resources)), depth="describe") if resources else None
 
 
 def _reaches(selector: Selector | None, cluster: Cluster) -> bool:

@@ -13,12 +13,13 @@ from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import count, names_cluster
-from eksid_core.model.near_selectors import NEAR_MATCH, near_match
+from eksid_core.model.near_selectors import NEAR_MATCH, idle_exclusions, near_match
 from eksid_core.model.principals import Principal, is_foreign, key_of_arn
 from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
 from eksid_core.model.selectors import Selector
 from eksid_core.model.tags import is_leftover
 from eksid_core.planning.checks import expire
+from eksid_core.planning.exclusions import excluding
 from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.grants import NEEDS_ATTENTION, Grant, is_late
 from eksid_core.planning.mappings import ResolvedMapping, invalid_tags, mappings_of, setting_grants
@@ -261,6 +262,8 @@ class AccountState:
         yield from (row_of(grant, id, None) for _, grant in self._without_members())
         yield from self._settings(recorded)
         yield from self._near_rules()
+        yield from self._near_exclusions()
+        yield from self._without_clusters(partition)
         for mapping in self._mappings(partition):
             if mapping.errors or mapping.selector is None:
                 reason = invalid_tags(mapping.errors)
@@ -270,18 +273,35 @@ class AccountState:
                 yield replace(row, principal=mapping.arn)
                 continue
             selector = mapping.selector
-            matching = [c.id for c, _ in self.clusters if not c.gone and selector.matches(c)]
+            matching = self._matching(selector)
             for grant in mapping.grants:
                 reached = [cluster for cluster in matching if RULES.takes(cluster, grant.ask)]
-                if not reached:
-                    reason = self._no_match("cluster", selector)
-                    if matching and self.freshness.listed:
-                        text = f"Only self-managed clusters match {selector}. They take only IRSA."
-                        reason = Reason("no-match", text)
-                    yield row_of(self._unplaced(grant, reason), id, None)
+                if not reached and mapping.source not in self.applied.per_cluster:
+                    yield self._unreached(grant, selector, matching)
                 for cluster_id in reached:
                     if (cluster_id, grant.id) not in recorded:
                         yield row_of(self._unplaced(grant, QUEUED), id, cluster_id)
+
+    def _matching(self, selector: Selector) -> list[ClusterId]:
+        return [c.id for c, _ in self.clusters if not c.gone and selector.matches(c)]
+
+    def _unreached(self, grant: Grant, selector: Selector, matching: list[ClusterId]) -> Row:
+        reason = self._no_match("cluster", selector)
+        if matching and self.freshness.listed:
+            text = f"Only self-managed clusters match {selector}. They take only IRSA."
+            reason = Reason("no-match", text)
+        return row_of(self._unplaced(grant, reason), self.applied.account, None)
+
+    def _without_clusters(self, partition: str) -> Iterator[Row]:
+        """Yields what a mapping with {cluster} asks for, if no cluster gives it a role."""
+        id = self.applied.account
+        for source, mapping in self.applied.per_cluster.items():
+            role, matching = mapping.principal, self._matching(mapping.selector)
+            arn = role.arn(id) or f"arn:{partition}:iam::{id}:role/{role.written}"
+            for ask in mapping.asks:
+                if not any(RULES.takes(cluster, ask) for cluster in matching):
+                    grant = Grant(source, ask, arn=arn, expires=mapping.expires)
+                    yield self._unreached(grant, mapping.selector, matching)
 
     def _checked_row(self, grant: Grant, cluster: Cluster, made: datetime | None) -> Row:
         """Returns the grant's row, blocked if a principal that the table lacks is at fault."""
@@ -326,6 +346,17 @@ class AccountState:
             if (reason := self._no_match("cluster", selector)).code == NEAR_MATCH:
                 source = f"file/{file}"
                 yield problem_row(applied.account, None, kind, name, source, "pending", reason)
+
+    def _near_exclusions(self) -> Iterator[Row]:
+        """Yields a row for each exclusion that looks mistyped, and so lets a cluster in."""
+        id, clusters = self.applied.account, [cluster for cluster, _ in self.clusters]
+        found = excluding(self.applied, self.principals) if self.freshness.listed else {}
+        for selector, places in found.items():
+            for idle, meant in idle_exclusions(selector, clusters).items():
+                for source, where in places if meant else ():
+                    text = f"In {where}, {idle} excludes no cluster."
+                    reason = Reason(NEAR_MATCH, text, f"Did you mean {meant}?")
+                    yield problem_row(id, None, "selector", str(idle), source, "pending", reason)
 
     def _no_match(self, what: str, selector: Selector) -> Reason:
         if self.freshness.listed:

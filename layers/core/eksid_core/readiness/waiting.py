@@ -25,7 +25,7 @@ from eksid_core.model.principals import Principal, is_foreign, is_local, princip
 from eksid_core.model.requests import AccessRequest, Requests
 from eksid_core.model.text import Invalid
 from eksid_core.planning.mappings import request_mapping
-from eksid_core.planning.principals import observed
+from eksid_core.planning.principals import is_unread, observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
 from eksid_core.readiness.agent import agent_warnings
 from eksid_core.readiness.new_associations import MINIMUM_AGE, new_associations
@@ -231,10 +231,13 @@ class Waiter:
         store = self.stack.store
         recorded = {row.cluster_id for row in self._rows(self._recorded())}
         for account in sorted({cluster.account for cluster in clusters}):
-            applied = self._with_selected_requests(store.files.applied(account))
+            applied = store.files.applied(account).with_clusters(clusters)
+            applied = self._with_selected_requests(applied)
             asking = InputSnapshot(RULES, applied, store.known_principals(account))
             everyone = asking.principals.keys() | asking.applied.mappings.keys()
             keys = [key for key in everyone if _is_named(written, key, asking.principals.get(key))]
+            # A role that {cluster} names is first read when its cluster is.
+            awaited = any(is_unread(key, asking.principals.get(key), applied) for key in keys)
             known = {cluster.id: cluster for cluster in store.clusters(account).values()}
             ids = [id for id in clusters if id.account == account]
             fresh = self.stack.pool.map(self._fresh, ids, [known.get(id) for id in ids])
@@ -244,7 +247,7 @@ class Waiter:
                     yield id, replace(work, depth="describe", urgent=False)
                 # Only a whole pass is sure to read the cluster, and to find what must be revoked.
                 doubted = differs(cluster, known.get(id)) or (cluster and cluster.unread)
-                if doubted if work else id in recorded:
+                if doubted if work else id in recorded or (awaited and cluster and doubted):
                     yield id, Work(self.cause, whole=True, depth="list")
 
     def _with_selected_requests(self, applied: AppliedFiles) -> AppliedFiles:

@@ -1,7 +1,7 @@
 """Stores the applied files. An apply writes immutable revisions, and then changes the head."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from typing import Annotated
 from pydantic import Field
 
 from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
 from eksid_core.model.mappings import AppliedFiles, MappingsFile, Overrides
 from eksid_core.model.requests import Requests
 from eksid_core.model.settings import Settings
@@ -84,8 +85,11 @@ class Catalog:
 class Files:
     """Reads and writes the applied files."""
 
-    def __init__(self, table: Table, settings: Settings) -> None:
+    def __init__(
+        self, table: Table, settings: Settings, clusters: Callable[[str], Iterator[ClusterId]]
+    ) -> None:
         self._table = table
+        self._clusters = clusters  # by account; a generator, so that only {cluster} costs a read
         self._home = settings.account
         self._head = Partition(table, f"input#files#{self._home}#global", Head)
         self.revisions = Revisions(table, self._home)
@@ -170,6 +174,7 @@ class Files:
         files = {**files, **{each.source: each.file for each in overrides.grants}}
         applying = AppliedFiles.among([files[name] for name in sorted(files)], account, self._home)
         latest = replace(applying, overrides=overrides, applied_at=times, requests=requests)
+        latest = latest.with_clusters(self._clusters(account))
         known = self._applied.get(account)
         if len(self._applied) > _MOST_ACCOUNTS_KEPT:
             self._applied = {}

@@ -121,7 +121,7 @@ class Store:
 
     def __init__(self, table: Table, settings: Settings) -> None:
         self.table = table
-        self.files = Files(table, settings)
+        self.files = Files(table, settings, self._existing_clusters)
         home = f"{settings.account}#{settings.region}"
         self.expiries = Partition(table, f"expiries#{home}", Due)
         self.sweeps = Partition(table, f"sweeps#{home}", SweepReport)
@@ -236,6 +236,11 @@ class Store:
         """Returns the id of every known cluster, readable or not."""
         clusters, unreadable = self.known_clusters(account)
         return [*(cluster.id for cluster in clusters), *unreadable]
+
+    def _existing_clusters(self, account: str) -> Iterator[ClusterId]:
+        clusters, unreadable = self.known_clusters(account)
+        yield from (cluster.id for cluster in clusters if not cluster.gone)
+        yield from unreadable
 
     def records_of_kind(self, of: ClusterId, kind: str, page: int = 1000) -> Iterator[Record]:
         """Yields the cluster's records of one kind."""

@@ -64,7 +64,7 @@ def _on_clusters(
     stack: Stack, fleet: FleetReader, written: str, ask: Callable[[ClusterFacts], list[Chain]]
 ) -> list[Chain]:
     ids = fleet.clusters(stack, written)
-    accounts = (AccountFacts(stack, account) for account in sorted({id.account for id in ids}))
+    accounts = (AccountFacts(stack, account, ids) for account in sorted({id.account for id in ids}))
     chains = [chain for account in accounts for chain in account.on_clusters(fleet, ids, ask)]
     if not chains and not fleet.failures:
         raise Invalid(f"The cluster {written} has been deleted. Name another.")

@@ -109,7 +109,7 @@ def _mapping_links(case: Case) -> Iterator[Link]:
     if grant.from_tags and (strays := [*stray_tags(case.world.principals.get(grant.principal))]):
         yield Link("tags", "note", " ".join(map(str, strays)))
     if mapping and mapping.selector:
-        yield selector_link(mapping, case.world.cluster, case.facts.stack)
+        yield selector_link(mapping, case.world, case.facts.stack)
     if mapping and (checked := case.checked):
         rule = checked.grant.rule
         says = {

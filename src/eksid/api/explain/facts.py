@@ -41,10 +41,10 @@ T = TypeVar("T")
 class AccountFacts:
     """One account's files and principals. Each principal is read once, for all clusters."""
 
-    def __init__(self, stack: Stack, account: str) -> None:
+    def __init__(self, stack: Stack, account: str, clusters: Iterable[ClusterId]) -> None:
         self.stack = stack
         self.id = account
-        self.applied = stack.store.files.applied(account)
+        self.applied = stack.store.files.applied(account).with_clusters(clusters)
         self.readings: dict[str, Reading | None] = {}
         self.stored: dict[str, Principal] = {}  # as the stack last saw them
         self.fresh: dict[str, Principal] = {}

@@ -68,7 +68,7 @@ def explain_principal(
 
     for id in stack.accounts():
         with nullcontext() if id == stack.settings.account else fleet.noting(id):
-            account = AccountFacts(stack, id)
+            account = AccountFacts(stack, id, ids)
             keys = _possible_keys(account, name)
             known = _known(account, keys)
             collections = _collections(account, name, search=not known)

@@ -12,14 +12,27 @@ from eksid_core.model.requests import REQUEST
 from eksid_core.model.selectors import Exclusion, Selector, Term
 from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
+from eksid_core.planning.world import World
 from eksid_core.stack import Stack
 
 
-def selector_link(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
+def selector_link(mapping: ResolvedMapping, world: World, stack: Stack) -> Link:
     """Returns the link that says whether the cluster matches the mapping's selector."""
     assert mapping.selector is not None
+    cluster = world.cluster
     if mapping.selector.matches(cluster):
         return ok("selector", f"The cluster matches {mapping.selector}.")
+    written = world.applied.per_cluster.get(mapping.source)
+    if written and written.selector.matches(cluster):
+        text = f"Here, the mapping means {written.principal.on(cluster.id.name).written}."
+        return broken("selector", Reason("no-match", text, "Ask about that role."), "unmatched")
+    if written:
+        mapping = replace(mapping, selector=written.selector)
+    return _missed(mapping, cluster, stack)
+
+
+def _missed(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
+    assert mapping.selector is not None
     misses = _misses(mapping.selector, cluster)
     reason = Reason(
         "no-match",

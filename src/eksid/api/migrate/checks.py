@@ -28,7 +28,7 @@ from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Irsa
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import some
-from eksid_core.model.principals import Identity, principal_key
+from eksid_core.model.principals import CLUSTER, Identity, principal_key
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import Invalid
@@ -124,8 +124,10 @@ def _well_formed(row: SourceRow) -> SourceRow:
                 "Leave this association as it is."
             )
         words.append(spec.target_role_arn or "")
+    if CLUSTER in row.principal:
+        words.append(row.principal)
     for word in words:
-        if word != word.strip() or "{user}" in word or "{account}" in word:
+        if word != word.strip() or any(each in word for each in ("{user}", "{account}", CLUSTER)):
             raise Invalid(f"{word!r} has a placeholder, or space around it. Correct it.")
     if not row.is_arn and (row.via == "annotation" or isinstance(spec, Entry)):
         raise Invalid(f"{row.principal!r} is not an ARN. Give the role's or user's.")

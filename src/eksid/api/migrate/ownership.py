@@ -110,6 +110,7 @@ def plan(
         if orphans:
             # After a restore the table is out of date. `carry_out` refreshes its principals.
             here = clusters_of(stack, account, failures, applied)
+            applied = applied.with_clusters(here)
             known = {key: new for key, _, new in read_principals(stack, applied) if new}
         else:
             # The table's principals, not IAM's: the stack would delete what it knows no reason for.

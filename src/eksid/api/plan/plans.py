@@ -18,8 +18,10 @@ from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.node_policy.spec import Attachment
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import cluster_labels, some
+from eksid_core.model.near_selectors import idle_exclusions
 from eksid_core.model.principals import key_of_arn
 from eksid_core.model.results import NotInJson
+from eksid_core.planning.exclusions import excluding
 from eksid_core.stack import Stack
 
 
@@ -124,6 +126,7 @@ def plan_of(
         steps = list(planned_steps(preview, before))
         rows = planned_rows(preview.rows, before.rows, other_tags=altered is not None)
     warnings = [*_overridden_aws_auth(preview), *_shared_node_roles(preview.clusters)]
+    warnings += _idle_exclusions(preview, before)
     if steps and not connection.stack.settings.enforcing:
         warnings.append("The stack's Mode is report, so it will record this and change nothing.")
     warnings += proposal.warnings if proposal else ()
@@ -168,6 +171,25 @@ def _last_admins(after: Preview, before: Preview) -> Iterator[AdminLoss]:
     )
     for id, expires in are.items():
         yield AdminLoss(id.account, id.region, id.name, expires, (id, expires) not in were.items())
+
+
+def _idle_exclusions(after: Preview, before: Preview) -> Iterator[str]:
+    """Yields a warning for each exclusion that the change leaves with no cluster to exclude."""
+
+    def idle(preview: Preview) -> set[tuple[str, str]]:
+        clusters = [each.cluster for each in preview.clusters]
+        worlds = {each.cluster.id.account: each.world for each in preview.clusters}
+        return {
+            (where, str(exclusion))
+            for world in worlds.values()
+            for selector, places in excluding(world.applied, world.principals).items()
+            for exclusion, meant in idle_exclusions(selector, clusters).items()
+            for _, where in places
+            if not meant  # which has a row that needs attention
+        }
+
+    for where, exclusion in sorted(idle(after) - idle(before)):
+        yield f"In {where}, {exclusion} excludes no cluster today. Check its spelling."
 
 
 def _overridden_aws_auth(preview: Preview) -> Iterator[str]:

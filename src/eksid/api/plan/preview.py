@@ -54,8 +54,9 @@ def _preview(
         applied = stack.store.files.applied(account, files)
         try:
             with busy(f"Reading IAM in {account}"):
-                principals = {key: new for key, _, new in read_principals(stack, applied) if new}
                 ids = clusters_of(stack, account, result.failures, applied)
+                applied = applied.with_clusters(ids)
+                principals = {key: new for key, _, new in read_principals(stack, applied) if new}
         except AwsFailure as error:
             if account == stack.settings.account:
                 raise

@@ -55,7 +55,7 @@ def foreseen(connection: Connection, request: GrantRequest) -> GrantPlan:
         members = {key_of_arn(arn, id) for arn in plan.principals if f"::{id}:" in arn}
         keys = members if is_collection(named) else {named}
         with fleet.noting(id):
-            account = AccountFacts(connection.stack, id)
+            account = AccountFacts(connection.stack, id, ())
             applied = account.applied
             overrides = replace(applied.overrides, grants=(*applied.overrides.grants, order))
             files = (*applied.files, order.file)

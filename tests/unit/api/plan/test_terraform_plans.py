@@ -133,3 +133,13 @@ def test_a_cluster_is_in_its_providers_region(read, encoding):
 def test_anything_else_is_refused(read, document, message):
     with pytest.raises(Invalid, match=message):
         read(document)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "auto_mode", "unknown"),
+    [([{"enabled": True}], True, 0), ([], False, 0), (None, None, 0), ([{}], None, 1)],
+)
+def test_a_clusters_auto_mode_is_read(read, blocks, auto_mode, unknown):
+    cluster = CLUSTER | {"region": "eu-west-1", "compute_config": blocks}
+    asked = read(plan(cluster, type="aws_eks_cluster"))
+    assert (asked.clusters[0].auto_mode, len(asked.unknown)) == (auto_mode, unknown)

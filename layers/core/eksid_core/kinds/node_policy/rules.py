@@ -7,7 +7,7 @@ from eksid_core.kinds.node_policy.spec import Attached, Attachment
 from eksid_core.model.asks import Ask
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import ClusterSetting, NodePolicy
-from eksid_core.model.principals import is_foreign, key_of_arn
+from eksid_core.model.principals import is_foreign, key_of_arn, name_too_long
 from eksid_core.model.reasons import Reason
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import matches_any
@@ -21,7 +21,8 @@ def attachments(wanted: NodePolicy, cluster: Cluster) -> Iterator[tuple[str, Att
     """Yields the ARN and the ask of each role on this cluster that should have the policy."""
     account = cluster.id.account
     by_name = f"arn:{cluster.partition}:iam::{account}:role/"
-    arns = {r.key(account): r.arn(account) or by_name + r.written for r in wanted.node_roles}
+    named = [role.on(cluster.id.name) for role in wanted.node_roles]
+    arns = {role.key(account): role.arn(account) or by_name + role.written for role in named}
     groups: dict[str, list[str]] = defaultdict(list)
     for name, role in sorted(cluster.node_roles.items()):
         if name and matches_any(wanted.node_groups, name):
@@ -52,6 +53,8 @@ class NodePolicies(Rules[Attached]):
         if is_foreign(ask.role):
             text = "A node role is in its cluster's account."
             return grant.marked("invalid", Reason("foreign-role", text, "Name one that is."))
+        if reason := name_too_long(grant.arn):
+            return grant.refused("invalid", reason)
         if off := self.switched_off(settings):
             fix = "Update the stack with ManageNodePolicies=true."
             return grant.marked("blocked", Reason("switched-off", f"The stack's {off}.", fix))

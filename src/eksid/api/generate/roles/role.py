@@ -148,10 +148,10 @@ def _tags(word: str, choices: Choices) -> dict[str, str]:
 
 def _only(cluster: str, selector: Selector) -> Selector:
     (named,) = parse_selector([f"name:{cluster}"]).terms
-    names = [term for term in selector.included if term.kind == "name"]
-    if named.kind != "name" or (names and named not in names) or named in selector.excluded:
+    only = selector.only(named.value) if named.kind == "name" else None
+    if only is None:
         raise Invalid(f"--clusters does not select a cluster named {cluster!r}. Correct one.")
-    return Selector((named, *(t for t in selector.terms if t.kind not in ("all", "name"))))
+    return only
 
 
 def _path(written: str) -> str:

@@ -27,6 +27,7 @@ from eksid_core.model.asks import (
 from eksid_core.model.policies import SHORT_NAMES, parse_policy
 from eksid_core.model.principals import (
     PrincipalRef,
+    parse_cluster_role,
     parse_iam_group,
     parse_permission_set,
     parse_principal,
@@ -220,7 +221,7 @@ RequesterPattern = Annotated[str, parsed(_requester_pattern, _STRING)]
 
 # These are None only when left out. A blank one is refused, because a template that failed to
 # fill in `expires` or `policy` would otherwise grant more than was meant.
-Role = Annotated[PrincipalRef | None, parsed(partial(parse_principal, "role"))]
+Role = Annotated[PrincipalRef | None, parsed(parse_cluster_role)]
 User = Annotated[PrincipalRef | None, parsed(partial(parse_principal, "user"))]
 IamGroup = Annotated[PrincipalRef | None, parsed(parse_iam_group)]
 PermissionSet = Annotated[PrincipalRef | None, parsed(parse_permission_set)]

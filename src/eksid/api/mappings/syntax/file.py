@@ -91,7 +91,7 @@ class MappingSpec(Section):
     description: fields.Description = ""
     """Why it exists, for those who read `explain`, `who` and `review`."""
     role: fields.Role = None
-    """An IAM role: its name, looked up in each cluster's account, or its ARN with its path."""
+    """An IAM role: its name in each cluster's account, or its ARN. Either may hold {cluster}."""
     user: fields.User = None
     """An IAM user: its name, looked up in each cluster's account, or its ARN with its path."""
     iam_group: fields.IamGroup = None
@@ -99,7 +99,7 @@ class MappingSpec(Section):
     permission_set: fields.PermissionSet = None
     """An Identity Center permission set's exact name. Its role is found in each account."""
     clusters: fields.Clusters
-    """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
+    """Which clusters: all, names, key=value, region:REGION, account:ID, compute:auto, not:TERM."""
     pod_identity: Annotated[Many[PodIdentitySpec], Asks("pod-identity")] = ()
     """Service accounts whose pods get the role."""
     irsa: Annotated[Many[fields.IrsaAsk], Asks("irsa")] = ()
@@ -177,7 +177,7 @@ class ClusterSettingSpec(Section):
     model_config = ConfigDict(title="Cluster setting")
 
     clusters: fields.Clusters
-    """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
+    """Which clusters: all, names, key=value, region:REGION, account:ID, compute:auto, not:TERM."""
     oidc_provider: Annotated[Flag, Asks("oidc-provider")] = False
     """Keeps an IAM OIDC provider for each cluster. It goes with this setting or the cluster."""
     pod_identity_agent: Annotated[Flag, Asks("pod-identity-agent")] = False
@@ -213,7 +213,7 @@ class GuardrailSpec(Section):
     roles: Many[fields.RolePattern]
     """Case-sensitive patterns over a role's path and name, like apps/{team}/*."""
     clusters: fields.Clusters
-    """Which clusters: all, or names, key=value tags, region:REGION and account:ID."""
+    """Which clusters: all, names, key=value, region:REGION, account:ID, compute:auto, not:TERM."""
     namespaces: Many[fields.NamespacePattern] = ()
     """Where podIdentity, irsa and access are allowed: names, or patterns with * and {team}."""
     pod_identity: Flag = False

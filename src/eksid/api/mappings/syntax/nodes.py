@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Annotated
 
 from pydantic import ConfigDict
@@ -11,7 +10,7 @@ from eksid.api.mappings.syntax.sections import Fault, Many, Section, Written, as
 from eksid_core.model.asks import NodeEntry
 from eksid_core.model.mappings import NodePolicy
 from eksid_core.model.policies import AUTO_NODE
-from eksid_core.model.principals import PrincipalRef, parse_principal
+from eksid_core.model.principals import PrincipalRef, parse_cluster_role
 from eksid_core.model.text import Invalid, did_you_mean
 
 NODE_TYPES = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX", "EC2")
@@ -71,8 +70,8 @@ class NodePolicySpec(Section):
     """The policy's ARN. {account} is the cluster's account."""
     node_groups: Many[Annotated[str, parsed(_node_group)]] = ()
     """Managed node groups, by name or pattern. Without this or nodeRoles, all of them."""
-    node_roles: Many[Annotated[PrincipalRef, parsed(partial(parse_principal, "role"))]] = ()
-    """Roles by name, for Karpenter's or self-managed nodes."""
+    node_roles: Many[Annotated[PrincipalRef, parsed(parse_cluster_role)]] = ()
+    """Roles by name, for Karpenter's or self-managed nodes. {cluster} is the cluster's name."""
 
     @classmethod
     def mistakes(cls, written: Written) -> Iterator[Fault]:
