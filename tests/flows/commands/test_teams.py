@@ -143,6 +143,8 @@ def test_a_member_asks_through_its_spoke_and_hears_of_no_other_account(fleet, mo
     org.hub.store("guardrails", accounts="all", guardrails=[PREVIEWS])
     anything = {"name": "web", "roles": ["*"], "clusters": "all", "clusterAccess": ["view"]}
     org.hub.store("web", accounts=[WEB], guardrails=[anything])
+    shared = {"name": "ops", "role": "viewer", "clusters": "secret", "access": ["view"]}
+    org.hub.store("shared", accounts="all", mappings=[shared])
     org.web.cluster("secret", env="dev")
     org.web.role("secret-role", clusters="all", access="view")
     org.pay.cluster("dev", env="dev")
@@ -156,17 +158,25 @@ def test_a_member_asks_through_its_spoke_and_hears_of_no_other_account(fleet, mo
     assert deploy.ask("--yes", "--wait", "--json").json["granted"]
     assert org.pay.associations("dev") == {"pay-pr-1/api": "apps/pay/api"}
     assert org.web.associations("secret") == {}
-    states = {row["state"] for row in deploy.run("status", "--json").json["grants"]}
-    assert states == {"active", "denied"}
+    rows = deploy.run("status", "--json").json["grants"]
+    assert {row["state"] for row in rows} == {"active", "denied"}
+    assert rows == deploy.run("wait", "--role", "*", "--json").json["grants"]
     for command in (
         ("status",),
         ("status", "--cluster", "secre"),
         ("explain", "viewer"),
+        ("explain", "--cluster", "*"),
+        ("grant", "--list"),
         ("explain", "secret-rol"),
     ):
         ran = deploy.run(*command)
         said = (ran.out + ran.err).replace("secret-rol.", "").replace("--role secret-rol`", "")
         assert ("secret" in said, WEB in said) == (False, False), said
+
+    (listed,) = org.hub.run("grant", "--list", "--json").json["grants"]
+    assert deploy.run("grant", "--end", listed["id"], "--yes").code == 0
+    org.hub.settle()
+    assert org.pay.associations("dev") == {}
 
 
 def test_the_python_api_raises_a_refusal(deploy, monkeypatch):

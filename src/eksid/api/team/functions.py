@@ -51,7 +51,8 @@ class Team:
                 raise
             raise type(self.denial)(
                 f"{str(self.denial).rstrip('.')}. A team needs {function.policy}, which is an "
-                "output of the hub, or of this account's spoke. Ask an eksid administrator for it."
+                "output of the hub, or of this account's spoke. Ask an eksid administrator for it, "
+                f"and whether the stack is named {self.stack}."
             ) from self.denial
         body = json.load(reply["Payload"])
         if "FunctionError" in reply:
