@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import boto3
@@ -160,7 +161,7 @@ def _proof(session: boto3.Session, function: str, message: str) -> dict[str, str
         raise NoCredentialsError
     keys, signing = credentials.get_frozen_credentials(), botocore.session.get_session()
     signing.set_config_variable("sts_regional_endpoints", "regional")
-    sts = signing.create_client(
+    sts: Any = signing.create_client(
         "sts",
         Arn.parse(function).region,
         aws_access_key_id=keys.access_key,
