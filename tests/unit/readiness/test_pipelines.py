@@ -55,7 +55,7 @@ def test_a_pipeline_can_neither_grant_nor_approve_nor_write_nor_send(prod, monke
         ("apply", prod.file(), "--yes"),
         ("approve", "abcd1234"),
         ("sync",),
-        ("status",),
+        ("history",),
     ):
         ran = prod.run(*command)
         assert (ran.code, "denied access" in ran.err) == (1, True), command
