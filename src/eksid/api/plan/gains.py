@@ -227,7 +227,9 @@ def _users(policy: str, files: Mapping[str, MappingsFile]) -> Iterator[str]:
                     yield f"{who} ({ask.subject} on {mapping.selector})"
         for rule in file.guardrails:
             if str(Access(policy, custom=True).ref) in (*rule.access, *rule.cluster_access):
-                yield f"roles {' '.join(rule.roles)} (guardrail {rule.name} on {rule.selector})"
+                callers = f", requested by {' '.join(rule.requesters)}" if rule.requesters else ""
+                where = f"guardrail {rule.name} on {rule.selector}{callers}"
+                yield f"roles {' '.join(rule.roles)} ({where})"
 
 
 def _admin(model: object, policies: Mapping[str, AccessPolicy]) -> Admin:

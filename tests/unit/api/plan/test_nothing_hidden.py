@@ -30,6 +30,7 @@ ROLES, NAMESPACES = ("apps/pay/api", "apps/web/api", "intruder"), ("pay", "payro
 SELECTORS = ("env=dev", "env=prod", "env=dev env=prod", "env=*", "blue", "blue env=dev", "all")
 SELECTORS += ("all not:blue", "all not:env=prod", "env=dev not:blue", "all not:b* not:env=dev")
 SELECTORS += ("compute:auto", "all not:compute:auto")
+CALLERS = ("role/ci/pay/deploy", "role/ci/web/deploy", "role/ci/shared")
 TIMES = ("2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", None)
 SESSION = {"Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}
 POD = {"namespace": "pay", "serviceAccount": "api", "disableSessionTags": True}
@@ -44,9 +45,9 @@ def pods(*verbs):
 CHOICES = {
     "guardrails": {
         "name": ["apps", "teams"],
-        "roles": [["apps/pay/*"], ["apps/*"], ["*"], ["apps/pay/*", "intruder"]],
+        "roles": [["apps/pay/*"], ["apps/*"], ["*"], ["apps/pay/*", "intruder"], ["apps/{team}/*"]],
         "clusters": SELECTORS,
-        "namespaces": [["pay"], ["pay*"], ["pay", "web"], ["*"]],
+        "namespaces": [["pay"], ["pay*"], ["pay", "web"], ["*"], ["{team}"]],
         "podIdentity": [False, True],
         "irsa": [None, True],
         "editTrust": [None, True],
@@ -54,10 +55,11 @@ CHOICES = {
         "clusterAccess": [None, ["view"], ["cluster-admin"], ["ops"]],
         "groups": [None, ["readers"], ["*"]],
         "maxDuration": ["2h", "10h", None],
+        "requesters": [None, ["role/ci/{team}/*"], ["role/ci/pay/*"], ["role/ci/*"]],
     },
     "mappings": {
         "name": ["first", "second"],
-        "role": ["deployer", "auditor"],
+        "role": ["deployer", "auditor", "ops-{cluster}", "ops-blue"],
         "clusters": SELECTORS,
         "access": [["view@pay"], ["view"], ["view", "cluster-admin"], ["ops"]],
         "groups": [None, ["readers"], ["readers", "writers"]],
@@ -116,11 +118,23 @@ def pairs(draw):
     return old, new
 
 
+def valid(rule):
+    """Returns the guardrail without what its other fields would make an error."""
+    if "{team}" not in rule["roles"][0]:
+        rule = for_team(rule, "pay")
+    return rule if rule["maxDuration"] else rule | {"requesters": None}
+
+
+def for_team(rule, team):
+    return json.loads(json.dumps(rule).replace("{team}", team))
+
+
 def compiled(files):
     def present(part):
         return {field: value for field, value in part.items() if value is not None}
 
     def document(name, file):
+        file = file | {"guardrails": map(valid, file["guardrails"])}
         sections = {s: [present(part) for part in file[s]] for s in SECTIONS}
         for section in ("guardrails", "mappings"):
             for index, part in enumerate(sections[section]):
@@ -159,8 +173,8 @@ def powers(file, policy):
         yield from ((verb, ["ops"]) for verb in file["ops"]["rules"][0]["verbs"])
 
 
-def allowed_by(file, rule):
-    namespaces = fitting(rule["namespaces"], NAMESPACES)
+def allowed_by(file, rule, team):
+    namespaces = fitting(for_team(rule, team)["namespaces"], NAMESPACES)
     for flag in filter(rule.get, ("podIdentity", "irsa")):
         for namespace, edit in product(namespaces, {None, rule["editTrust"]}):
             yield (flag, namespace, edit), [flag, *rule["namespaces"], *["editTrust"] * bool(edit)]
@@ -190,21 +204,26 @@ def permitted(files):
             found.setdefault((what, cluster), []).append(words)
 
     for file in files.values():
-        for rule in file["guardrails"]:
-            where, lengths = reach(file, rule), CHOICES["guardrails"]["maxDuration"]
-            cases = [
-                *product(
-                    fitting(rule["roles"], ROLES), range(lengths.index(rule["maxDuration"]) + 1)
-                )
-            ]
-            for what, words in allowed_by(file, rule):
-                for case in cases:
-                    permit(("tags", what, case), where, [*words, *rule["roles"], rule["clusters"]])
+        for rule, role in product(map(valid, file["guardrails"]), ROLES):
+            team = role.split("/")[1] if "/" in role else "none"
+            own, where = for_team(rule, team), reach(file, rule)
+            if not fitting(own["roles"], [role]):
+                continue
+            lengths = range(CHOICES["guardrails"]["maxDuration"].index(rule["maxDuration"]) + 1)
+            askers = {"tags": []} | dict.fromkeys(
+                fitting(own["requesters"], CALLERS), rule["requesters"]
+            )
+            for (what, words), asker, length in product(
+                allowed_by(file, rule, team), askers, lengths
+            ):
+                said = [*words, *rule["roles"], rule["clusters"], *askers[asker]]
+                permit((asker, what, role, length), where, said)
         for mapping in file["mappings"]:
-            where, role = reach(file, mapping), mapping["role"]
-            for what, words in given_by(file, mapping):
+            role = mapping["role"]
+            for (what, words), cluster in product(given_by(file, mapping), reach(file, mapping)):
+                who = role.format(cluster=cluster[1])
                 for until in range(TIMES.index(mapping["expires"]) + 1):
-                    permit((role, what, until), where, [*words, role, mapping["clusters"]])
+                    permit((who, what, until), [cluster], [*words, role, mapping["clusters"]])
         for setting in file["clusterSettings"]:
             if setting["oidcProvider"]:
                 permit("provider", reach(file, setting), ["oidcProvider", setting["clusters"]])
@@ -253,7 +272,7 @@ def one_part(section, **changed):
 @pytest.mark.parametrize("section", SECTIONS)
 def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section):
     base = {
-        "guardrails": {"podIdentity": True, "access": ["ops"]},
+        "guardrails": {"podIdentity": True, "access": ["ops"], "roles": ["apps/{team}/*"]},
         "mappings": {"access": ["ops"]},
     }.get(section, {})
     needless = set()
@@ -265,8 +284,10 @@ def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section
             assert found or has <= had, (field, before, after)
             if has <= had and any(gain.kind != "access policy" for gain in found):
                 needless.add(field)
-    # `plan` does not compare scopes, session policies or a group's patterns, and shows them.
+    # `plan` does not compare scopes, session policies, a group's patterns or what a placeholder
+    # stands for, and shows them.
     assert needless <= {
+        "roles",
         "clusters",
         "namespaces",
         "access",
