@@ -108,7 +108,8 @@ def test_the_commands_know_each_clusters_role(fleet, monkeypatch):
     assert [(row["cluster"], row["principal"]) for row in planned] == pairs
     fleet.apply(mappings=[OPS])
     assert [(row["cluster"], row["principal"]) for row in fleet.rows(state="active")] == pairs
-    assert fleet.run("explain", "ops-a").code == 0
+    explained = fleet.run("explain", "ops-a")
+    assert (explained.code, "matches env=prod." in explained.out) == (0, True)
     assert "the mapping means ops-b" in fleet.run("explain", "ops-a", "--cluster", "b").out
     assert "platform/ops" in fleet.run("who", "--cluster", "a", "--json").out
     findings = fleet.run("review", "--role", "ops-a", "--json")

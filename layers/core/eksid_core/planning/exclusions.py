@@ -14,7 +14,7 @@ def excluding(
     applied: AppliedFiles, principals: Mapping[str, Principal]
 ) -> dict[Selector, list[Place]]:
     """Returns each selector of the files and tags that has an exclusion, with where it is used."""
-    found = defaultdict(list)
+    found: dict[Selector, list[Place]] = defaultdict(list)
     for selector, source, where in _selectors(applied, principals):
         if selector.excluded and (source, where) not in found[selector]:
             found[selector].append((source, where))

@@ -121,7 +121,7 @@ def _from_file(
         if principal is None:
             return made  # in another account, where only EKS can check it
         if identity is None:
-            text = f"The {ref.kind} {ref.written} does not exist."
+            text = f"The {ref.kind} {written or ref.written} does not exist."
             fix = "Create it, or correct the file." + ("" if written else _WRITE_THE_PATH)
             return made.refused("blocked", Reason("no-such-principal", text, fix))
         if written and written.rpartition("/")[0] != arn.rpartition("/")[0]:

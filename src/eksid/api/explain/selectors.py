@@ -20,9 +20,9 @@ def selector_link(mapping: ResolvedMapping, world: World, stack: Stack) -> Link:
     """Returns the link that says whether the cluster matches the mapping's selector."""
     assert mapping.selector is not None
     cluster = world.cluster
-    if mapping.selector.matches(cluster):
-        return ok("selector", f"The cluster matches {mapping.selector}.")
     written = world.applied.per_cluster.get(mapping.source)
+    if mapping.selector.matches(cluster):
+        return ok("selector", f"The cluster matches {(written or mapping).selector}.")
     if written and written.selector.matches(cluster):
         text = f"Here, the mapping means {written.principal.on(cluster.id.name).written}."
         return broken("selector", Reason("no-match", text, "Ask about that role."), "unmatched")
