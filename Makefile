@@ -44,7 +44,7 @@ export SAM_CLI_TELEMETRY := 0
 .DELETE_ON_ERROR:
 .PHONY: help setup demo test lint format samples presets spoke picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
-.PHONY: bench bench-scale bench-revocation bench-pods bench-cold-start bench-cost simulate replay
+.PHONY: bench bench-scale bench-revocation bench-requests bench-pods bench-cold-start bench-cost simulate replay
 .PHONY: test-simulation test-scale test-terraform release test-release lint-workflows test-floors
 
 help: ## List the targets
@@ -139,6 +139,9 @@ bench-scale: build $(HAVE_RIC) ## Measure growth, a full cluster and a throttled
 
 bench-revocation: $(HAVE_VENV) ## Measure a revocation that meets a backlog
 	$(BIN)/python -m benchmarks.revocation
+
+bench-requests: $(HAVE_VENV) ## Measure 500 requests on one cluster
+	$(BIN)/python -m benchmarks.requests
 
 bench-pods: $(HAVE_VENV) ## Measure eksid pods on 10,000 pods
 	$(BIN)/python -m benchmarks.pods
