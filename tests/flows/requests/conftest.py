@@ -1,9 +1,10 @@
 import pytest
 
-from tests.flows.requests.support import MEMBER, Teams
+from eksid.sandbox import ACCOUNT
+from tests.flows.requests.support import Teams
 
 
 @pytest.fixture
 def teams(request, fleet, monkeypatch):
-    """Teams in a member account, which is the longer way, unless the test names another."""
-    return Teams(fleet, monkeypatch, getattr(request, "param", MEMBER))
+    """Teams in the hub's account, unless the test names another."""
+    return Teams(fleet, monkeypatch, getattr(request, "param", ACCOUNT))

@@ -20,7 +20,7 @@ from tests.support.waiting import while_waiting
 MEMBER = "222222222222"
 EXAMPLE = ROOT / "examples/previews"
 (PREVIEWS,) = yaml.safe_load((EXAMPLE / "guardrail.yaml").read_text())["guardrails"]
-IN_THE_HUB = pytest.mark.parametrize("teams", [ACCOUNT], ids=["hub"], indirect=True)
+IN_A_MEMBER = pytest.mark.parametrize("teams", [MEMBER], ids=["member"], indirect=True)
 PAY, WEB = "ci/payments/deploy", "ci/web/ship"
 ROLE = "apps/payments/preview-api"
 GIVEN = {"dev": {"payments-pr-1/api": ROLE}}
@@ -86,7 +86,8 @@ class Teams:
         assert (line["action"], line["account"]) == ("refused", self.home.account)
         assert options.get("caller", PAY).rpartition("/")[2] in line["caller"]
         said = " ".join(ran.out.split())
-        assert all(sentence in said for sentence in line["detail"].split(". ")), ran.out
+        reason, fix = line["detail"].rsplit(". ", 1)
+        assert (reason in said, fix in said) == (True, True), ran.out
         return line
 
     def listed(self, keys=None):

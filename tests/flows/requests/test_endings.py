@@ -1,7 +1,7 @@
 """A request gives way to files, tags, revocations, guardrails and the clock."""
 
 from eksid_core.store.files import HEAD
-from tests.flows.requests.support import GIVEN, IN_THE_HUB, PAY, PREVIEWS, ROLE
+from tests.flows.requests.support import GIVEN, PAY, PREVIEWS, ROLE
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
 
 
@@ -67,7 +67,6 @@ def test_tightening_the_guardrail_ends_the_request(teams):
     assert [line["subject"] for line in ends] == ["payments-pr-1/api"] * 3
 
 
-@IN_THE_HUB
 def test_a_request_ends_on_time_or_when_told_though_the_files_are_unreadable(teams, minutes_pass):
     teams.ask(**{"for": "1h"})
     id = teams.ask("payments-pr-2/api", "--json").json["id"]

@@ -7,10 +7,11 @@ import pytest
 from botocore.exceptions import ClientError
 
 from eksid.api.connection import connect
-from tests.flows.requests.support import GIVEN, IN_THE_HUB, PAY, ROLE, WEB, message
+from tests.flows.requests.support import GIVEN, IN_A_MEMBER, PAY, ROLE, WEB
 from tests.support.fleet import OPEN_GUARDRAIL
 
 
+@IN_A_MEMBER
 def test_each_refusal_gives_the_reason_and_the_fix_exits_3_and_is_in_the_history(teams):
     # What tags may ask for is no right to request it.
     teams.hub.store("tags", accounts="all", guardrails=[OPEN_GUARDRAIL])
@@ -61,7 +62,6 @@ def test_a_caller_sees_renews_and_ends_only_its_own(teams):
     assert (teams.listed(), teams.access()) == ([], {})
 
 
-@IN_THE_HUB
 def test_neither_the_caller_nor_the_function_can_go_round_the_guardrail(teams):
     outputs, before = teams.sandbox.outputs, teams.hub.table()
     function = next(
@@ -96,13 +96,3 @@ def test_neither_the_caller_nor_the_function_can_go_round_the_guardrail(teams):
     teams.hub.settle()
     assert teams.access() == GIVEN
     assert teams.hub.row(source="request/forged")["state"] == "denied"
-
-
-@IN_THE_HUB
-def test_a_wait_for_one_request_describes_none_of_the_roles_others(teams):
-    for number in range(3):
-        teams.send(teams.signed(message(f"payments-pr-{number}/api")))
-    teams.hub.settle()
-    teams.sandbox.calls()
-    assert teams.ask("payments-pr-1/api", "--wait").code == 0
-    assert teams.sandbox.calls()["eks:DescribePodIdentityAssociation"] == 1

@@ -3,7 +3,7 @@
 import boto3
 
 from eksid.sandbox.aws import reply
-from tests.flows.requests.support import GIVEN, IN_THE_HUB, PAY, WEB, message, proof
+from tests.flows.requests.support import GIVEN, IN_A_MEMBER, PAY, WEB, message, proof
 
 BAD = ("refused", "bad-signature", True)
 
@@ -18,6 +18,7 @@ def delete(teams, name):
     teams.home.iam.delete_role(RoleName=name)
 
 
+@IN_A_MEMBER
 def test_a_signature_that_is_altered_expired_or_for_another_purpose_is_refused(teams, minutes_pass):
     good, outputs = teams.signed(message()), teams.sandbox.outputs
     text, web = good["message"], teams.signed(good["message"], teams.keys(WEB))["proof"]
@@ -52,6 +53,7 @@ def test_a_signature_that_is_altered_expired_or_for_another_purpose_is_refused(t
     assert "bad-signature" in [line["code"] for line in teams.history()]
 
 
+@IN_A_MEMBER
 def test_a_role_that_is_recreated_at_another_path_is_not_the_requester(teams):
     teams.ask()
     assert teams.access() == GIVEN
@@ -81,7 +83,6 @@ def test_a_role_that_is_recreated_at_another_path_is_not_the_requester(teams):
     assert (teams.access(), teams.listed()) == ({}, [])
 
 
-@IN_THE_HUB
 def test_a_user_asks_with_its_own_key(teams):
     iam, policy = teams.home.iam, teams.outputs[teams.home.account]["RequesterPolicyArn"]
     iam.create_user(UserName="ana", Path="/ci/payments/")
