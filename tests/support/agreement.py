@@ -7,12 +7,13 @@ from contextlib import suppress
 import yaml
 
 from tests.support.fleet import ACCOUNT, OPEN_GUARDRAIL, arn, in_minutes, trusting
+from tests.support.requests import request
 
 CLUSTERS = ("blue", "green", "ice")  # the last is frozen before things change
 POLICIES = {"View": "view", "Edit": "edit", "ClusterAdmin": "cluster-admin"}
 ADMIN = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
 ASKS = ("pod-identity", "irsa", "view", "cluster-admin", "target")
-SOURCES = ("tags", "file", "foreign", "orphan", "both")
+SOURCES = ("tags", "file", "foreign", "orphan", "both", "request")
 CHANGES = ("none", "expire", "recreate", "delete", "untag", "revoke", "distrust", "remove by hand")
 
 
@@ -30,7 +31,10 @@ class Generated:
             fleet.cluster(name, mode="API_AND_CONFIG_MAP")
         root = {"name": "root", "role": self._role("root"), "access": ["cluster-admin"]}
         self.mappings = [root | {"clusters": "all"}]
-        fleet.store("guardrails", guardrails=[OPEN_GUARDRAIL | {"irsa": True}])
+        self.requests = {}  # sources by role
+        tagged = OPEN_GUARDRAIL | {"irsa": True}
+        asked = tagged | {"name": "asked", "requesters": ["role/ci/*"], "maxDuration": "1d"}
+        fleet.store("guardrails", guardrails=[tagged, asked])
         asks, sources = (self.random.sample(each * 2, len(CHANGES)) for each in (ASKS, SOURCES))
         cases = list(zip(asks, sources, CHANGES, strict=True))
         self.cases = {f"r{number}": case for number, case in enumerate(cases)}
@@ -71,6 +75,13 @@ class Generated:
         if source == "tags" and ask != "target":
             self.fleet.tag(name, clusters=" ".join(clusters), **{field: value}, **expires)
             return
+        if source == "request" and ask != "target":
+            self.fleet.role(f"ci/{name}-caller")
+            more = {field: [value], "duration": "15m" if expires else "1d"}
+            self.requests[name] = request(
+                f"{name}-caller", name, clusters=" ".join(clusters), **more
+            )
+            return
         asked = {"podIdentity": [pod]} if ask in ("target", "pod-identity") else {field: [value]}
         self.mappings.append({"name": name, "role": role, "clusters": clusters, **asked, **expires})
 
@@ -95,12 +106,19 @@ class Generated:
             fleet.iam.delete_role(RoleName=name)
         if change == "recreate":
             fleet.role(role.partition("/")[2])
+        elif change == "untag" and name in self.requests:
+            if self.random.choice((True, False)):
+                fleet.iam.delete_role(RoleName=f"{name}-caller")
+            else:
+                assert fleet.run("grant", "--end", self.requests[name], "--yes").code == 0
         elif change == "untag":
             fleet.untag(name, "clusters", "pod_identity", "irsa", "access")
             self.mappings = [each for each in self.mappings if each["name"] != name]
             fleet.store(mappings=self.mappings, clusterSettings=[self.setting])
         elif change == "revoke":
-            fleet.run("revoke", self.name_of(name), "--reason", "test", "--yes")
+            by_caller = name in self.requests and self.random.choice((True, False))
+            whom = f"{name}-caller" if by_caller else self.name_of(name)
+            fleet.run("revoke", whom, "--reason", "test", "--yes")
         elif change == "distrust":
             policy = trusting("ec2.amazonaws.com")
             fleet.iam.update_assume_role_policy(RoleName=name, PolicyDocument=policy)
@@ -198,7 +216,8 @@ def _check_role(made, name, every_row, every_access):
         for on in answer["clusters"]
     }
     for row in rows:
-        if row["cluster"] and row["source"].startswith(("tags", "file")) and row["kind"] != "trust":
+        asked = row["source"].startswith(("tags", "file", "request"))
+        if row["cluster"] and asked and row["kind"] != "trust":
             answer = explained[key_of(row), row["source"]]
             assert bool(answer["broken"]) != is_ready(row), (row, answer)
             assert row["ending_since"] or answer["state"] == row["state"], (row, answer)

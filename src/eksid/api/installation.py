@@ -1,7 +1,7 @@
 """The entry point of the Python API."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -17,7 +17,7 @@ from eksid.api.access.past.inventory import PastInventory, who_at
 from eksid.api.access.review.findings import UNUSED_DAYS, Review
 from eksid.api.access.review.review import review
 from eksid.api.connection import DEFAULT_STACK, Connection, connect, users_session
-from eksid.api.errors import AccessDenied, InvalidInput, StackNotFound, public_errors
+from eksid.api.errors import AccessDenied, Error, InvalidInput, StackNotFound, public_errors
 from eksid.api.explain import explain
 from eksid.api.explain.answers import Explanation
 from eksid.api.generate.issuer import IssuerSetup, issuer
@@ -178,12 +178,15 @@ class Installation:
             clusters = probes.Connections(self.stack, self.session, context) if probe else None
             check_timeout(timeout)
             deadline = Deadline(timeout)
-            with busy("Waiting"):
-                result = self._own_or_team(
-                    partial(wait.with_own_rights, selection, deadline),
-                    partial(wait.as_team, selection, deadline),
-                )
+            result = self._waited(selection, deadline)
             return probes.probe(result, clusters, deadline) if clusters else result
+
+    def _waited(self, selection: Selection, deadline: Deadline) -> Readiness:
+        with reporting_to(self.progress), busy("Waiting"):
+            return self._own_or_team(
+                partial(wait.with_own_rights, selection, deadline),
+                partial(wait.as_team, selection, deadline),
+            )
 
     def sync(self, *, deep: bool = False) -> Sweep:
         """Starts a sweep, and returns once its work is queued."""
@@ -288,9 +291,18 @@ class Installation:
         with public_errors():
             return temporary.named(id, self.temporary_grants())
 
-    def end_grant(self, id: str) -> temporary.Temporary:
-        """Ends a temporary grant or a request now."""
-        return self._own_or_team(partial(temporary.end, id=id), partial(requests.end, id))
+    def end_grant(
+        self, id: str, *, wait: bool = False, timeout: float = DEFAULT_WAIT
+    ) -> delivery.Ended:
+        """Ends a temporary grant or a request now. With `wait`, it sees the access go."""
+        before = []
+        if wait:
+            with public_errors():
+                check_timeout(timeout)
+            with suppress(Error):  # no failed read may delay the end
+                before = self.status(principal=self.temporary_grant(id).principal).grants
+        over = self._own_or_team(partial(temporary.end, id=id), partial(requests.end, id))
+        return delivery.seen_out(over, before, timeout if wait else None, self._waited)
 
     def plan_adoption(
         self,

@@ -56,7 +56,8 @@ jobs:
         run: |
           import json, os, subprocess
 
-          listed = subprocess.check_output(["eksid", "grant", "--list", "--json"])
-          for request in json.loads(listed)["grants"]:
+          listed = subprocess.run(["eksid", "grant", "--list", "--json"], stdout=subprocess.PIPE)
+          for request in json.loads(listed.stdout)["grants"]:
               if os.environ["SERVICE_ACCOUNT"] in request["pod_identity"]:
-                  subprocess.check_call(["eksid", "grant", "--end", request["id"], "--yes"])
+                  subprocess.check_call(["eksid", "grant", "--end", request["id"], "--yes", "--wait"])
+          listed.check_returncode()  # the list may have been incomplete

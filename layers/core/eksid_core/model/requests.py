@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +11,7 @@ from pydantic import AwareDatetime
 
 from eksid_core.model.asks import Ask
 from eksid_core.model.causes import Cause
-from eksid_core.model.principals import Identity
+from eksid_core.model.principals import Identity, Principal
 from eksid_core.model.selectors import Selector
 
 REQUEST = "request/"  # starts the source of a request's grants
@@ -40,6 +40,13 @@ class AccessRequest:
 
     def is_over(self, now: datetime) -> bool:
         return self.ended_by is not None or self.expires <= now
+
+    def has_lost_its_caller(self, principals: Mapping[str, Principal]) -> bool:
+        """Whether these principals show that its caller has been deleted, renamed or moved."""
+        if (known := principals.get(self.caller.key)) is None:
+            return False
+        now = known.identity
+        return now is None or (now.id, now.arn) != (self.caller.id, self.caller.arn)
 
 
 def request_id(caller: Identity, role: Identity, selector: Selector, asks: Iterable[Ask]) -> str:

@@ -15,7 +15,7 @@ from eksid_core.model.selectors import Selector
 from eksid_core.model.text import show_time
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.near_guardrails import near_guardrail_fix, team_refusal
-from eksid_core.planning.revocations import unless_withdrawn
+from eksid_core.planning.revocations import GRANT_ENDED, unless_withdrawn
 from eksid_core.planning.world import World
 
 
@@ -59,13 +59,10 @@ def _unless_expired(grant: Grant, world: World) -> Grant:
 def _while_requester_exists(grant: Grant, world: World) -> Grant:
     """Returns a request's grant, refused if its caller has been deleted, renamed or moved."""
     request = world.applied.requests.by_source.get(grant.source)
-    if request is None or (caller := world.principals.get(request.caller.key)) is None:
-        return grant
-    now = caller.identity
-    if now and (now.id, now.arn) == (request.caller.id, request.caller.arn):
+    if request is None or not request.has_lost_its_caller(world.principals):
         return grant
     text = f"The request is over, since its caller {grant.requester} no longer exists."
-    return grant.refused("invalid", Reason("grant-ended", text))
+    return grant.refused("invalid", Reason(GRANT_ENDED, text))
 
 
 def _within_guardrails(grant: Grant, world: World) -> Grant:

@@ -12,6 +12,7 @@ from eksid_core.planning.rules import RuleBook
 from eksid_core.planning.world import World
 
 REVOKED = "revoked"
+GRANT_ENDED = "grant-ended"
 
 
 def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | None:
@@ -22,7 +23,7 @@ def withdrawn(grant: Grant, overrides: Overrides, rules: RuleBook) -> Grant | No
             return replace(grant.refused("denied", revoked(revocation)), hold="")
     if grant.source in overrides.ended:
         what = "request" if grant.from_request else "temporary grant"
-        reason = Reason("grant-ended", f"The {what} is over.")
+        reason = Reason(GRANT_ENDED, f"The {what} is over.")
         return replace(grant.refused("invalid", reason), hold="")
     return None
 

@@ -26,7 +26,7 @@ from eksid_core.planning.mappings import ResolvedMapping, invalid_tags, mappings
 from eksid_core.planning.pauses import TABLE_REPLACED
 from eksid_core.planning.placements import orphan_reason
 from eksid_core.planning.resources import Record
-from eksid_core.planning.revocations import withdrawn
+from eksid_core.planning.revocations import GRANT_ENDED, withdrawn
 from eksid_core.planning.trust.statements import ANNOTATION
 from eksid_core.readiness.freshness import Freshness, freshness_of
 from eksid_core.stack import Stack
@@ -251,6 +251,8 @@ class AccountState:
             }
             made = {g.id: r.seen.created for r in records if r.seen for g in r.grants}
             for grant in _as_usable(grants, self.applied):
+                if grant.reason.code == GRANT_ENDED and not grant.placed:
+                    continue  # it is over and gone, and nobody has anything to correct
                 row = self._checked_row(grant, cluster, made.get(grant.id))
                 record = superseded.get(grant.id)
                 if record and record.seen and row.ready:

@@ -229,7 +229,8 @@ class Waiter:
             yield from ((id, Work(self.cause, whole=True, depth="describe")) for id in clusters)
             return
         store = self.stack.store
-        recorded = {row.cluster_id for row in self._rows(self._recorded())}
+        rows = self._rows(self._recorded())
+        recorded = {row.cluster_id for row in rows}
         for account in sorted({cluster.account for cluster in clusters}):
             applied = store.files.applied(account).with_clusters(clusters)
             applied = self._with_selected_requests(applied)
@@ -238,6 +239,7 @@ class Waiter:
             keys = [key for key in everyone if _is_named(written, key, asking.principals.get(key))]
             # A role that {cluster} names is first read when its cluster is.
             awaited = any(is_unread(key, asking.principals.get(key), applied) for key in keys)
+            ending = {row.cluster_id for row in rows if row.source in applied.overrides.ended}
             known = {cluster.id: cluster for cluster in store.clusters(account).values()}
             ids = [id for id in clusters if id.account == account]
             fresh = self.stack.pool.map(self._fresh, ids, [known.get(id) for id in ids])
@@ -246,7 +248,8 @@ class Waiter:
                 if work:
                     yield id, replace(work, depth="describe", urgent=False)
                 # Only a whole pass is sure to read the cluster, and to find what must be revoked.
-                doubted = differs(cluster, known.get(id)) or (cluster and cluster.unread)
+                unread = cluster and cluster.unread
+                doubted = differs(cluster, known.get(id)) or unread or id in ending
                 if doubted if work else id in recorded or (awaited and cluster and doubted):
                     yield id, Work(self.cause, whole=True, depth="list")
 

@@ -42,13 +42,18 @@ class Requester:
 
     def in_force(self) -> RequestAnswer:
         """Lists the caller's requests, the first to end first."""
-        own = self._store.current().in_force(datetime.now(UTC)).made_by(self.caller)
+        stored = self._store.current()
+        own = stored.in_force(datetime.now(UTC)).made_by(self.caller)
         own.sort(key=lambda request: request.expires)
-        return RequestAnswer(outcome="done", requests=list(map(RequestSummary.of, own)))
+        shown = list(map(RequestSummary.of, own))
+        return RequestAnswer(outcome="done", requests=shown, unreadable=dict(stored.unreadable))
 
     def end(self, id: str) -> RequestAnswer:
         """Ends one of the caller's requests, unless it is over already."""
-        request = self._store.current().requests.get(REQUEST + id.removeprefix(REQUEST))
+        stored, source = self._store.current(), REQUEST + id.removeprefix(REQUEST)
+        if damage := stored.unreadable.get(source):
+            return RequestAnswer(outcome="failed", reason=damage)
+        request = stored.requests.get(source)
         if request is None or request.caller.id != self.caller.id:
             text = f"{self.caller.arn} has no request {id!r}."
             reason = Reason("no-such-request", text, "See `eksid grant --list`.")

@@ -112,6 +112,7 @@ class RequestAnswer(BaseModel):
     reason: Reason | None = None  # unless it is done
     function: str = ""  # the hub's function, for `audience`. An empty payload asks for only this.
     requests: list[RequestSummary] = []  # the list, or the one that was asked for or ended
+    unreadable: dict[str, Reason] = {}  # by source: damaged requests, which may be the caller's
     renewal: bool = False  # the same request was in force already
     clusters: list[ClusterId] = []  # those that match now
     obstacles: list[Row] = []  # where it is refused, or cannot be given yet, and why

@@ -1,4 +1,4 @@
-"""Says whether a temporary grant will be given, and then whether it was."""
+"""Says whether a temporary grant will be given, whether it was, and whether it is gone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -24,6 +24,8 @@ from eksid_core.readiness.waiting import Deadline
 
 _NEW = f"{TEMPORARY}new"  # the source of a grant that is only planned
 
+Waiter = Callable[[Selection, Deadline], Readiness]
+
 
 @dataclass(frozen=True)
 class Granted(Temporary):
@@ -36,6 +38,18 @@ class Granted(Temporary):
     @property
     def needs_attention(self) -> bool:
         return bool(self.obstacles)
+
+
+@dataclass(frozen=True)
+class Ended(Temporary):
+    """A temporary grant that is over, with what is known of its access."""
+
+    gone: bool  # none of it is left, which takes a wait
+    remaining: list[Row]  # what still gives it, or could not be read
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.remaining)
 
 
 def foreseen(connection: Connection, request: GrantRequest) -> GrantPlan:
@@ -65,9 +79,7 @@ def foreseen(connection: Connection, request: GrantRequest) -> GrantPlan:
     displaced = [row for row in rows if row.source != _NEW]
     rows = [row for row in rows if row.source == _NEW]
     warnings = [f"It may not be given everywhere. Could not read {gap}" for gap in fleet.failures]
-    if kept := [row for row in rows if row.state == "external"]:
-        whom = some(sorted({f"{short(row.principal)} on {row.cluster}" for row in kept}))
-        warnings.append(f"Someone else's resource gives this to {whom}, and does not end with it.")
+    warnings += _outlasting(rows)
     if displaced:
         whom = some(
             sorted({f"{r.subject} from {short(r.principal)} on {r.cluster}" for r in displaced})
@@ -75,6 +87,13 @@ def foreseen(connection: Connection, request: GrantRequest) -> GrantPlan:
         warnings.append(f"Until it ends, it takes {whom}.")
     obstacles = [row for row in rows if not row.ready]
     return replace(plan, warnings=[*plan.warnings, *warnings], obstacles=obstacles)
+
+
+def _outlasting(rows: list[Row]) -> list[str]:
+    """Returns a warning if some of a grant's rows rest on what eksid will not remove."""
+    kept = {f"{short(row.principal)} on {row.cluster}" for row in rows if row.state == "external"}
+    text = f"Someone else's resource gives this to {some(sorted(kept))}, and does not end with it."
+    return [text] if kept else []
 
 
 def _rows(principals: set[str], facts: ClusterFacts) -> list[Row]:
@@ -102,26 +121,57 @@ def grant(connection: Connection, plan: GrantPlan, timeout: float | None) -> Gra
 
 
 def followed(
-    stored: Temporary,
-    foreseen: list[Row],
-    timeout: float | None,
-    waiter: Callable[[Selection, Deadline], Readiness],
+    stored: Temporary, foreseen: list[Row], timeout: float | None, waiter: Waiter
 ) -> Granted:
     """Returns the stored grant with the foreseen obstacles, or with those that a wait has seen."""
     if timeout is None:
         return Granted(**vars(stored), granted=False, obstacles=foreseen)
-    selection = Selection(principal=stored.principal, namespace=_only_namespace(stored))
-    try:
-        found = waiter(selection, Deadline(timeout))
-    except (Failed, *READ_ERRORS) as error:
-        raise Failed(
-            f"The grant {stored.id} is stored, but was not seen in place. {error} "
-            f"See `{command('status --principal', stored.principal)}`."
-        ) from error
+    found = _settled(stored, timeout, waiter, "is stored, but was not seen in place")
     rows = [row for row in found.grants if row.source == stored.source]
     obstacles = [row for row in rows if row.stale or not row.ready]
-    granted = bool(rows) and not obstacles
-    return Granted(**vars(stored), granted=granted, obstacles=obstacles, hints=found.warnings)
+    granted, hints = bool(rows) and not obstacles, [*found.warnings, *_outlasting(rows)]
+    return Granted(**vars(stored), granted=granted, obstacles=obstacles, hints=hints)
+
+
+def seen_out(over: Temporary, before: list[Row], timeout: float | None, waiter: Waiter) -> Ended:
+    """Returns an ended grant. With a `timeout`, waits and reports what is left of its access.
+
+    `before` has its principal's rows from before it ended, which say where it gave what.
+    """
+    if timeout is None:
+        return Ended(**vars(over), gone=False, remaining=[])
+    found = _settled(over, timeout, waiter, "is ended, but its access was not seen to go")
+    had = [row for row in before if row.source == over.source]
+    given = set(map(_access, had))
+    remaining = [
+        row
+        for row in found.grants
+        if (row.source == over.source and not row.ended)
+        or (_access(row) in given and (row.ready or row.ending_since))
+    ]
+    # Someone else's resource has no row once nothing asks for it.
+    shown = set(map(_access, remaining))
+    remaining += [row for row in had if row.state == "external" and _access(row) not in shown]
+    # A damaged item may be the very record that would show what is left.
+    remaining += {
+        row.subject: row for row in (*before, *found.grants) if row.kind == "item"
+    }.values()
+    return Ended(**vars(over), gone=not remaining, remaining=remaining)
+
+
+def _access(row: Row) -> tuple[object, ...]:
+    return row.cluster_id, row.principal, row.kind, row.subject
+
+
+def _settled(stored: Temporary, timeout: float, waiter: Waiter, otherwise: str) -> Readiness:
+    selection = Selection(principal=stored.principal, namespace=_only_namespace(stored))
+    try:
+        return waiter(selection, Deadline(timeout))
+    except (Failed, *READ_ERRORS) as error:
+        raise Failed(
+            f"The grant {stored.id} {otherwise}. {error} "
+            f"See `{command('status --principal', stored.principal)}`."
+        ) from error
 
 
 def _only_namespace(stored: Temporary) -> str | None:

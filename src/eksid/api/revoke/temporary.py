@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from eksid.api.connection import Connection
-from eksid.api.errors import AccessDenied
+from eksid.api.errors import AccessDenied, Failed
 from eksid.api.mappings.proposals import check_format
 from eksid.api.mappings.syntax.file import MAX_POLICIES_PER_ENTRY
 from eksid.api.revoke.overrides import ordered
@@ -26,7 +26,7 @@ from eksid_core.model.asks import (
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
-from eksid_core.model.mappings import AppliedFiles, Mapping, TemporaryGrant
+from eksid_core.model.mappings import TEMPORARY, AppliedFiles, Mapping, TemporaryGrant
 from eksid_core.model.names import cluster_name, principal_name
 from eksid_core.model.principals import (
     PrincipalRef,
@@ -35,7 +35,8 @@ from eksid_core.model.principals import (
     parse_permission_set,
     parse_principal,
 )
-from eksid_core.model.requests import REQUEST, AccessRequest
+from eksid_core.model.reasons import Reason
+from eksid_core.model.requests import REQUEST
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import parse_target
 from eksid_core.model.selectors import Selector, parse_selector
@@ -45,6 +46,7 @@ from eksid_core.readiness.rows import Row
 from eksid_core.requests import actions
 from eksid_core.requests.messages import RequestSummary
 from eksid_core.stack import Stack
+from eksid_core.store.requests import StoredRequests
 
 LONGEST_GRANT = timedelta(days=7)
 
@@ -107,6 +109,7 @@ class TemporaryGrants:
     """The temporary grants in force."""
 
     grants: list[Temporary]
+    failures: list[str] = field(default_factory=list)  # those that cannot be read
 
 
 def read_request(
@@ -308,32 +311,44 @@ def grant(connection: Connection, planned: GrantPlan) -> Temporary:
 
 def in_force(stack: Stack) -> TemporaryGrants:
     """Returns the administrators' grants and the teams' requests that are in force."""
-    now = datetime.now(UTC)
-    asked = (RequestSummary.of(request) for request in _requests(stack) if not request.is_over(now))
-    grants = stack.store.files.overrides.current().grants
-    return listed([*map(_shown, grants), *map(of_request, asked)])
+    overrides = stack.store.files.overrides.current()
+    grants = [*map(_shown, overrides.grants)]
+    unreadable = {sk: why for sk, why in overrides.unreadable if sk.startswith(TEMPORARY)}
+    for account, stored in _requests(stack).items():
+        asked = stored.in_force(datetime.now(UTC)).in_force
+        callers = stack.store.known_principals(account, {each.caller.key for each in asked})
+        standing = (each for each in asked if not each.has_lost_its_caller(callers))
+        grants += (of_request(RequestSummary.of(each)) for each in standing)
+        unreadable |= stored.unreadable
+    return listed(grants, unreadable)
 
 
-def listed(grants: Iterable[Temporary]) -> TemporaryGrants:
-    """Returns the grants, the first to end first."""
-    return TemporaryGrants(sorted(grants, key=lambda each: str(each.expires)))
+def listed(grants: Iterable[Temporary], unreadable: dict[str, Reason]) -> TemporaryGrants:
+    """Returns the grants, the first to end first. `unreadable` is by source."""
+    failures = [f"{source}: {reason}" for source, reason in sorted(unreadable.items())]
+    return TemporaryGrants(sorted(grants, key=lambda each: str(each.expires)), failures)
 
 
-def _requests(stack: Stack) -> list[AccessRequest]:
-    """Returns every account's requests, with those that are lately over."""
-    found = stack.pool.map(lambda id: stack.store.files.requests(id).current(), stack.accounts())
-    return [request for stored in found for request in stored.requests.values()]
+def _requests(stack: Stack) -> dict[str, StoredRequests]:
+    """Returns each account's requests, with those that are lately over."""
+    ids = stack.accounts()
+    found = stack.pool.map(lambda id: stack.store.files.requests(id).current(), ids)
+    return dict(zip(ids, found, strict=True))
 
 
 def named(id: str, among: TemporaryGrants) -> Temporary:
     """Returns the one with this id or source, or raises `Invalid`."""
     found = next((each for each in among.grants if id in (each.id, each.source)), None)
     if found is None:
-        raise _no_such_grant(id)
+        raise _not_found(id, among)
     return found
 
 
-def _no_such_grant(id: str) -> Invalid:
+def _not_found(id: str, among: TemporaryGrants) -> Failed | Invalid:
+    for failure in among.failures:
+        source = failure.partition(":")[0]
+        if id in (source, source.partition("/")[2]):
+            return Failed(f"Could not read {failure}")
     return Invalid(f"No grant {shlex.quote(id)} is in force. See `{command('grant --list')}`.")
 
 
@@ -347,12 +362,12 @@ def end(connection: Connection, id: str) -> Temporary:
     for order in stack.store.files.overrides.current().grants:
         if id in (order.id, order.source):
             return _put(stack, replace(order, ended_by=cause(order.id)), "Ended early.")
-    for request in _requests(stack):
+    for request in (each for one in _requests(stack).values() for each in one.requests.values()):
         if id in (request.id, request.source):
             over = request.is_over(datetime.now(UTC))
             ended = request if over else actions.end(stack, request, cause(request.id))
             return of_request(RequestSummary.of(ended))
-    raise _no_such_grant(id)
+    raise _not_found(id, in_force(stack))
 
 
 def of_request(request: RequestSummary) -> Temporary:

@@ -89,7 +89,7 @@ def grant(planned: GrantPlan, timeout: float | None, team: Team) -> delivery.Gra
 def in_force(team: Team) -> TemporaryGrants:
     """Returns the caller's own requests."""
     answer = _send(team, ListMessage(nonce=uuid.uuid4().hex))
-    return temporary.listed(map(temporary.of_request, answer.requests))
+    return temporary.listed(map(temporary.of_request, answer.requests), answer.unreadable)
 
 
 def end(id: str, team: Team) -> Temporary:

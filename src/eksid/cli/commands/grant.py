@@ -8,9 +8,9 @@ import typer
 
 from eksid.api import Installation, RequestRefused
 from eksid.api.connection import DEFAULT_STACK
-from eksid.api.revoke.delivery import Granted
+from eksid.api.revoke.delivery import Ended, Granted
 from eksid.api.revoke.revocations import DEFAULT_WAIT
-from eksid.api.revoke.temporary import GrantPlan, Temporary
+from eksid.api.revoke.temporary import GrantPlan, Temporary, TemporaryGrants
 from eksid.api.team.requests import Refusal
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.grants import say_rows
@@ -50,7 +50,9 @@ def grant(
         typer.Option("--for", metavar="TIME", help="Like 90m, 2h or 3d."),
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why. The history keeps it.")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait until it is in place.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait until it is in place, or gone.")
+    ] = False,
     timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long --wait waits.")
     ] = DEFAULT_WAIT,
@@ -66,15 +68,15 @@ def grant(
     """Give access that ends by itself, or as a team ask for it, with no file to edit."""
     installation = Installation(stack)
     asks = [words for words in (access, pod_identity, irsa, groups) if words]
-    giving = any((role, user, permission_set, clusters, asks, duration, wait))
-    if giving + listing + (ending is not None) > 1 or (more and not asks):
+    giving = any((role, user, permission_set, clusters, asks, duration))
+    if giving + listing + (ending is not None) > 1 or (more and not asks) or (listing and wait):
         raise Invalid("Give one grant with its options, or pass --list, or --end ID.")
     if more and len(asks) > 1:
         raise Invalid(f"Repeat the option before {shlex.quote(more[0])}, to say which it is for.")
     if more:
         asks[0] += more
     if listing:
-        end(installation.temporary_grants(), lambda found: _say_grants(*found.grants), json)
+        end(installation.temporary_grants(), _say_list, json)
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     if ending is not None:
         if dry_run or not yes:  # with --yes, a request may be over already
@@ -82,7 +84,8 @@ def grant(
             confirmation.ask(found, _say_grants, "End this grant?", attention=True)
         else:
             confirm(None)
-        end(installation.end_grant(ending), partial(_say_ended, shown=not yes), json)
+        ended = installation.end_grant(ending, wait=wait, timeout=timeout)
+        end(ended, partial(_say_ended, shown=not yes), json)
     try:
         plan = installation.plan_grant(
             role=role,
@@ -116,10 +119,17 @@ def _say_refusal(refusal: Refusal) -> None:
     say("Refused. Nothing was stored.", "red", bold=True)
 
 
-def _say_ended(gone: Temporary, shown: bool) -> None:
+def _say_ended(ended: Ended, shown: bool) -> None:
     if not shown:
-        _say_grants(gone)
-    say(f"Ended {gone.id}.", bold=True)
+        _say_grants(ended)
+    say_rows(ended.remaining)
+    if ended.gone:
+        say(f"Ended {ended.id}. Its access is gone.", bold=True)
+    elif ended.remaining:
+        say(f"Ended {ended.id}, but its access was not seen to go.", "red", bold=True)
+    else:
+        check = command("status --principal", ended.principal)
+        say(f"Ended {ended.id}. To see its access go: {check}", bold=True)
 
 
 def _say_granted(given: Granted, waited: bool) -> None:
@@ -145,12 +155,16 @@ def _say_plan(plan: GrantPlan) -> None:
     say_warnings(plan.warnings)
 
 
+def _say_list(found: TemporaryGrants) -> None:
+    if found.grants:
+        _say_grants(*found.grants)
+    elif not found.failures:
+        say("No temporary grant is in force.")
+
+
 def _say_grants(*grants: Temporary) -> None:
     rows = [(g.id, g.principal, g.clusters, _what(g), _until(g), g.by, g.reason) for g in grants]
-    if rows:
-        say_table(("ID", "PRINCIPAL", "CLUSTERS", "ACCESS", "UNTIL", "BY", "REASON"), rows)
-    else:
-        say("No temporary grant is in force.")
+    say_table(("ID", "PRINCIPAL", "CLUSTERS", "ACCESS", "UNTIL", "BY", "REASON"), rows)
 
 
 def _what(given: GrantPlan | Temporary) -> str:
