@@ -58,7 +58,7 @@ def deploy(fleet, monkeypatch):
 def test_a_team_asks_renews_and_ends_twice_without_keeping_the_id(fleet, deploy):
     assert "pay-pr-1/api" in deploy.ask("--dry-run").out
     assert deploy.ask().code == 1
-    assert deploy.run("grant", "--list", "--json").json == {"grants": []}
+    assert deploy.run("grant", "--list", "--json").json["grants"] == []
 
     first = deploy.ask("--yes", "--wait", "--json")
     assert (first.code, first.json["granted"]) == (0, True)

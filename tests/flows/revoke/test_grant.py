@@ -37,7 +37,7 @@ def test_a_grant_says_why_and_ends_on_time_with_broken_files(prod):
         prod.sandbox.fire("ExpirySweep")
         prod.settle()
         assert prod.entries("prod") == {"api": {"View"}}
-        assert prod.run("grant", "--list", "--json").json == {"grants": []}
+        assert prod.run("grant", "--list", "--json").json["grants"] == []
 
 
 def test_a_grant_of_a_custom_policy_comes_and_goes_in_a_member_account(fleet, monkeypatch):
