@@ -6,6 +6,7 @@ from botocore.exceptions import ReadTimeoutError
 from eksid.api import Installation, RequestRefused
 from eksid.api.team.functions import Team
 from tests.flows.organization.support import PAY, WEB, Organization
+from tests.support.fleet import mapping
 from tests.support.waiting import age_associations, while_waiting
 
 PREVIEWS = {
@@ -86,6 +87,19 @@ def test_a_refusal_says_why_and_exits_3(fleet, deploy, monkeypatch):
     ran = pipeline.ask("--yes")
     assert (ran.code, "RequesterPolicyArn" in ran.err) == (1, True)
     assert Installation().temporary_grants().grants == []
+
+
+def test_a_request_takes_no_service_account_from_another_roles_irsa(fleet, deploy):
+    irsa = [mapping("owner", irsa=["pay-pr-1/api"]), mapping("api", irsa=["pay-pr-2/api"])]
+    irsa[1]["role"] = fleet.arn("apps/pay/api")
+    fleet.role("owner")
+    fleet.store("irsa", mappings=irsa)
+    ran = deploy.ask("--yes", "--json")
+    assert (ran.code, ran.json["code"]) == (3, "outranked")
+    assert fleet.arn("owner") in ran.json["reason"]
+    assert deploy.ask("--yes", namespace="pay-pr-2").code == 0  # its own role may move over
+    fleet.settle()
+    assert fleet.associations("dev") == {"pay-pr-2/api": "apps/pay/api"}
 
 
 def test_a_lost_answer_is_asked_for_again_and_an_administrator_ends_the_request(
