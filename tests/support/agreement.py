@@ -210,21 +210,18 @@ def _check_role(made, name, every_row, every_access):
     assert ask("who", "--principal")["access"] == [a for a in access if a["cluster"] == cluster]
 
     answers = fleet.run("explain", made.name_of(name), "--json").json["answers"]
-    explained = {
-        (key_of(answer, on["name"]), answer["source"]): answer
-        for answer in answers
-        for on in answer["clusters"]
-    }
+    explained = [(key_of(each, on["name"]), each) for each in answers for on in each["clusters"]]
     for row in rows:
         asked = row["source"].startswith(("tags", "file", "request"))
         if row["cluster"] and asked and row["kind"] != "trust":
-            answer = explained[key_of(row), row["source"]]
-            assert bool(answer["broken"]) != is_ready(row), (row, answer)
-            assert row["ending_since"] or answer["state"] == row["state"], (row, answer)
+            # There are two while a deleted role's access is ending, and its name is still mapped.
+            same = [a for key, a in explained if (key, a["source"]) == (key_of(row), row["source"])]
+            assert {bool(answer["broken"]) for answer in same} == {not is_ready(row)}, (row, same)
+            assert row["ending_since"] or row["state"] in {a["state"] for a in same}, (row, same)
     for each in access:
         same = [
             answer
-            for (key, _), answer in explained.items()
+            for key, answer in explained
             if key == key_of(each) or (key[0], key[2]) == (each["cluster"], "access entry")
         ]
         assert same, (each, answers)
