@@ -144,7 +144,8 @@ def grant(history, who, request):
     with suppress(Invalid, UnreadableItem):
         plan = temporary.plan(history.connection, asked)
         length = ending(request) - datetime.now(UTC).replace(microsecond=0)
-        made = temporary.grant(history.connection, replace(plan, length=length))
+        plan = replace(plan, request=replace(asked, length=length))
+        made = temporary.grant(history.connection, plan)
         orders, given = history.model.orders, Temporary(made.id, who, request, made.accounts)
         orders.add(replace(orders.now, grants=(*orders.now.grants, given)))
         history.faults.seen["temporary grants"] += 1
