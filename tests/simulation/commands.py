@@ -104,7 +104,7 @@ def revoke(history, revocation, *, waiting=False):
         history.judge.revoked_at.setdefault(in_force, time.time())
         return
     plan = revocations.RevocationPlan(
-        "", "", asked.foreign, [], [], asked, history.connection, False
+        "", "", asked.foreign, [], [], [], asked, history.connection, False
     )
     report = revocations.revoke(history.connection, plan, timeout=60)
     history.judge.revoked_at.setdefault(in_force, time.time())
