@@ -52,9 +52,12 @@ def test_an_end_is_not_called_gone_while_anything_gives_the_access(fleet, team):
     assert fleet.associations("dev") == {POD: ROLE}
 
 
-def test_an_end_waits_for_its_own_access_though_the_role_has_more(fleet, either):
+def test_an_end_is_seen_through_though_the_stream_lags(fleet, either, monkeypatch):
     fleet.store("db", mappings=[mapping("api", podIdentity=["pay-pr-1/db"])])
-    assert end(either, given(fleet, either)) == (0, True, [])
+    source = given(fleet, either)
+    monkeypatch.setattr("eksid_core.controller.routing.overridden", lambda *_: None)
+    monkeypatch.setattr("eksid_core.controller.routing.Router.request_changed", lambda *_: None)
+    assert end(either, source) == (0, True, [])
     assert fleet.associations("dev") == {"pay-pr-1/db": ROLE}
 
 
