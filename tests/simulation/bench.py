@@ -61,6 +61,8 @@ def single_threaded(monkeypatch):
     patch("eksid.api.fleet.ThreadPoolExecutor", Inline)
     # A worker that runs inside another's call would wait for ever. The lease still keeps it out.
     patch("eksid_core.kinds.role_driver.Lock", nullcontext)
+    # Workers share this one only here, and the list of changes corrects an overwritten cache.
+    patch("eksid_core.store.requests.Lock", nullcontext)
     # A reused client would otherwise carry its spent retries into the next history.
     patch("botocore.retries.quota.RetryQuota.acquire", lambda *_: True)
     patch("eksid_core.adapters.pacing.Pacer.wait", lambda *_, **__: None)
