@@ -9,12 +9,15 @@ PROGRESS ?= .pytest_cache/simulation-$(shell git rev-parse --short HEAD).jsonl
 UV_VERSION := 0.13.15
 SAM_VERSION := 1.170.0
 AWSCLI_VERSION := 1.46.3
+AWSCLI_V2_VERSION := 2.36
 MINISTACK_VERSION := 1.5.33
 AWSLAMBDARIC_VERSION := 4.2.3
 KUBERNETES_VERSION := 1.34
 TERRAFORM_VERSION := 1.15
 TERRAFORM_AWS_VERSION := 6.46
+OPENTOFU_VERSION := 1.11
 ACTIONLINT_VERSION := 1.7
+ZIZMOR_VERSION := 1.34.0
 NODE_VERSION := 24
 IAM_SIMULATE_VERSION := 0.1.173
 IAM_DATA_VERSION := 0.21.202609261
@@ -22,6 +25,7 @@ IAM_DATA_VERSION := 0.21.202609261
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 RUNTIME := .tools/bin/python3.13
+WORKFLOWS = $(shell git ls-files '*.github/workflows/*')
 
 # A stamp's name holds the version, so that a new pin installs again.
 HAVE_UV := .tools/uv/$(UV_VERSION).stamp
@@ -29,11 +33,14 @@ HAVE_VENV := .venv/synced.stamp
 HAVE_FLOORS := .tools/floors/synced.stamp
 HAVE_SAM := .tools/sam/$(SAM_VERSION).stamp
 HAVE_AWS := .tools/aws/$(AWSCLI_VERSION).stamp
+HAVE_AWS_V2 := .tools/aws-v2/$(AWSCLI_V2_VERSION).stamp
 HAVE_MINISTACK := .tools/ministack/$(MINISTACK_VERSION).stamp
 HAVE_RIC := .tools/ric/$(AWSLAMBDARIC_VERSION).stamp
 HAVE_KUBERNETES := .tools/kubernetes/$(KUBERNETES_VERSION).stamp
 HAVE_TERRAFORM := .tools/terraform/$(TERRAFORM_VERSION)-$(TERRAFORM_AWS_VERSION).stamp
+HAVE_OPENTOFU := .tools/opentofu/$(OPENTOFU_VERSION).stamp
 HAVE_ACTIONLINT := .tools/actionlint/$(ACTIONLINT_VERSION).stamp
+HAVE_ZIZMOR := .tools/zizmor/$(ZIZMOR_VERSION).stamp
 HAVE_IAM_SIMULATE := .tools/iam-simulate/$(IAM_SIMULATE_VERSION)-$(IAM_DATA_VERSION).stamp
 
 # Exported so that the tests and `sam build` find aws and python3.13.
@@ -68,8 +75,9 @@ lint: $(HAVE_VENV) ## Check style, types, import directions and the template
 	$(BIN)/cfn-lint template.yaml stacks/spoke.yaml
 	$(UV) lock --check --quiet
 
-lint-workflows: $(HAVE_ACTIONLINT) ## Check the GitHub workflows, the example's too; needs micromamba
-	PATH="$(CURDIR)/.tools/actionlint/bin:$$PATH" actionlint $$(git ls-files '*.github/workflows/*')
+lint-workflows: $(HAVE_ACTIONLINT) $(HAVE_ZIZMOR) ## Check the GitHub workflows, the examples' too; needs micromamba
+	PATH="$(CURDIR)/.tools/actionlint/bin:$$PATH" actionlint $(WORKFLOWS)
+	.tools/zizmor/bin/zizmor --offline --quiet --strict-collection --persona auditor $(WORKFLOWS)
 
 format: $(HAVE_VENV) ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only .
@@ -108,7 +116,7 @@ test-runtime: build $(HAVE_RIC) ## Run the built functions under the Lambda runt
 test-ministack: release $(HAVE_MINISTACK) ## Deploy the release to MiniStack, with IAM enforced
 	$(BIN)/pytest -n 2 tests/external/deployed/test_ministack.py $(PYTEST_ARGS)
 
-test-release: release $(HAVE_AWS) $(HAVE_MINISTACK) $(HAVE_TERRAFORM) ## Install and upgrade from the archive; needs micromamba
+test-release: release $(HAVE_AWS_V2) $(HAVE_MINISTACK) $(HAVE_TERRAFORM) $(HAVE_OPENTOFU) ## Install and upgrade from the archive; needs micromamba
 	$(BIN)/pytest -n 2 --dist worksteal tests/external/deployed/test_release.py $(PYTEST_ARGS)
 
 test-install: $(HAVE_VENV) ## Run the demo from a wheel and from a git URL
@@ -125,7 +133,7 @@ test-floors: $(HAVE_FLOORS) ## Test with the oldest versions that pyproject.toml
 test-kubernetes: $(HAVE_VENV) $(HAVE_AWS) $(HAVE_KUBERNETES) ## Test against a real API server; needs micromamba
 	$(BIN)/pytest tests/external/kubernetes $(PYTEST_ARGS)
 
-test-terraform: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Test with Terraform and its AWS provider; needs micromamba
+test-terraform: $(HAVE_VENV) $(HAVE_TERRAFORM) $(HAVE_OPENTOFU) ## Test with Terraform and OpenTofu; needs micromamba
 	$(BIN)/pytest tests/external/terraform $(PYTEST_ARGS)
 
 test-evaluator: $(HAVE_VENV) $(HAVE_IAM_SIMULATE) ## Compare IAM decisions with iam-simulate; needs micromamba
@@ -219,6 +227,10 @@ $(HAVE_RIC): | $(RUNTIME)
 	$(call install,$(RUNTIME),awslambdaric==$(AWSLAMBDARIC_VERSION))
 	@touch $@
 
+$(HAVE_ZIZMOR): | $(HAVE_UV)
+	$(call install,.tools/uv/bin/python,zizmor==$(ZIZMOR_VERSION))
+	@touch $@
+
 # $(call conda,PACKAGES) does the same for programs from conda-forge.
 define conda
 @command -v micromamba >/dev/null || { echo "Install micromamba, which fetches $(1)." >&2; exit 1; }
@@ -232,6 +244,12 @@ $(HAVE_KUBERNETES):
 
 $(HAVE_TERRAFORM):
 	$(call conda,terraform=$(TERRAFORM_VERSION) terraform-provider-aws=$(TERRAFORM_AWS_VERSION))
+
+$(HAVE_OPENTOFU):
+	$(call conda,opentofu=$(OPENTOFU_VERSION))
+
+$(HAVE_AWS_V2):
+	$(call conda,awscli=$(AWSCLI_V2_VERSION))
 
 $(HAVE_ACTIONLINT):
 	$(call conda,actionlint=$(ACTIONLINT_VERSION) shellcheck)

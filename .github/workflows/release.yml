@@ -8,18 +8,23 @@ on:
 permissions:
   contents: read
 
+concurrency:
+  group: release-${{ github.ref }}
+
 jobs:
   ci:
-    uses: ./.github/workflows/ci.yml
+    # zizmor prefers `$/`, which actionlint refuses. For a workflow, `./` names the same commit.
+    uses: ./.github/workflows/ci.yml # zizmor: ignore[self-repository]
 
   publish:
+    name: publish
     needs: ci
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
-      contents: write
+      contents: write # to create the release
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: release
       - env:
