@@ -3,7 +3,8 @@
 import uuid
 from datetime import UTC, datetime
 
-from eksid.api.connection import DEFAULT_STACK, connect
+from eksid.api.choices import DEFAULT_STACK
+from eksid.api.connection import connect
 from eksid_core.model.causes import Cause
 from eksid_core.requests.actions import Requester
 from eksid_core.requests.messages import AskMessage

@@ -16,8 +16,6 @@ from eksid_core.model.causes import Cause, CauseKind
 from eksid_core.model.settings import Settings
 from eksid_core.stack import Stack
 
-DEFAULT_STACK = "eksid"
-
 
 @dataclass
 class Connection:

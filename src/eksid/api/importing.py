@@ -12,7 +12,8 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import NoCredentialsError
 
-from eksid.api.connection import DEFAULT_STACK, connect, users_session
+from eksid.api.choices import DEFAULT_STACK
+from eksid.api.connection import connect, users_session
 from eksid.api.errors import READ_ERRORS, BadCredentials, Failed, StackNotFound, public_errors
 from eksid.api.mappings import read_mappings
 from eksid.api.migrate import live

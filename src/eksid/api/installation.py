@@ -14,9 +14,16 @@ import boto3
 from eksid.api.access.diff import Comparison, diff
 from eksid.api.access.inventory import Inventory, Question, who
 from eksid.api.access.past.inventory import PastInventory, who_at
-from eksid.api.access.review.findings import UNUSED_DAYS, Review
+from eksid.api.access.review.findings import Review
 from eksid.api.access.review.review import review
-from eksid.api.connection import DEFAULT_STACK, Connection, connect, users_session
+from eksid.api.choices import (
+    DEFAULT_RESTART_TIMEOUT,
+    DEFAULT_SELFTEST_TIMEOUT,
+    DEFAULT_STACK,
+    DEFAULT_WAIT,
+    UNUSED_DAYS,
+)
+from eksid.api.connection import Connection, connect, users_session
 from eksid.api.errors import AccessDenied, Error, InvalidInput, StackNotFound, public_errors
 from eksid.api.explain import explain
 from eksid.api.explain.answers import Explanation
@@ -32,7 +39,7 @@ from eksid.api.migrate.sources import read_aws_auth
 from eksid.api.migrate.transfers import release
 from eksid.api.operate import history, wait
 from eksid.api.operate.doctor import Diagnosis, examine
-from eksid.api.operate.selftest import DEFAULT_TIMEOUT, SelftestPlan, plan_selftest, run_selftest
+from eksid.api.operate.selftest import SelftestPlan, plan_selftest, run_selftest
 from eksid.api.operate.selftest.report import SelftestReport
 from eksid.api.operate.sync import Approved, Sweep, approve, sync
 from eksid.api.plan import saved_plans
@@ -40,9 +47,9 @@ from eksid.api.plan.plans import Plan, plan_of
 from eksid.api.plan.tags import plan_asked, read_asked, refuse_if_supposed
 from eksid.api.pods import probe as probes
 from eksid.api.pods.report import Pods, pods
-from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT, Restart, plan_restart, restart
+from eksid.api.pods.restart import Restart, plan_restart, restart
 from eksid.api.revoke import delivery, revocations, temporary
-from eksid.api.revoke.revocations import DEFAULT_WAIT, Reinstatement
+from eksid.api.revoke.revocations import Reinstatement
 from eksid.api.team import requests, view
 from eksid.api.team.functions import Team
 from eksid_core.adapters.progress import Progress, busy, reporting_to
@@ -382,7 +389,7 @@ class Installation:
         role_prefix: str | None = None,
         permissions_boundary: str | None = None,
         member_session: boto3.Session | None = None,
-        timeout: float = DEFAULT_TIMEOUT,
+        timeout: float = DEFAULT_SELFTEST_TIMEOUT,
     ) -> SelftestPlan:
         """Plans a selftest. A member account's cluster needs `member_session`, in that account."""
         with self._connected() as connection:

@@ -6,20 +6,13 @@ user's choices, and `cloudformation` or `terraform` writes the result. Until the
 """
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
+from eksid.api.choices import Format
 from eksid.api.errors import public_errors
 from eksid.api.generate.roles import catalog, cloudformation, terraform
 from eksid.api.generate.roles.role import Choices, make_role
 from eksid_core.model.text import Invalid
-
-
-class Format(StrEnum):
-    """The language in which a role is written."""
-
-    CLOUDFORMATION = "cloudformation"
-    TERRAFORM = "terraform"
 
 
 @dataclass(frozen=True)

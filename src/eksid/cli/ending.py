@@ -10,7 +10,6 @@ from datetime import datetime
 from typing import NoReturn, TypeVar
 
 import typer
-from pydantic import TypeAdapter
 
 from eksid.api.errors import Failed
 from eksid.cli.output import Exit, confirm, say, say_document
@@ -49,6 +48,8 @@ def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read")
     Those go to standard error, so that no redirection hides them. `gap` is the verb that failed.
     """
     if json:
+        from pydantic import TypeAdapter
+
         fields = TypeAdapter(type(result)).dump_python(result)
         say_document(jsonlib.dumps(_as_json(fields), indent=2) + "\n")
     else:

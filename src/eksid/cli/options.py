@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from eksid.api.connection import DEFAULT_STACK
+from eksid.api.choices import DEFAULT_STACK
 from eksid_core.model.commands import name_stack
 
 

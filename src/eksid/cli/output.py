@@ -9,17 +9,19 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
-from rich.console import Console
-from rich.progress import Progress, TaskID
 
 from eksid.api.errors import Failed
 from eksid.api.escaping import printable
 from eksid_core.adapters.progress import reporting_to
 from eksid_core.model.commands import lacks_stack
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 COLOURS = {
     "active": "green",
@@ -127,18 +129,25 @@ def say_document(text: str) -> None:
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Draws a bar for each slow step on a terminal, and nothing in a pipe."""
-    bars, tasks = Progress(console=Console(stderr=True), transient=True), dict[str, TaskID]()
+    tasks: dict[str, TaskID] = {}
+
+    @cache
+    def bars() -> "Progress":
+        from rich.console import Console
+        from rich.progress import Progress
+
+        return Progress(console=Console(stderr=True), transient=True)
 
     @_printing(err=True)  # the terminal may hang up
     def show(what: str, done: int, total: int) -> None:
         if what not in tasks:
-            tasks[what] = bars.add_task(what, total=total if total > 1 else None)
-            bars.start()
-        bars.update(tasks[what], completed=done)
+            tasks[what] = bars().add_task(what, total=total if total > 1 else None)
+            bars().start()
+        bars().update(tasks[what], completed=done)
         if done == total:
-            bars.remove_task(tasks.pop(what))
+            bars().remove_task(tasks.pop(what))
         if not tasks:
-            bars.stop()
+            bars().stop()
 
     try:
         with reporting_to(show if _is_terminal(sys.stderr) else None):
@@ -146,7 +155,7 @@ def showing_progress() -> Iterator[None]:
     finally:
         if tasks:
             with _printing(err=True):
-                bars.stop()
+                bars().stop()
 
 
 def confirm(question: str | None) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK, connect
+from eksid.api.choices import DEFAULT_STACK
+from eksid.api.connection import connect
 from eksid.api.errors import Failed
 from eksid.cli.commands.apply import apply
 from eksid.cli.grants import say_rows

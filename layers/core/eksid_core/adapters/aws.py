@@ -1,25 +1,22 @@
-"""Makes AWS clients, and sorts their errors into "try later" and "refused"."""
+"""Makes AWS clients, and sorts their errors into "try later" and "refused".
+
+Importing this does not load boto3, which commands that work offline do without.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
 
 from eksid_core.adapters.pacing import THROTTLING, Pacer
 
+if TYPE_CHECKING:
+    import boto3
+
 PARALLEL_CALLS = 24
 
-_CONFIG = Config(
-    retries={"mode": "standard", "total_max_attempts": 4},
-    connect_timeout=3,
-    read_timeout=10,
-    max_pool_connections=2 * PARALLEL_CALLS,
-    user_agent_extra="eksid",
-)
 # Listing a large account's roles, and waiting for a sweep, are slow. Publishing can be given up.
 _READ_TIMEOUTS = {"iam": 30, "lambda": 310, "events": 3}
 
@@ -90,7 +87,7 @@ class Aws:
 
     def __init__(
         self,
-        session: boto3.Session,
+        session: "boto3.Session",
         endpoint: str | None = None,
         credentials: Mapping[str, str] | None = None,
         lock: "Lock | None" = None,
@@ -107,14 +104,22 @@ class Aws:
 
     def client(self, service: str, region: str | None = None) -> Any:
         """Returns the client for a service. Those for EKS and IAM slow down when throttled."""
+        from botocore.config import Config
+
         with self._lock:
             if (service, region) not in self._clients:
-                timeout = Config(read_timeout=_READ_TIMEOUTS.get(service, 10))
+                config = Config(
+                    retries={"mode": "standard", "total_max_attempts": 4},
+                    connect_timeout=3,
+                    read_timeout=_READ_TIMEOUTS.get(service, 10),
+                    max_pool_connections=2 * PARALLEL_CALLS,
+                    user_agent_extra="eksid",
+                )
                 self._clients[service, region] = self._session.client(  # type: ignore[call-overload]
                     service,
                     region,
                     endpoint_url=self._endpoint,
-                    config=_CONFIG.merge(timeout),
+                    config=config,
                     **self._credentials,
                 )
                 # botocore makes the error classes on first use. Two threads would each make their

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 
+from eksid.api.choices import FailOn
 from eksid.api.connection import Connection
 from eksid.api.mappings.proposals import FileChange, Proposal
 from eksid.api.plan.dry_run import ClusterPreview
@@ -23,14 +23,6 @@ from eksid_core.model.principals import key_of_arn
 from eksid_core.model.results import NotInJson
 from eksid_core.planning.exclusions import excluding
 from eksid_core.stack import Stack
-
-
-class FailOn(StrEnum):
-    """What makes `plan --fail-on` exit with 3."""
-
-    CHANGES = "changes"
-    ATTENTION = "attention"
-    NEW_ATTENTION = "new-attention"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from eksid_core.adapters.progress import progress
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.results import NotInJson
 
-DEFAULT_RESTART_TIMEOUT = 600
 _SCALE_DOWN = "To end its credentials, scale its workload down."
 State = Literal["planned", "left", "gone", "replaced", "evicted"]
 

@@ -25,7 +25,6 @@ from eksid_core.model.text import Invalid
 from eksid_core.planning.work import work_for_revocation
 from eksid_core.stack import Stack
 
-DEFAULT_WAIT = 300.0  # seconds
 _POLLS_FOR_A_FRESH_TRY = 12  # about 15 s, in which a cluster that was out of reach may answer
 
 

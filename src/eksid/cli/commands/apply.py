@@ -6,20 +6,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.mappings.files import Applied
-from eksid.api.plan.plans import FailOn, Plan
-from eksid.api.plan.saved_plans import NEEDS_FILES, NO_REPAIR
-from eksid.api.plan.tags import SUPPOSED
+from eksid.api.choices import DEFAULT_STACK, FailOn
 from eksid.cli import plan_options
 from eksid.cli.ending import Confirmation, check_one_format, exit_with, show
-from eksid.cli.markdown import say_markdown
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import say
-from eksid.cli.plans import say_plan
-from eksid_core.model.commands import command
-from eksid_core.model.names import some
 from eksid_core.model.text import Invalid
 
 SomePaths = Annotated[
@@ -58,6 +48,12 @@ def plan(
     json: Json = False,
 ) -> None:
     """Show what would change, cluster by cluster. Without a path, for the applied files."""
+    from eksid.api import Installation
+    from eksid.api.plan.saved_plans import NEEDS_FILES, NO_REPAIR
+    from eksid.api.plan.tags import SUPPOSED
+    from eksid.cli.markdown import say_markdown
+    from eksid.cli.plans import say_plan
+
     check_one_format(markdown=markdown, json=json)
     if out and repair:
         raise Invalid(NO_REPAIR)
@@ -98,6 +94,9 @@ def apply(
     json: Json = False,
 ) -> None:
     """Show the plan for files, confirm, and store them in one step. The stack does the rest."""
+    from eksid.api import Installation
+    from eksid.cli.reports.apply import confirm_and_apply
+
     if saved and (paths or set or prune or move or repair):
         raise Invalid("--plan has its files and options in it. Leave the others out.")
     confirmation = Confirmation(yes=yes, json=json)
@@ -106,7 +105,7 @@ def apply(
         planned = installation.load_plan(saved)
     else:
         planned = installation.plan(paths or [], set=set, prune=prune, move=move, repair=repair)
-    _confirm_and_apply(installation, planned, confirmation)
+    confirm_and_apply(installation, planned, confirmation)
 
 
 def rollback(
@@ -120,27 +119,10 @@ def rollback(
     json: Json = False,
 ) -> None:
     """Put back the files that an apply changed, as a new apply."""
+    from eksid.api import Installation
+    from eksid.cli.reports.apply import confirm_and_apply
+
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     planned = installation.plan_rollback(id)
-    _confirm_and_apply(installation, planned, confirmation)
-
-
-def _confirm_and_apply(installation: Installation, plan: Plan, confirmation: Confirmation) -> None:
-    confirmation.ask(plan, say_plan, None if plan.already_applied else f"Apply {_changed(plan)}?")
-    show(installation.apply(plan), _say_applied, confirmation.json)
-
-
-def _changed(plan: Plan) -> str:
-    return some([file.name for file in plan.files if file.action != "keep"], "file")
-
-
-def _say_applied(result: Applied) -> None:
-    started = " Its outstanding changes are queued." if result.changes else ""
-    if result.applied:
-        how = f"revision {result.revision}" if result.revision else str(result.id)
-        say(f"Applied {_changed(result)} as {how}. `{command('status')}` shows the result.")
-    elif result.file:
-        say(f"{result.file.name} is already applied, as revision {result.revision}.{started}")
-    else:
-        say(f"Every file is already applied.{started}")
+    confirm_and_apply(installation, planned, confirmation)

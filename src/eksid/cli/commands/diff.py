@@ -1,17 +1,12 @@
 """The `diff` command."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.access.diff import ComparedAccess, Comparison, Side
-from eksid.api.connection import DEFAULT_STACK
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import say, say_labelled
-from eksid_core.model.names import count, short
 
 Cluster = Annotated[
     str, typer.Argument(metavar="CLUSTER", help="NAME, REGION/NAME, ACCOUNT/REGION/NAME or ARN.")
@@ -22,50 +17,7 @@ def diff(
     first: Cluster, second: Cluster, stack: StackName = DEFAULT_STACK, json: Json = False
 ) -> None:
     """Show the access that one cluster has and the other lacks, through eksid or not."""
-    end(Installation(stack).diff(first, second), _say_comparison, json)
+    from eksid.api import Installation
+    from eksid.cli.reports.diff import say_comparison
 
-
-def _say_comparison(result: Comparison) -> None:
-    _say_side(result.first, result.second)
-    _say_side(result.second, result.first)
-    say(_summary(result), bold=True)
-    for gap in result.not_compared:
-        say(f"Not compared: {gap}", err=True)
-
-
-def _say_side(side: Side, other: Side) -> None:
-    if not side.only_here:
-        return
-    say(f"On {side.label}, and not on {other.label}", bold=True)
-    for access in side.only_here:
-        plain = side.account == other.account and f":{side.account}:" in access.principal
-        headline = (
-            f"{short(access.principal, with_account=not plain)}: {access.kind} {access.subject}"
-        )
-        say_labelled(access.owner, headline, *_details(access))
-    say()
-
-
-def _details(access: ComparedAccess) -> Iterator[str]:
-    if access.target_role:
-        yield f"Target role: {access.target_role}"
-    if access.session_policy:
-        yield f"Session policy: {access.session_policy}"
-    if access.session_tags is False:
-        yield "Session tags are off."
-    if access.workload_identity:
-        yield f"Workload identity: {access.workload_identity}"
-    if access.custom_policy:
-        yield f"Custom policy: {access.custom_policy}"
-    if access.temporary:
-        yield "Temporary: it expires, or eksid is going to remove it."
-
-
-def _summary(result: Comparison) -> str:
-    first, second = result.first, result.second
-    if result.same:
-        shared = count(result.shared, "way in", "ways in")
-        return f"{first.label} and {second.label} have the same access: {shared}."
-    counts = ", ".join(f"{len(side.only_here)} only on {side.label}" for side in (first, second))
-    start = "Incomplete: " if result.same is None else ""
-    return f"{start}{counts}, {result.shared} on both."
+    end(Installation(stack).diff(first, second), say_comparison, json)

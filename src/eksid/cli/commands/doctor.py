@@ -1,17 +1,8 @@
 """The `doctor` command."""
 
-from collections import Counter
-
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.operate.doctor import Diagnosis
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import say, say_labelled
-from eksid_core.model.commands import for_this_stack
-from eksid_core.model.names import count
-
-_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "unknown": "magenta"}
 
 
 def doctor(stack: StackName = DEFAULT_STACK, json: Json = False) -> None:
@@ -19,18 +10,7 @@ def doctor(stack: StackName = DEFAULT_STACK, json: Json = False) -> None:
 
     Exits with 3 if there is a problem, or a check could not be made. Warnings alone exit with 0.
     """
-    end(Installation(stack).doctor(), _say_diagnosis, json)
+    from eksid.api import Installation
+    from eksid.cli.reports.doctor import say_diagnosis
 
-
-def _say_diagnosis(result: Diagnosis) -> None:
-    several = len({finding.account for finding in result.findings} - {None}) > 1
-    for finding in sorted(result.findings, key=lambda f: list(_COLOURS).index(f.status)):
-        account = f"{finding.account}: " if finding.account and several else ""
-        fix = for_this_stack(finding.fix).split("\n")
-        say_labelled(
-            finding.status, account + finding.message, *fix, colour=_COLOURS[finding.status]
-        )
-    totals = Counter(finding.status for finding in result.findings)
-    unmade = f", {count(totals['unknown'], 'check')} not made" if totals["unknown"] else ""
-    summary = f"{count(totals['problem'], 'problem')}, {count(totals['warning'], 'warning')}"
-    say(f"{summary}{unmade}.", bold=True)
+    end(Installation(stack).doctor(), say_diagnosis, json)

@@ -6,19 +6,11 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation, RequestRefused
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.revoke.delivery import Ended, Granted
-from eksid.api.revoke.revocations import DEFAULT_WAIT
-from eksid.api.revoke.temporary import GrantPlan, Temporary, TemporaryGrants
-from eksid.api.team.requests import Refusal
+from eksid.api.choices import DEFAULT_STACK, DEFAULT_WAIT
 from eksid.cli.ending import Confirmation, end
-from eksid.cli.grants import say_rows
 from eksid.cli.options import DryRun, Json, StackName, Yes
-from eksid.cli.output import confirm, say, say_labelled, say_table, say_warnings
-from eksid_core.model.commands import command, for_this_stack
-from eksid_core.model.names import cluster_labels, some
-from eksid_core.model.text import Invalid, show_time
+from eksid.cli.output import confirm
+from eksid_core.model.text import Invalid
 
 
 def grant(
@@ -66,6 +58,16 @@ def grant(
     json: Json = False,
 ) -> None:
     """Give access that ends by itself, or as a team ask for it, with no file to edit."""
+    from eksid.api import Installation, RequestRefused
+    from eksid.cli.reports.grant import (
+        say_ended,
+        say_granted,
+        say_grants,
+        say_list,
+        say_plan,
+        say_refusal,
+    )
+
     installation = Installation(stack)
     asks = [words for words in (access, pod_identity, irsa, groups) if words]
     giving = any((role, user, permission_set, clusters, asks, duration))
@@ -76,16 +78,16 @@ def grant(
     if more:
         asks[0] += more
     if listing:
-        end(installation.temporary_grants(), _say_list, json)
+        end(installation.temporary_grants(), say_list, json)
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     if ending is not None:
         if dry_run or not yes:  # with --yes, a request may be over already
             found = installation.temporary_grant(ending)
-            confirmation.ask(found, _say_grants, "End this grant?", attention=True)
+            confirmation.ask(found, say_grants, "End this grant?", attention=True)
         else:
             confirm(None)
         ended = installation.end_grant(ending, wait=wait, timeout=timeout)
-        end(ended, partial(_say_ended, shown=not yes), json)
+        end(ended, partial(say_ended, shown=not yes), json)
     try:
         plan = installation.plan_grant(
             role=role,
@@ -99,79 +101,13 @@ def grant(
             duration=duration,
             reason=reason,
         )
-        confirmation.ask(plan, _say_plan, f"Grant this for {plan.duration}?", attention=True)
+        confirmation.ask(plan, say_plan, f"Grant this for {plan.duration}?", attention=True)
         given = installation.grant(plan, wait=wait, timeout=timeout)
     except RequestRefused as refused:
-        end(refused.result, _say_refusal, json, attention=True)
+        end(refused.result, say_refusal, json, attention=True)
     end(
         given,
-        partial(_say_granted, waited=wait),
+        partial(say_granted, waited=wait),
         json,
         attention=not given.granted if wait else None,
     )
-
-
-def _say_refusal(refusal: Refusal) -> None:
-    if refusal.obstacles:
-        say_rows(refusal.obstacles)
-    else:
-        say_labelled("denied", refusal.reason, for_this_stack(refusal.fix))
-    say("Refused. Nothing was stored.", "red", bold=True)
-
-
-def _say_ended(ended: Ended, shown: bool) -> None:
-    if not shown:
-        _say_grants(ended)
-    say_rows(ended.remaining)
-    if ended.gone:
-        say(f"Ended {ended.id}. Its access is gone.", bold=True)
-    elif ended.remaining:
-        say(f"Ended {ended.id}, but its access was not seen to go.", "red", bold=True)
-    else:
-        check = command("status --principal", ended.principal)
-        say(f"Ended {ended.id}. To see its access go: {check}", bold=True)
-
-
-def _say_granted(given: Granted, waited: bool) -> None:
-    if waited:  # otherwise the plan has just shown them
-        say_rows(given.obstacles)
-    until, check = _until(given), command("wait --principal", given.principal)
-    if given.granted:
-        say(f"Granted until {until}.", bold=True)
-    elif given.obstacles or waited:
-        where = some(sorted({row.cluster for row in given.obstacles if row.cluster}))
-        say(f"Not in place on {where or 'every cluster'}.", "red", bold=True)
-        say(f"The request stands until {until}. After the fix above, run: {check}")
-    else:
-        say(f"Requested until {until}. To see it in place: {check}", bold=True)
-    say(f"To end it sooner: {command('grant --end', given.id)}")
-
-
-def _say_plan(plan: GrantPlan) -> None:
-    where = ", ".join(cluster_labels(plan.clusters).values())
-    whom = [f"to {arn}" for arn in plan.principals]
-    say_labelled("grant", _what(plan), *whom, f"on {where}", colour="green")
-    say_rows(plan.obstacles)
-    say_warnings(plan.warnings)
-
-
-def _say_list(found: TemporaryGrants) -> None:
-    if found.grants:
-        _say_grants(*found.grants)
-    elif not found.failures:
-        say("No temporary grant is in force.")
-
-
-def _say_grants(*grants: Temporary) -> None:
-    rows = [(g.id, g.principal, g.clusters, _what(g), _until(g), g.by, g.reason) for g in grants]
-    say_table(("ID", "PRINCIPAL", "CLUSTERS", "ACCESS", "UNTIL", "BY", "REASON"), rows)
-
-
-def _what(given: GrantPlan | Temporary) -> str:
-    others = {"pod-identity": given.pod_identity, "irsa": given.irsa, "group": given.groups}
-    labelled = (f"{kind}:{subject}" for kind, subjects in others.items() for subject in subjects)
-    return " ".join((*given.access, *labelled))
-
-
-def _until(given: Temporary) -> str:
-    return show_time(given.expires) if given.expires else ""

@@ -6,19 +6,10 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.importing import Imported, import_file, import_live
-from eksid.api.migrate.coverage import Coverage
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import say, say_document
-from eksid_core.model.commands import for_this_stack
-from eksid_core.model.names import count
 from eksid_core.model.text import Invalid
-
-_COLOURS = {"refused": "red", "warning": "yellow"}
-_ROW_COLOURS = {"covered": "green", "uncovered": "red", "unknown": "yellow"}
 
 
 def import_(
@@ -55,6 +46,10 @@ def import_(
     FILE is the aws-auth ConfigMap, an eksctl ClusterConfig, or the output of `terraform show -json`
     or `kubectl get sa -A -o json`. It changes nothing, and only --check needs the stack.
     """
+    from eksid.api import Installation
+    from eksid.api.importing import import_file, import_live
+    from eksid.cli.reports.imports import say_coverage, say_imported
+
     if by_tag is not None and not live:
         raise Invalid("--by-tag goes with --live, which reads the clusters' tags.")
     if check:
@@ -62,7 +57,7 @@ def import_(
             raise Invalid("--check takes only FILE and --cluster. Leave out the other options.")
         if not (file and cluster):
             raise Invalid("--check needs the aws-auth ConfigMap as FILE, and --cluster.")
-        end(Installation(stack).check_aws_auth(file, cluster=cluster), _say_coverage, json)
+        end(Installation(stack).check_aws_auth(file, cluster=cluster), say_coverage, json)
     if live == (file is not None):
         raise Invalid("Say what to import: either a FILE or --live.")
     if live and offline:
@@ -77,40 +72,4 @@ def import_(
         raise Invalid("--removed goes with the output of `terraform show -json`, not with --live.")
     else:
         result = import_live(regions or (), cluster=cluster, by_tag=by_tag, name=name, stack=stack)
-    end(result, partial(_say_imported, only_removed=removed), json)
-
-
-def _say_imported(result: Imported, only_removed: bool) -> None:
-    say_document((result.removed or "") if only_removed else result.file)
-    for note in result.notes:
-        say(str(note), _COLOURS.get(note.level), err=True)
-    rows, mappings = count(result.imported, "row"), count(result.mappings, "mapping")
-    say(f"Imported {rows} as {mappings}.", err=True)
-
-
-def _say_coverage(coverage: Coverage) -> None:
-    for row in coverage.rows:
-        say(f"{row.state:<10}{row.principal or row.place}", _ROW_COLOURS.get(row.state))
-        fix = for_this_stack(row.fix or "")
-        for line in filter(None, (row.principal and row.place, row.reason, fix)):
-            say(f"{'':<10}{line}")
-    say(_conclusion(coverage), bold=True)
-
-
-def _conclusion(coverage: Coverage) -> str:
-    name, mode, rows = coverage.cluster, coverage.authentication_mode, len(coverage.rows)
-    if coverage.failures:
-        return f"Keep aws-auth on {name}: the check is incomplete."
-    if mode == "CONFIG_MAP":
-        return (
-            f"Keep aws-auth on {name}: its mode is CONFIG_MAP, so it has no access entries. "
-            "Add enableAccessEntries: true under clusterSettings."
-        )
-    if coverage.can_drop:
-        why = f"none of its {rows} rows loses access" if rows > 1 else "no row loses access"
-        start = "ignores aws-auth already" if mode == "API" else "can drop aws-auth"
-        return f"{name} {start}: {why if rows else 'this ConfigMap has no rows'}."
-    share = f"{len(coverage.blocking)} of {count(rows, 'row')}"
-    if mode == "API":
-        return f"{name} ignores aws-auth already, and {share} may have lost access."
-    return f"Keep aws-auth on {name}: {share} may lose access."
+    end(result, partial(say_imported, only_removed=removed), json)

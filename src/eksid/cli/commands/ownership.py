@@ -1,17 +1,12 @@
 """The `adopt` and `release` commands."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.migrate.ownership import OwnershipPlan
-from eksid.cli.ending import Confirmation, end
+from eksid.api.choices import DEFAULT_STACK
+from eksid.cli.ending import Confirmation
 from eksid.cli.options import ClusterFilter, DryRun, Json, PrincipalFilter, StackName, Yes
-from eksid.cli.output import say, say_labelled
-from eksid_core.model.names import count
 
 Everything = Annotated[bool, typer.Option("--all", help="On every cluster, for every principal.")]
 
@@ -44,6 +39,9 @@ def adopt(
 
     Without --cluster or --principal it takes them all, as with --all.
     """
+    from eksid.api import Installation
+    from eksid.cli.reports.ownership import confirm_and_run
+
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     plan = installation.plan_adoption(
@@ -54,7 +52,7 @@ def adopt(
         owner=owner,
         dry_run=dry_run,
     )
-    _confirm_and_run(plan, installation.adopt, confirmation)
+    confirm_and_run(plan, installation.adopt, confirmation)
 
 
 def release(
@@ -70,38 +68,12 @@ def release(
     json: Json = False,
 ) -> None:
     """Give resources up. They stay as they are, and eksid no longer changes or revokes them."""
+    from eksid.api import Installation
+    from eksid.cli.reports.ownership import confirm_and_run
+
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     installation = Installation(stack)
     plan = installation.plan_release(
         cluster=cluster, principal=principal, everything=everything, ending=ending, dry_run=dry_run
     )
-    _confirm_and_run(plan, installation.release, confirmation)
-
-
-def _confirm_and_run(
-    plan: OwnershipPlan, run: Callable[[OwnershipPlan], OwnershipPlan], confirmation: Confirmation
-) -> None:
-    if not plan.possible:
-        end(plan, _say_plan, confirmation.json)
-    confirmation.ask(plan, _say_plan, f"{plan.verb.title()} {count(plan.possible, 'resource')}?")
-    failed = f"Could not {plan.verb} everything. The rest is unaffected."
-    end(run(plan), _say_done, confirmation.json, failed=failed)
-
-
-def _say_done(result: OwnershipPlan) -> None:
-    if result.done and not result.failures:
-        say("Done.")
-
-
-def _say_plan(plan: OwnershipPlan) -> None:
-    for resource in plan.resources:
-        say_labelled(
-            "leave" if resource.obstacle else plan.verb,
-            resource.title,
-            resource.obstacle or "",
-            *(f"{'would' if resource.obstacle else 'then'} {step}" for step in resource.steps),
-            *(f"Warning: {warning}" for warning in resource.warnings),
-            colour="yellow" if resource.obstacle or resource.warnings else "green",
-        )
-    left = len(plan.resources) - plan.possible
-    say(f"{count(plan.possible, 'resource')} to {plan.verb}, {left} left alone.", bold=True)
+    confirm_and_run(plan, installation.release, confirmation)

@@ -1,14 +1,10 @@
 """The `pods` command."""
 
-from collections import Counter, defaultdict
 from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.pods.report import PodRow, Pods
-from eksid.api.pods.restart import DEFAULT_RESTART_TIMEOUT
+from eksid.api.choices import DEFAULT_RESTART_TIMEOUT, DEFAULT_STACK
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import (
     ClusterFilter,
@@ -19,10 +15,6 @@ from eksid.cli.options import (
     StackName,
     Yes,
 )
-from eksid.cli.output import say
-from eksid.cli.restarts import say_restart
-from eksid_core.model.commands import for_this_stack
-from eksid_core.model.names import count, short, some
 from eksid_core.model.text import Invalid
 
 
@@ -48,6 +40,11 @@ def pods(
     json: Json = False,
 ) -> None:
     """Show whether running pods have their credentials. It uses your kubeconfig."""
+    from eksid.api import Installation
+    from eksid.cli.reports.pods import say_pods
+    from eksid.cli.restarts import say_restart
+    from eksid_core.model.names import count
+
     eksid = Installation(stack)
     if restart:
         confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
@@ -73,26 +70,3 @@ def pods(
         attention=attention,
     )
     end(result, say_pods, json)
-
-
-def say_pods(result: Pods) -> None:
-    """Prints the pods by workload, then the service accounts and the totals."""
-    groups: dict[tuple[str | None, ...], list[PodRow]] = defaultdict(list)
-    for row in result.pods:
-        groups[row.cluster, row.namespace, row.workload, row.role, row.reason, row.fix].append(row)
-    for rows in groups.values():
-        row = rows[0]
-        names = count(len(rows), "pod") if row.code == "ok" else some([r.name for r in rows], "pod")
-        title = f"{row.cluster}  {row.namespace}  {row.workload}  {short(row.role)}"
-        _say_item(row.code, title, f"{names}: {row.reason}", row.fix)
-    for each in result.service_accounts:
-        title = f"{each.cluster}  {each.namespace}  ServiceAccount/{each.name}  {short(each.role)}"
-        _say_item(each.code, title, each.reason, each.fix)
-    codes = Counter(row.code for row in result.pods).most_common()
-    totals = ", ".join(f"{number} {code}" for code, number in codes)
-    say(count(len(result.pods), "pod") + (f": {totals}." if totals else "."), bold=True)
-
-
-def _say_item(code: str, title: str, reason: str, fix: str | None) -> None:
-    say(f"{code:<18}{title}".rstrip(), "green" if code == "ok" else "red")
-    say(f"{'':<18}{reason} {for_this_stack(fix or '')}".rstrip())

@@ -5,13 +5,9 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.generate.rbac import Manifests, rbac_of_file
-from eksid.api.yaml_text import to_yaml
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
-from eksid.cli.output import say, say_document
 from eksid_core.model.text import Invalid
 
 
@@ -24,17 +20,14 @@ def rbac(
     json: Json = False,
 ) -> None:
     """Print the Kubernetes manifests of the custom access policies."""
+    from eksid.api import Installation
+    from eksid.api.generate.rbac import rbac_of_file
+    from eksid.cli.reports.rbac import say_manifests
+
     if file and cluster:
         raise Invalid(
             "Only the stack knows which mappings reach a cluster. "
             "Leave out --cluster, or apply the file and leave out its name."
         )
     result = rbac_of_file(file) if file else Installation(stack).rbac(cluster=cluster)
-    end(result, _say_manifests, json)
-
-
-def _say_manifests(result: Manifests) -> None:
-    if result.items:
-        say_document("".join(f"---\n{to_yaml(manifest)}" for manifest in result.items))
-    else:
-        say("No custom access policy is in use, so there are no manifests.", err=True)
+    end(result, say_manifests, json)

@@ -4,14 +4,9 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.access.review.findings import UNUSED_DAYS, Review, Severity
-from eksid.api.connection import DEFAULT_STACK
+from eksid.api.choices import DEFAULT_STACK, UNUSED_DAYS, Severity
 from eksid.cli.ending import check_one_format, end
 from eksid.cli.options import ClusterFilter, Csv, Html, Json, PrincipalFilter, StackName
-from eksid.cli.output import say_document
-from eksid.cli.review import report
-from eksid.cli.review.page import page
 
 
 def review(
@@ -30,11 +25,11 @@ def review(
     html: Html = False,
 ) -> None:
     """Review access: administrators, indirect paths, and foreign, dead or unused access."""
+    from eksid.api import Installation
+    from eksid.cli.review import report
+    from eksid.cli.review.page import say_page
+
     check_one_format(json=json, csv=csv, html=html)
     done = Installation(stack).review(cluster=cluster, principal=principal, unused_days=unused_days)
-    printer = report.say_as_csv if csv else _say_page if html else report.say_findings
+    printer = report.say_as_csv if csv else say_page if html else report.say_findings
     end(done, printer, json, attention=fail_on is not None and done.reaches(fail_on))
-
-
-def _say_page(review: Review) -> None:
-    say_document(page(review))

@@ -6,13 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from eksid.api import presets
-from eksid.api.generate.roles.reference import PresetList, list_presets
-from eksid.api.generate.roles.role import Choices, TrustMode
-from eksid.api.presets import Format
+from eksid.api.choices import Format, TrustMode
 from eksid.cli.ending import end
 from eksid.cli.options import Json
-from eksid.cli.output import say, say_document, say_table
+from eksid.cli.output import say, say_document
 from eksid_core.model.text import Invalid
 
 One = str | None
@@ -54,8 +51,13 @@ def role(
 
     Repeat an option to name several issuers, resources, policies or files.
     """
+    from eksid.api import presets
+    from eksid.api.generate.roles.reference import list_presets
+    from eksid.api.generate.roles.role import Choices
+    from eksid.cli.reports.role import say_presets
+
     if listing:
-        end(list_presets(), _say_presets, json)
+        end(list_presets(), say_presets, json)
     if json:
         raise Invalid("--json goes with --list. Choose a role's form with --format.")
     if preset is None:
@@ -89,8 +91,3 @@ def role(
     say_document(made.text)
     for warning in made.warnings:
         say(warning, "yellow", err=True)
-
-
-def _say_presets(found: PresetList) -> None:
-    rows = [(preset.name, preset.serviceAccount, preset.usage) for preset in found.presets]
-    say_table(("PRESET", "SERVICE ACCOUNT", "OPTIONS"), rows)

@@ -1,20 +1,12 @@
 """The `status` command."""
 
-from collections import Counter
 from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
-from eksid.cli.grants import say_rows
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
-from eksid.cli.output import say, say_labelled
-from eksid_core.model.clusters import FREEZE_TAG
-from eksid_core.model.names import count
-from eksid_core.readiness.rows import stale_notes
-from eksid_core.readiness.status import Status
 
 
 def status(
@@ -27,17 +19,8 @@ def status(
     json: Json = False,
 ) -> None:
     """Show every grant, with its state and the reason."""
+    from eksid.api import Installation
+    from eksid.cli.reports.status import say_status
+
     result = Installation(stack).status(cluster=cluster, principal=principal, attention=attention)
-    end(result, _say_status, json)
-
-
-def _say_status(result: Status) -> None:
-    rows = result.grants
-    say_rows(rows)
-    for cluster in result.frozen:
-        say_labelled("frozen", f"{cluster} is tagged {FREEZE_TAG}=true.", colour="blue")
-    for note in stale_notes(rows):
-        say_labelled("stale", note, colour="yellow")
-    states = Counter(row.state for row in rows).most_common()
-    totals = ", ".join(f"{number} {state}" for state, number in states)
-    say(count(len(rows), "grant") + (f": {totals}." if rows else "."), bold=True)
+    end(result, say_status, json)

@@ -5,15 +5,10 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.operate.sync import Approved, Sweep
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end
-from eksid.cli.grants import say_rows
 from eksid.cli.options import Json, StackName
-from eksid.cli.output import say, say_warnings
-from eksid_core.model.commands import command
-from eksid_core.model.names import count
+from eksid.cli.output import say
 
 
 def sync(
@@ -24,19 +19,10 @@ def sync(
     json: Json = False,
 ) -> None:
     """Start a sweep now."""
-    end(Installation(stack).sync(deep=deep), _say_sweep, json)
+    from eksid.api import Installation
+    from eksid.cli.reports.sync import say_sweep
 
-
-def _say_sweep(sweep: Sweep) -> None:
-    if sweep.unfinished:
-        say_warnings(["Time ran out while listing IAM. Run this again to list the rest."])
-    others = sweep.other_accounts
-    say(
-        f"Queued {count(len(sweep.clusters), 'cluster')} and "
-        f"{count(sweep.principals_to_read, 'changed principal')}. "
-        + (f"So are {count(others, 'other account')}. " if others else "")
-        + f"`{command('status')}` shows the result."
-    )
+    end(Installation(stack).sync(deep=deep), say_sweep, json)
 
 
 def approve(
@@ -45,6 +31,10 @@ def approve(
     json: Json = False,
 ) -> None:
     """Let the changes that are held under an id go ahead, and no others."""
+    from eksid.api import Installation
+    from eksid.api.operate.sync import Approved
+    from eksid.cli.grants import say_rows
+    from eksid_core.model.names import count
 
     def say_approved(result: Approved) -> None:
         say_rows([replace(row, hold=None) for row in result.grants])

@@ -4,14 +4,9 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.connection import DEFAULT_STACK
-from eksid.api.operate.wait import TimedOut
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import end, show
-from eksid.cli.grants import say_rows
 from eksid.cli.options import ClusterFilter, Json, KubeContext, PrincipalFilter, StackName
-from eksid.cli.output import say, say_warnings
-from eksid_core.readiness.verdict import Readiness
 
 
 def wait(
@@ -29,6 +24,10 @@ def wait(
     json: Json = False,
 ) -> None:
     """Force a fresh pass, and succeed only when every grant is active or external."""
+    from eksid.api import Installation
+    from eksid.api.operate.wait import TimedOut
+    from eksid.cli.reports.wait import say_readiness
+
     try:
         result = Installation(stack).wait(
             cluster=cluster,
@@ -40,14 +39,6 @@ def wait(
         )
     except TimedOut as error:
         if error.result:
-            show(error.result, _say_readiness, json)
+            show(error.result, say_readiness, json)
         raise
-    end(result, _say_readiness, json)
-
-
-def _say_readiness(result: Readiness) -> None:
-    rows = result.grants
-    # A ready grant has a reason only if there is more to know, such as trust that is too wide.
-    say_rows([row for row in rows if row.reason or not row.ready])
-    say_warnings(result.warnings)
-    say(result.summary, bold=True)
+    end(result, say_readiness, json)

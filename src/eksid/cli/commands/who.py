@@ -4,14 +4,9 @@ from typing import Annotated
 
 import typer
 
-from eksid.api import Installation
-from eksid.api.access.inventory import Inventory
-from eksid.api.connection import DEFAULT_STACK
+from eksid.api.choices import DEFAULT_STACK
 from eksid.cli.ending import check_one_format, exit_with, show
-from eksid.cli.inventory import report
-from eksid.cli.inventory.page import page
 from eksid.cli.options import ClusterFilter, Csv, Html, Json, PrincipalFilter, StackName
-from eksid.cli.output import say_document
 
 
 def who(
@@ -33,14 +28,14 @@ def who(
     html: Html = False,
 ) -> None:
     """Show who can get into the clusters, through eksid or not, and who let them in."""
+    from eksid.api import Installation
+    from eksid.cli.inventory import report
+    from eksid.cli.inventory.page import say_page
+
     check_one_format(json=json, csv=csv, html=html)
     installation = Installation(stack)
     filters = {"cluster": cluster, "principal": principal, "namespace": namespace}
     inventory = installation.who(**filters) if at is None else installation.who_at(at, **filters)
-    show(inventory, report.say_as_csv if csv else _say_page if html else report.say_access, json)
+    show(inventory, report.say_as_csv if csv else say_page if html else report.say_access, json)
     report.say_gaps(inventory)
     exit_with(inventory)
-
-
-def _say_page(inventory: Inventory) -> None:
-    say_document(page(inventory))

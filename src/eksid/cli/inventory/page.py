@@ -6,10 +6,16 @@ from eksid.api.access.inventory import Inventory
 from eksid.api.access.model import Access
 from eksid.api.access.past.inventory import PastInventory
 from eksid.cli.inventory.report import provenance
+from eksid.cli.output import say_document
 from eksid.cli.pages.document import byline, document
 from eksid_core.model.names import cluster_labels, short
 from eksid_core.model.principals import account_of
 from eksid_core.model.text import show_time
+
+
+def say_page(inventory: Inventory) -> None:
+    """Prints the page."""
+    say_document(page(inventory))
 
 
 def page(inventory: Inventory) -> str:

@@ -4,9 +4,15 @@ from dataclasses import fields
 from typing import Any
 
 from eksid.api.access.review.findings import SEVERITIES, Finding, PathStep, Review
+from eksid.cli.output import say_document
 from eksid.cli.pages.document import byline, document
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import cluster_labels
+
+
+def say_page(review: Review) -> None:
+    """Prints the page."""
+    say_document(page(review))
 
 
 def page(review: Review) -> str:

@@ -6,10 +6,10 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from eksid.api.access.model import Access, Origin
-from eksid.api.access.review.findings import Severity
 from eksid.api.access.review.powers import Power
 from eksid.api.access.review.survey import Survey
 from eksid.api.access.trust import admitted_pods
+from eksid.api.choices import Severity
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import short, some

@@ -6,13 +6,12 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from eksid.api.access.inventory import ListedCluster, Question
+from eksid.api.choices import UNUSED_DAYS, Severity
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.results import NotInJson
 
-Severity = Literal["high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the worst first
 GAP = "not-read"
-UNUSED_DAYS = 90
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from eksid.api.access.review.findings import Finding, Severity, cluster_names
+from eksid.api.access.review.findings import Finding, cluster_names
 from eksid.api.access.review.offers import Offer
 from eksid.api.access.review.survey import Survey
+from eksid.api.choices import Severity
 from eksid_core.model.arns import Arn
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.names import short, some

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
+from eksid.api.choices import TrustMode
 from eksid.api.generate.roles import catalog, quotas
 from eksid.api.generate.roles.arns import policy_arn, provider_arn
 from eksid.api.generate.roles.permissions import CLUSTER_TAG, is_per_cluster, statements_for
@@ -17,14 +17,6 @@ from eksid_core.model.text import Invalid
 from eksid_core.planning.trust.statements import Share, Statement, our_statements
 
 INLINE_POLICY = "permissions"
-
-
-class TrustMode(StrEnum):
-    """How pods get the role."""
-
-    POD_IDENTITY = "pod-identity"
-    IRSA = "irsa"
-    BOTH = "both"
 
 
 @dataclass(frozen=True)

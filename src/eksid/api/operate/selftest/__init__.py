@@ -32,7 +32,7 @@ from eksid_core.store.partitions import cluster_sort_key
 from eksid_core.store.queue import RefreshPrincipal
 from eksid_core.store.table import UnreadableItem
 
-DEFAULT_TIMEOUT, LONGEST_TIMEOUT = 120, 3600  # seconds
+LONGEST_TIMEOUT = 3600  # seconds
 _ALLOW_THE_CALLER = (
     "If AWS denied access, use a role with the rights in docs/deployment.md. If it has them, look "
     "for an SCP or a permissions boundary that denies the call, or that demands a path "

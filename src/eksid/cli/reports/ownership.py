@@ -1,0 +1,38 @@
+"""Prints the results of `adopt` and `release`."""
+
+from collections.abc import Callable
+
+from eksid.api.migrate.ownership import OwnershipPlan
+from eksid.cli.ending import Confirmation, end
+from eksid.cli.output import say, say_labelled
+from eksid_core.model.names import count
+
+
+def confirm_and_run(
+    plan: OwnershipPlan, run: Callable[[OwnershipPlan], OwnershipPlan], confirmation: Confirmation
+) -> None:
+    """Shows the plan, asks, runs it, and exits."""
+    if not plan.possible:
+        end(plan, _say_plan, confirmation.json)
+    confirmation.ask(plan, _say_plan, f"{plan.verb.title()} {count(plan.possible, 'resource')}?")
+    failed = f"Could not {plan.verb} everything. The rest is unaffected."
+    end(run(plan), _say_done, confirmation.json, failed=failed)
+
+
+def _say_done(result: OwnershipPlan) -> None:
+    if result.done and not result.failures:
+        say("Done.")
+
+
+def _say_plan(plan: OwnershipPlan) -> None:
+    for resource in plan.resources:
+        say_labelled(
+            "leave" if resource.obstacle else plan.verb,
+            resource.title,
+            resource.obstacle or "",
+            *(f"{'would' if resource.obstacle else 'then'} {step}" for step in resource.steps),
+            *(f"Warning: {warning}" for warning in resource.warnings),
+            colour="yellow" if resource.obstacle or resource.warnings else "green",
+        )
+    left = len(plan.resources) - plan.possible
+    say(f"{count(plan.possible, 'resource')} to {plan.verb}, {left} left alone.", bold=True)
