@@ -18,7 +18,7 @@ from eksid_core.store.queue import (
     SweepAccount,
     WakeCluster,
 )
-from tests.external.deployed.support import SAMPLES, function_for, sample
+from tests.external.deployed.support import FUNCTIONS, SAMPLES, function_for, sample
 from tests.support.damage import damaged, quickly
 
 CAUSE = Cause("TagRole")
@@ -41,13 +41,31 @@ def assert_handled(sandbox):
         assert line.get("problems") or line.get("reason"), line
 
 
-@pytest.mark.parametrize("folder", ["on_cluster_event", "on_iam_event", "requests", "sweep"])
+@pytest.mark.parametrize("folder", sorted(FUNCTIONS.keys() - {"rbac", "ready"}))
 @quickly
 @given(data=st.data())
-def test_any_event_is_acted_on_or_dropped_with_a_reason(sandbox, folder, data):
+def test_any_event_is_acted_on_or_dropped_with_a_reason(sandbox, monkeypatch, folder, data):
+    monkeypatch.setattr("eksid_core.store.queue.Queue.postpone", lambda *_: None)
     names = [name for name in SAMPLES if name.startswith(folder)]
     sandbox.invoke(function_for(names[0]), data.draw(damaged([sample(name) for name in names])))
     assert_handled(sandbox)
+
+
+@pytest.mark.parametrize(
+    ("function", "event", "problem"),
+    [
+        ("OnMappingChange", {}, "Records: Field required"),
+        ("OnMappingChange", {"Records": [{}]}, "Records.0.dynamodb: Field required"),
+        ("Reconcile", {}, "Records: Field required"),
+        ("Reconcile", {"Records": [{}]}, "Records.0.body: Field required"),
+        ("Ready", {"Records": [{}]}, "Records.0.body: Field required"),
+        ("Ready", sample("reconcile/queue"), ": Input should be a valid tuple"),
+    ],
+)
+def test_a_malformed_batch_is_dropped_with_what_it_lacks(sandbox, function, event, problem):
+    sandbox.invoke(function, event)
+    [line] = [line for line in sandbox.logs if line.get("level") == "ERROR"]
+    assert problem in line["problems"]
 
 
 @quickly

@@ -87,6 +87,20 @@ def test_a_function_accepts_its_samples(sandbox, monkeypatch, function):
         assert story.identities(iam, eks) == story.GRANTED, name
 
 
+def test_the_log_says_whether_iam_has_the_role_of_an_event(fleet):
+    def logged(name):
+        fleet.sandbox.invoke("OnIamEvent", sample(f"on_iam_event/{name}"))
+        return [line for line in fleet.sandbox.logs if line.get("event") == name][-1]["message"]
+
+    assert logged("TagRole") == "IAM has no such principal"
+    story.create_role(fleet.iam)
+    assert logged("CreateRole") == "Read a principal"  # though it asks for nothing
+    story.tag_role(fleet.iam)
+    assert logged("TagRole") == "Read a principal"
+    fleet.iam.delete_role(RoleName=story.ROLE)
+    assert logged("DeleteRole") == "IAM has no such principal"
+
+
 def test_a_tagged_role_that_comes_from_a_template_gets_its_access_on_the_event(fleet):
     iam, eks = fleet.iam, fleet.eks()
     story.apply_file(fleet.sandbox)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from eksid_core.adapters.aws import Later
 from eksid_core.adapters.retries import attempts
@@ -26,9 +27,16 @@ MOST_REFRESHES = 8
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
+class Refreshed(NamedTuple):
+    """What one read of a principal came to."""
+
+    principal: Principal | None  # as the table has it now. It has only those that matter.
+    found: bool  # whether IAM had it
+
+
 def refresh_principal(
     stack: Stack, job: RefreshPrincipal, admin_grant: Grant | None = None
-) -> Principal | None:
+) -> Refreshed:
     """Reads one principal from IAM, records it if it has changed, and books the next read.
 
     If its item is lost, `admin_grant` stands in, so that a last administrator is still held.
@@ -63,7 +71,7 @@ def refresh_principal(
         waited = doubt.looks - 1 if doubt else int(job.number == 1 and not unconfirmed)
         again = replace(job, number=job.number + 1, missed=reading is None, doubt=doubt)
         stack.queue.send([again], REFRESH_AGAIN_AFTER[min(waited, LAST_ROUTINE - 1)])
-    return new
+    return Refreshed(new, found=reading is not None)
 
 
 def _weighed(

@@ -143,7 +143,7 @@ def stored_principals(context: Context, scope: Scope) -> PrincipalSource:
             with suppress(AwsFailure):
                 if context.has_time():
                     job = RefreshPrincipal(applied.account, key, scope.cause(), number=1)
-                    return ingest.refresh_principal(stack, job, admin_grant=admins.get(key))
+                    return ingest.refresh_principal(stack, job, admins.get(key)).principal
             failed.append(key)
             return None
 

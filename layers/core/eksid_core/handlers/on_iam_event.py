@@ -52,13 +52,16 @@ def handler(raw: object, context: LambdaContext) -> None:
                 runtime.stack.queue.send([job])
                 continue
             try:
-                principal = ingest.refresh_principal(runtime.stack, job)
+                principal, found = ingest.refresh_principal(runtime.stack, job)
             except UnreadableItem:
                 continue  # it has alarmed, and the sweep after its repair reads the principal
             except Later as error:
                 # Lambda would try only twice more. The queue outlasts a spell of throttling.
                 runtime.stack.queue.send([job], ingest.REFRESH_AGAIN_AFTER[0])
                 logger.warning("Could not read a principal yet", principal=key, reason=str(error))
+                continue
+            if not found:
+                logger.info("IAM has no such principal", event=event.name, principal=key)
                 continue
             errors = [e for each in principal.tag_sets for e in each.errors] if principal else []
             log = logger.warning if errors else logger.info

@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.data_classes.dynamo_db_stream_event import 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from eksid_core.controller import routing
+from eksid_core.handlers.batches import StreamBatch
 from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.causes import Cause
 from eksid_core.model.requests import AccessRequest
@@ -42,7 +43,7 @@ def route(change: dict[str, Any], router: routing.Router) -> Cause | None:
 
     A deletion needs no work, since an item is deleted only once it has outlived its use.
     """
-    match change["Keys"]["pk"]["S"].split("#")[1]:
+    match change["Keys"]["pk"]["S"].removeprefix("input#").partition("#")[0]:
         case "principals":
             if now := image(change, "NewImage", KnownPrincipal):
                 was = image(change, "OldImage", KnownPrincipal)
@@ -89,6 +90,11 @@ def handle_record(record: DynamoDBRecord, router: routing.Router) -> None:
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
     """Routes a batch of the table's stream, and returns the records that failed."""
+    try:
+        StreamBatch.model_validate(event)
+    except ValueError as error:
+        runtime.malformed("event", error)
+        return {"batchItemFailures": []}
     router = routing.Router(stack)
     batch = BatchProcessor(EventType.DynamoDBStreams, raise_on_entire_batch_failure=False)
     with batch(event["Records"], partial(handle_record, router=router)):

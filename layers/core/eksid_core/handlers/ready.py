@@ -19,10 +19,11 @@ from typing import Any
 
 import urllib3
 from aws_lambda_powertools.utilities.typing import LambdaContext
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from eksid_core.adapters.aws import AwsFailure, Refused, Unreachable, translated
 from eksid_core.adapters.callers import signer
+from eksid_core.handlers.batches import QueueBatch
 from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
@@ -40,6 +41,7 @@ logger, stack = runtime.logger, runtime.stack
 slots = Slots(stack)
 
 _MEMBERS = ":members"
+_PAUSED_GATE = TypeAdapter(tuple[dict[str, Any], str, float])  # its request, id and seconds so far
 _REASON_BYTES = 1500  # CloudFormation takes 4,096 in all, and JSON's escapes need room
 _ANSWER_BYTES = 5_000_000  # Lambda returns at most 6 MB, in a looser encoding
 _LONGEST_LOOK = 240  # seconds. NAT gateways drop a connection that is silent for 350.
@@ -59,10 +61,13 @@ def handler(event: object, context: LambdaContext) -> dict[str, Any] | None:
         _attend(fields, "", 0, context)
         return None
     elif "Records" in fields:
-        for record in fields["Records"]:
-            event, resume, waited = json.loads(record["body"])
-            queued = time.time() - int(record["attributes"]["SentTimestamp"]) / 1000
-            _attend(event, resume, waited + max(queued, 0), context)
+        try:
+            for message in QueueBatch.model_validate(fields).messages:
+                event, resume, waited = _PAUSED_GATE.validate_python(json.loads(message.body))
+                queued = time.time() - message.attributes.sent_ms / 1000
+                _attend(event, resume, waited + max(queued, 0), context)
+        except ValueError as error:
+            runtime.malformed("event", error)
         return None
     answer = _answer(event, fields.get("Proof"), context)
     if isinstance(event, dict) and event.get("Report"):

@@ -15,6 +15,7 @@ from eksid_core.adapters.aws import AwsFailure, Unreachable
 from eksid_core.adapters.roster import Roster
 from eksid_core.controller import ingest, routing, sweep
 from eksid_core.controller.jobs import PATIENCE, Delivery, backoff, reconcile
+from eksid_core.handlers.batches import Message, QueueBatch
 from eksid_core.handlers.reporting import Reporter
 from eksid_core.handlers.runtime import Runtime, has_time
 from eksid_core.model.clusters import ClusterId
@@ -132,16 +133,16 @@ def count_if_unread(id: ClusterId) -> None:
         runtime.count({"SweepFailures": 1})
 
 
-def handle_record(record: dict[str, Any], context: LambdaContext, roster: Roster) -> None:
+def handle_message(message: Message, context: LambdaContext, roster: Roster) -> None:
     """Runs the job in one message. If this raises, the queue delivers it again."""
     try:
-        job = read_job(record["body"])
+        job = read_job(message.body)
     except ValueError as error:
         runtime.malformed("job", error)
         return
     delivery = Delivery(
-        record["messageId"],
-        int(record["attributes"]["ApproximateReceiveCount"]),
+        message.id,
+        message.attributes.deliveries,
         job.cause,
         has_time=partial(has_time, context),
         roster=roster,
@@ -155,20 +156,24 @@ def handle_record(record: dict[str, Any], context: LambdaContext, roster: Roster
             delay = backoff(delivery.number)
         if delay is not None:
             logger.info("Coming back later", job=asdict(job), seconds=delay)
-            stack.queue.postpone(record["receiptHandle"], delay)
+            stack.queue.postpone(message.receipt, delay)
             raise ComeBack
 
 
 @logger.inject_lambda_context
-def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+def handler(event: object, context: LambdaContext) -> dict[str, Any]:
     """Runs a batch of jobs side by side, and returns the messages that must come back."""
-    records = event["Records"]
+    try:
+        messages = QueueBatch.model_validate(event).messages
+    except ValueError as error:
+        runtime.malformed("event", error)
+        messages = []
     # Wake-ups are dropped while a lease is held. If this worker dies, its own messages must take
     # that work up when the lease ends, and not after the queue's much longer timeout.
-    stack.queue.return_within((r["receiptHandle"] for r in records), int(LEASE.total_seconds()))
+    stack.queue.return_within((m.receipt for m in messages), int(LEASE.total_seconds()))
     roster = Roster()
     # Side by side, so that a slow cluster does not keep the others waiting.
-    with ThreadPoolExecutor(max(len(records), 1)) as jobs:
-        running = {r["messageId"]: jobs.submit(handle_record, r, context, roster) for r in records}
+    with ThreadPoolExecutor(max(len(messages), 1)) as jobs:
+        running = {m.id: jobs.submit(handle_message, m, context, roster) for m in messages}
     failed = [id for id, job in running.items() if job.exception()]
     return {"batchItemFailures": [{"itemIdentifier": id} for id in failed]}

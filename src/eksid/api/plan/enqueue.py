@@ -40,7 +40,7 @@ def catch_up(stack: Stack, preview: Preview, cause: Cause) -> list[Principal] | 
         if _asks_by(known) != _asks_by(read.get(key))
     ]
     try:
-        now = list(stack.pool.map(lambda job: ingest.refresh_principal(stack, job), jobs))
+        now = list(stack.pool.map(lambda job: ingest.refresh_principal(stack, job).principal, jobs))
     except UnreadableItem:
         return None
     planned = {(account, key): p.tags for account, read in fresh.items() for key, p in read.items()}
