@@ -19,7 +19,16 @@ from eksid.sandbox.stack.deployment import Deployment, Records
 from eksid.sandbox.stack.logs import Logs
 from eksid.sandbox.stack.queues import messages_in
 from eksid.sandbox.stack.runner import Runner, UnsettledError
-from eksid.sandbox.stack.template import QUEUE, Place, StackError, default_template, read, resolve
+from eksid.sandbox.stack.template import (
+    QUEUE,
+    Place,
+    StackError,
+    Template,
+    default_template,
+    read,
+    resolve,
+)
+from eksid.sandbox.stack.updates import Updates
 from eksid.sandbox.wiring import Wiring
 
 ACCOUNT = DEFAULT_ACCOUNT
@@ -79,6 +88,7 @@ class Sandbox:
             self.aws,
             self._records,
             lambda call: self.client("iam", call.region, call.account),
+            Updates(self._template, lambda: self.client("s3"), self._install),
         )
 
         self.region = region
@@ -233,13 +243,14 @@ class Sandbox:
         defaults = {name: value for name, value in defaults.items() if name in declared}
         suffix = f"-{self._installations + 1}" if self._installations else ""
         place = Place(STACK, ACCOUNT, self.region, self.url, partition, suffix)
-        self._install(place, defaults | self._parameters | dict(parameters or {}))
+        values = defaults | self._parameters | dict(parameters or {})
+        self._install(resolve(self._template, place, values))
         self._installations += 1
 
     def update_stack(self, parameters: Mapping[str, str]) -> None:
         """Changes the given parameters. Queued work stays, and functions start afresh."""
-        template = self._deployed().template
-        self._install(template.place, template.parameters | dict(parameters))
+        old = self._deployed().template
+        self._install(resolve(self._template, old.place, old.parameters | dict(parameters)))
 
     def delete_stack(self) -> None:
         """Deletes the stack, but for the resources that its template retains."""
@@ -261,8 +272,7 @@ class Sandbox:
                 record.clear()
         self.deploy(parameters)
 
-    def _install(self, place: Place, parameters: Mapping[str, str]) -> None:
-        template = resolve(self._template, place, parameters)
+    def _install(self, template: Template) -> None:
         with self._runner.paused():
             deployment = Deployment(template, self.aws, self._records, self._wiring.deployment)
             self._wiring.deployment, self._runner.sources = deployment, deployment.sources

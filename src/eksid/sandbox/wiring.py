@@ -20,18 +20,22 @@ from eksid.sandbox.stack.permissions import needs_of, refusal
 from eksid.sandbox.stack.policies import Need, Role, holder_of
 from eksid.sandbox.stack.role_stacks import RoleStacks
 from eksid.sandbox.stack.template import Template
+from eksid.sandbox.stack.updates import Updates
 
 
 class Wiring:
     """The fake's middleware and listener, which authorise calls and pass events to the stack."""
 
-    def __init__(self, aws: FakeAws, records: Records, iam: Callable[[Call], Any]) -> None:
+    def __init__(
+        self, aws: FakeAws, records: Records, iam: Callable[[Call], Any], updates: Updates
+    ) -> None:
         self.deployment: Deployment | None = None
         self.organization = Organization(aws, records, DEFAULT_ACCOUNT)
         self.drop_events = 0.0
         self.events: list[dict[str, Any]] = []
         self.published: list[dict[str, Any]] = []
         self._role_stacks = RoleStacks(iam)
+        self._updates = updates
         self._aws = aws
         self._records = records
         self._calls: Counter[str] = Counter()
@@ -46,6 +50,7 @@ class Wiring:
         self._aws.listeners[:] = [self._on_event]
         self._dice.seed(0)  # the same events are dropped in every run
         self._role_stacks.stacks.clear()
+        self._updates.proposed.clear()
         self.events.clear()
         self.published.clear()
         self.take_calls()
@@ -92,6 +97,8 @@ class Wiring:
             ours = [self.deployment] if self.deployment else []
             return api.describe_stacks(call, [*ours, *self._role_stacks.stacks.values()])
         if call.service == "cloudformation":
+            if self.deployment and api.is_about(call, hub := self.deployment.template):
+                return reply(call, self._updates.handle(call, hub))
             return reply(call, self._role_stacks.handle(call))
         if call.action == "lambda:Invoke":
             own = self.deployment.functions.values() if self.deployment else ()

@@ -35,8 +35,7 @@ def describe_stacks(call: Call, deployed: Iterable[Deployment | RoleStack]) -> R
             ],
         }
         for each in deployed
-        if _is_in_reach(call, template := each.template)
-        and name in (None, template.place.name, stack_id(template.place))
+        if is_about(call, template := each.template)
     ]
     if name and not stacks:
         raise AwsError("ValidationError", f"Stack with id {name} does not exist")
@@ -92,6 +91,8 @@ def published(call: Call) -> Iterator[dict[str, Any]]:
                 }
 
 
-def _is_in_reach(call: Call, template: Template) -> bool:
+def is_about(call: Call, template: Template) -> bool:
+    """Returns whether a call is made where the stack is, and names no other stack."""
     place = template.place
-    return (call.account, call.region) == (place.account, place.region)
+    named = call.params.get("StackName") in (None, place.name, stack_id(place))
+    return named and (call.account, call.region) == (place.account, place.region)
