@@ -35,6 +35,26 @@ GRANTED = {
 }
 REVOKED = {"associations": {}, "entries": {}, "providers": 1}
 
+SWEPT = {"clusters": [{"account": ACCOUNT, "region": REGION, "name": "prod"}], "failures": []}
+REPLIES = {  # the other samples get none
+    "on_mapping_change/stream": {"batchItemFailures": []},
+    "rbac/observe": {"outcome": "refused", "live": None},  # the sandbox has no Kubernetes API
+    "ready/report": {"outcome": "ready"},
+    "reconcile/queue": {"batchItemFailures": []},
+    "requests/expired": {"outcome": "refused"},
+    "sweep/deep": SWEPT | {"depth": "deep"},
+    "sweep/routine": SWEPT | {"depth": "routine"},
+}
+
+
+def check_reply(name, reply):
+    """Checks a function's reply to a sample, in an account that `set_up` has made."""
+    expected = REPLIES.get(name)
+    assert (reply and {field: reply[field] for field in expected or reply}) == expected, (
+        name,
+        reply,
+    )
+
 
 def request(name):
     return sample(name)["detail"]["requestParameters"]

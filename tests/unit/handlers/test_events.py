@@ -17,16 +17,6 @@ TEMPLATE = resolve(
     {"PassableRoles": "arn:aws:iam::*:role/*", "Regions": "us-east-1,eu-west-1"},
 )
 RULES = [rule.properties for rule in TEMPLATE.of_type("AWS::Events::Rule")]
-SWEPT = {"clusters": [{"account": ACCOUNT, "region": REGION, "name": "prod"}], "failures": []}
-REPLIES = {  # the other samples get none
-    "on_mapping_change/stream": {"batchItemFailures": []},
-    "rbac/observe": {"outcome": "refused", "live": None},  # the sandbox has no Kubernetes API
-    "ready/report": {"outcome": "ready"},
-    "reconcile/queue": {"batchItemFailures": []},
-    "requests/expired": {"outcome": "refused"},
-    "sweep/deep": SWEPT | {"depth": "deep"},
-    "sweep/routine": SWEPT | {"depth": "routine"},
-}
 
 
 def samples_for(name_or_arn):
@@ -79,8 +69,7 @@ def test_a_function_accepts_its_samples(sandbox, monkeypatch, function):
         reply = sandbox.invoke(function, sample(name))
         sandbox.settle()
 
-        expected = REPLIES.get(name)
-        assert (reply and {field: reply[field] for field in expected or reply}) == expected, name
+        story.check_reply(name, reply)
         assert [line for line in sandbox.logs if line.get("level") == "ERROR"] == [], name
         assert not sandbox.denied, name
         # An event is only a hint, so one that claims a deletion must not cause one.

@@ -5,6 +5,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from eksid.sandbox import StackError
+from eksid.sandbox.stack.template import default_template
 
 
 def tables(sandbox):
@@ -18,6 +19,58 @@ def test_an_ordinary_client_finds_the_stack(sandbox):
     parameters = {it["ParameterKey"]: it["ParameterValue"] for it in stack["Parameters"]}
     assert (parameters["Mode"], parameters["Regions"]) == ("report", "us-east-1,eu-west-1")
     assert {it["OutputKey"]: it["OutputValue"] for it in stack["Outputs"]} == sandbox.outputs
+
+
+def update(sandbox, template=None, **changes):
+    """Updates the stack through CloudFormation. A parameter that is given as None is left out."""
+    client = sandbox.client("cloudformation")
+    names = [
+        it["ParameterKey"] for it in client.get_template_summary(StackName="eksid")["Parameters"]
+    ]
+    client.update_stack(
+        StackName="eksid",
+        **({"TemplateBody": template} if template else {"UsePreviousTemplate": True}),
+        Parameters=[
+            *({"ParameterKey": k, "UsePreviousValue": True} for k in names if k not in changes),
+            *({"ParameterKey": k, "ParameterValue": v} for k, v in changes.items() if v),
+        ],
+    )
+
+
+def test_an_update_gives_and_takes_the_workers_right_to_write(fleet):
+    fleet.cluster("prod")
+    role = fleet.role("api")
+
+    def create_entry():
+        keys = fleet.sandbox.aws.credentials(fleet.sandbox.outputs["WriterRoleArn"])
+        eks = boto3.client("eks", **{name.lower(): value for name, value in keys.items()})
+        eks.create_access_entry(clusterName="prod", principalArn=role, tags={"eksid/owner": "x"})
+
+    update(fleet.sandbox, default_template().read_text(), Mode="report")
+    with pytest.raises(ClientError, match="AccessDenied"):
+        create_entry()
+    fleet.sandbox.denied.clear()
+    update(fleet.sandbox, Mode=None)  # as on AWS, it goes back to its default
+    create_entry()
+    assert "api" in fleet.entries("prod")
+
+
+@pytest.mark.parametrize(
+    ("edit", "changes", "message"),
+    [
+        (None, {}, "No updates are to be performed"),
+        (None, {"Mode": "on"}, "Mode cannot be 'on'"),
+        (None, {"Mdoe": "report"}, "Did you mean Mode"),
+        (("Timeout: 60", "Timeout: 61"), {"Mode": "report"}, "this template changes On"),
+        (("Resources:", "["), {"Mode": "report"}, "not this version of eksid's"),
+    ],
+)
+def test_a_refused_update_says_why_and_changes_nothing(sandbox, edit, changes, message):
+    describe = sandbox.client("cloudformation").describe_stacks
+    before = describe()["Stacks"]
+    with pytest.raises(ClientError, match=f"ValidationError.*{message}"):
+        update(sandbox, edit and default_template().read_text().replace(*edit), **changes)
+    assert describe()["Stacks"] == before
 
 
 @pytest.mark.parametrize(("name", "region"), [("other", "us-east-1"), ("eksid", "eu-west-1")])
