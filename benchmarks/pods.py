@@ -2,13 +2,11 @@
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import process
 from benchmarks.fleet import running, say_table
-from benchmarks.review import COMMAND
 from tests.support import pods as kube
 from tests.support.fleet import mapping
 
@@ -55,12 +53,11 @@ def _pod(index, subject):
 
 def _measure(server, command):
     server.requests.clear()
-    ran = subprocess.run([sys.executable, "-c", COMMAND, *command.split()], capture_output=True)
-    assert ran.returncode == 3, ran.stderr
-    totals = b"9900 ok, 100 not-injected" in ran.stdout
-    assert totals or ran.stdout.count(b'"not-injected"') == 100, ran.stdout[-600:]
-    cpu, kilobytes = ran.stderr.split()
-    return f"`{command}`", len(server.requests), f"{float(cpu):.1f}", f"{int(kilobytes) // 1024} MB"
+    ran = process.command(command.split())
+    assert ran.code == 3, ran.err
+    totals = b"9900 ok, 100 not-injected" in ran.out
+    assert totals or ran.out.count(b'"not-injected"') == 100, ran.out[-600:]
+    return f"`{command}`", len(server.requests), f"{ran.cpu:.1f}", f"{ran.megabytes} MB"
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from benchmarks.fleet import running, say_table
 from benchmarks.full_cluster import full_cluster
 from benchmarks.meter import COLUMNS, LARGEST_ITEM, Throttle
-from benchmarks.review import review
 from eksid.api import Installation
 from tests.support.fleet import mapping, write_file
 
@@ -123,6 +122,6 @@ def throttled(number=500):
 
 
 if __name__ == "__main__":
-    for part in (growth, planning, full_cluster, throttled, review):
+    for part in (growth, planning, full_cluster, throttled):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -10,6 +10,7 @@ import boto3
 from botocore.exceptions import ClientError
 
 from eksid.api.errors import Failed, StackNotFound
+from eksid.api.replies import Replies
 from eksid_core.adapters.aws import Aws
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause, CauseKind
@@ -28,6 +29,7 @@ class Connection:
     made_from: tuple[str, boto3.Session | None, str]  # the arguments of `connect`
     installed: datetime
     updated: datetime | None  # when the stack last was
+    replies: Replies
 
     @cached_property
     def caller(self) -> str:
@@ -53,7 +55,8 @@ def connect(
     session = session or users_session()
     if not session.region_name:
         raise Failed("No AWS region is set. Set AWS_REGION to the region of the eksid stack.")
-    aws = Aws(session)
+    replies = Replies()
+    aws = Aws(session, on_client=replies.attach)
     try:
         found = aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
     except ClientError as error:
@@ -76,4 +79,4 @@ def connect(
     settings = Settings.from_parameters(known, partition=partition, account=account, region=region)
     stack = Stack(aws, settings, outputs["TableName"], outputs["QueueUrl"], spoke_role)
     installed, updated = found["CreationTime"], found.get("LastUpdatedTime")
-    return Connection(name, stack, parameters, outputs, made_from, installed, updated)
+    return Connection(name, stack, parameters, outputs, made_from, installed, updated, replies)

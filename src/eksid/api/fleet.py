@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import TypeVar
 
 from eksid.api.errors import Failed
@@ -31,11 +32,22 @@ class FleetReader:
     def clusters(self, stack: Stack, written: str | None = None) -> list[ClusterId]:
         """Returns the clusters that `--cluster` names, of those that EKS or the table knows."""
         accounts = [account for account in stack.accounts() if may_name_account(written, account)]
-        gaps: dict[str, list[str]] = {account: [] for account in accounts}
-        listed = stack.pool.map(lambda each: clusters_of(stack, each, gaps[each]), accounts)
-        known = [id for ids in listed for id in ids]
-        self.failures += [gap for account in accounts for gap in gaps[account]]
-        return self.choose(written, known, stack.settings.regions)
+        listed = self.in_accounts(lambda id, own: clusters_of(stack, id, own.failures), accounts)
+        return self.choose(written, chain(*listed), stack.settings.regions)
+
+    def in_accounts(
+        self, read: "Callable[[str, FleetReader], T]", accounts: Sequence[str]
+    ) -> list[T]:
+        """Returns what `read` gives for each account. It gets a reader to note its gaps in."""
+        if len(accounts) == 1:  # on this thread, so that its own steps show as progress
+            return [read(accounts[0], self)]
+        readers = [FleetReader() for _ in accounts]
+        with ThreadPoolExecutor(_PLACES_AT_ONCE) as pool:
+            found = list(
+                progress(pool.map(read, accounts, readers), len(accounts), "Reading accounts")
+            )
+        self.failures += [gap for reader in readers for gap in reader.failures]
+        return found
 
     def choose(
         self, written: str | None, known: Iterable[ClusterId], regions: Iterable[str] = ()

@@ -51,3 +51,17 @@ def test_each_account_and_region_has_pools_of_its_own():
 def test_more_places_than_run_at_once_are_all_read():
     ids = [ClusterId(f"{n:012}", "eu-west-1", "prod") for n in range(20)]
     assert FleetReader().map(str, ids) == {id: str(id) for id in ids}
+
+
+def test_accounts_are_read_side_by_side_and_their_gaps_stay_in_order():
+    accounts, fleet = ["a", "b", "c"], FleetReader()
+    together = Barrier(len(accounts), timeout=30)
+
+    def read(account, own):
+        together.wait()
+        with own.noting(account):
+            raise Refused("denied")
+        return account.upper()
+
+    assert fleet.in_accounts(read, accounts) == ["A", "B", "C"]
+    assert fleet.failures == ["a: denied", "b: denied", "c: denied"]

@@ -3,7 +3,7 @@
 Importing this does not load boto3, which commands that work offline do without.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -91,16 +91,18 @@ class Aws:
         endpoint: str | None = None,
         credentials: Mapping[str, str] | None = None,
         lock: "Lock | None" = None,
+        on_client: Callable[[Any], None] = lambda client: None,
     ) -> None:
         self._session = session
         self._endpoint = endpoint
         self._clients: dict[tuple[str, str | None], Any] = {}
         self._credentials = credentials or {}
         self._lock = lock or Lock()  # a session is not thread-safe
+        self._on_client = on_client
 
     def using(self, credentials: Mapping[str, str]) -> "Aws":
         """Returns clients for other credentials. They share the session's loaded service models."""
-        return Aws(self._session, self._endpoint, credentials, self._lock)
+        return Aws(self._session, self._endpoint, credentials, self._lock, self._on_client)
 
     def client(self, service: str, region: str | None = None) -> Any:
         """Returns the client for a service. Those for EKS and IAM slow down when throttled."""
@@ -127,4 +129,5 @@ class Aws:
                 _ = self._clients[service, region].exceptions
                 if service in ("eks", "iam"):
                     Pacer().attach(self._clients[service, region])
+                self._on_client(self._clients[service, region])
             return self._clients[service, region]

@@ -39,14 +39,12 @@ def account_left(account: str) -> Reason:
 
 
 def current_records(
-    stack: Stack, cluster: Cluster, *, left: bool = False, kind: str = ""
+    stack: Stack, cluster: Cluster, *, left: bool = False, namespace: str | None = None
 ) -> list[Record]:
     """Returns the cluster's records, with any endings that the stack has failed to record."""
     notes = _stuck_notes(stack, cluster)
     store, account = stack.store, cluster.id.account
-    records = list(
-        store.records_of_kind(cluster.id, kind) if kind else store.records(cluster.id).values()
-    )
+    records = store.records_reaching(cluster.id, namespace)
     if not (records and (left or notes or _is_shut(stack, account))):
         return records
     applied, no_files = readable_files(stack, account)

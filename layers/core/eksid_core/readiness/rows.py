@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
+from itertools import compress
 
 from eksid_core.adapters.progress import progress
 from eksid_core.controller.unworked import account_left, current_records
@@ -12,7 +14,7 @@ from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.names import count, names_cluster
+from eksid_core.model.names import count, may_name_account, names_cluster
 from eksid_core.model.near_selectors import NEAR_MATCH, idle_exclusions, near_match
 from eksid_core.model.principals import Principal, is_foreign, key_of_arn
 from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
@@ -410,15 +412,19 @@ def recorded_account(
     *,
     grants_only: bool = False,
     left: bool = False,
+    cluster: str | None = None,
+    namespace: str | None = None,
 ) -> AccountState:
     """Returns one account as the table has it.
 
-    `grants_only` leaves out what is asked for, and so needs no file.
+    `grants_only` leaves out what is asked for, and so needs no file. With a filter for `cluster`
+    or a `namespace` it reads less, and the caller must drop the rows that are outside those.
     """
     store, grants_only = stack.store, grants_only or left
     applied = store.files.applied(account, {} if grants_only else None)
-    clusters = store.clusters(account).values()
-    records = stack.pool.map(lambda known: current_records(stack, known, left=left), clusters)
+    clusters = [c for c in store.clusters(account).values() if names_cluster(cluster, c.id)]
+    read = partial(current_records, stack, left=left, namespace=namespace)
+    records = stack.pool.map(read, clusters)
     return AccountState(
         applied,
         {} if grants_only else store.known_principals(account),
@@ -429,13 +435,22 @@ def recorded_account(
     )
 
 
-def recorded_accounts(stack: Stack, *, grants_only: bool = False) -> list[AccountState]:
-    """Returns every account, with those that have left."""
-    outsiders = None if grants_only else Outsiders(stack)
-    managed = [
-        recorded_account(stack, id, outsiders, grants_only=grants_only) for id in stack.accounts()
+def recorded_accounts(
+    stack: Stack, cluster: str | None = None, *, grants_only: bool = False
+) -> list[AccountState]:
+    """Returns every account, with those that have left, or those that have such a cluster."""
+
+    def has_it(account: str) -> bool:
+        ids = stack.store.cluster_ids(account) if may_name_account(cluster, account) else ()
+        return any(names_cluster(cluster, id) for id in ids)
+
+    outsiders, former = None if grants_only else Outsiders(stack), stack.former_accounts()
+    ids = stack.accounts() + former
+    read = partial(recorded_account, stack, grants_only=grants_only, cluster=cluster)
+    return [
+        read(id, None, left=True) if id in former else read(id, outsiders)
+        for id in (compress(ids, stack.pool.map(has_it, ids)) if cluster else ids)
     ]
-    return managed + [recorded_account(stack, id, left=True) for id in stack.former_accounts()]
 
 
 def table_rows(stack: Stack, account: str) -> list[Row]:
@@ -454,14 +469,15 @@ def rows_of(stack: Stack, accounts: Sequence[AccountState]) -> list[Row]:
     return [*table_rows(stack, stack.settings.account), *rows]
 
 
-def recorded_rows(stack: Stack, *, grants_only: bool = False) -> list[Row]:
+def recorded_rows(stack: Stack) -> list[Row]:
     """Returns every row of every account, from the table."""
-    return rows_of(stack, recorded_accounts(stack, grants_only=grants_only))
+    return rows_of(stack, recorded_accounts(stack))
 
 
-def overdue_rows(stack: Stack) -> list[Row]:
-    """Returns the rows of all overdue access."""
-    return [row for row in recorded_rows(stack, grants_only=True) if row.overdue]
+def overdue_rows(stack: Stack, cluster: str | None = None) -> list[Row]:
+    """Returns the rows of the overdue access on the clusters that a filter names, or on all."""
+    accounts = recorded_accounts(stack, cluster, grants_only=True)
+    return [row for row in rows_of(stack, accounts) if row.overdue]
 
 
 def left_behind(stack: Stack, concerns: Callable[[Row], bool]) -> list[str]:

@@ -1,6 +1,6 @@
 """Lists every grant that the table knows of, with its state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from eksid_core.kinds.outsiders import Outsiders
@@ -26,6 +26,8 @@ from eksid_core.readiness.rows import (
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
 
+_Read = tuple[list[AccountState], list[Row], list[Row]]  # the accounts, their rows, damaged items
+
 
 @dataclass(frozen=True)
 class Status:
@@ -42,13 +44,17 @@ class Status:
 
 def status(stack: Stack, cluster: str | None, principal: str | None, attention: bool) -> Status:
     """Reads the grants from the table. With `attention`, only those that need it."""
-    with stack.store.table.watching() as unreadable:
-        try:
-            accounts = recorded_accounts(stack)
-        except UnreadableItem:
-            accounts = recorded_accounts(stack, grants_only=True)
-    items = [item_row(stack.settings.account, item) for item in unreadable]
-    return _filtered(accounts, rows_of(stack, accounts), items, cluster, principal, attention)
+
+    def read(only: str | None) -> _Read:
+        with stack.store.table.watching() as unreadable:
+            try:
+                accounts = recorded_accounts(stack, only)
+            except UnreadableItem:
+                accounts = recorded_accounts(stack, only, grants_only=True)
+        items = [item_row(stack.settings.account, item) for item in unreadable]
+        return accounts, rows_of(stack, accounts), items
+
+    return _filtered(read, cluster, principal, attention)
 
 
 def team_status(
@@ -62,10 +68,14 @@ def team_status(
 ) -> Status:
     """Reads the grants that a gate in these accounts could learn of. Foreign access is not one."""
     outsiders = Outsiders(stack)
-    with stack.store.table.watching() as unreadable:
-        accounts = [recorded_account(stack, id, outsiders) for id in ids]
-    every = table_rows(stack, ids[0]) + gate_rows(stack, accounts, for_member=for_member)
-    return _filtered(accounts, every, item_rows(ids, unreadable), cluster, principal, attention)
+
+    def read(only: str | None) -> _Read:
+        with stack.store.table.watching() as unreadable:
+            accounts = [recorded_account(stack, id, outsiders, cluster=only) for id in ids]
+        every = table_rows(stack, ids[0]) + gate_rows(stack, accounts, for_member=for_member)
+        return accounts, every, item_rows(ids, unreadable)
+
+    return _filtered(read, cluster, principal, attention)
 
 
 def gate_rows(stack: Stack, accounts: Sequence[AccountState], *, for_member: bool) -> list[Row]:
@@ -88,13 +98,9 @@ def item_rows(accounts: Sequence[str], unreadable: Sequence[UnreadableItem]) -> 
 
 
 def _filtered(
-    accounts: list[AccountState],
-    every: list[Row],
-    items: list[Row],
-    cluster: str | None,
-    principal: str | None,
-    attention: bool,
+    read: Callable[[str | None], _Read], cluster: str | None, principal: str | None, attention: bool
 ) -> Status:
+    accounts, every, items = read(cluster)
     if cluster:
         every += (row for account in accounts for row in account.awaiting_members(cluster))
     named = [
@@ -106,6 +112,8 @@ def _filtered(
             and names_principal(principal, row.principal, row.via)
         )
     ]
+    if cluster and not named:  # only the whole fleet can say what was meant
+        accounts, every, items = read(None)
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.
     rows += items

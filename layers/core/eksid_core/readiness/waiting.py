@@ -133,7 +133,8 @@ class Waiter:
         )
         hints = []
         if principal and not rows:
-            every = {(row.principal, row.via) for row in self._every(accounts)}
+            whole = [recorded_account(self.stack, id) for id in self.accounts]
+            every = {(row.principal, row.via) for row in self._every(whole)}
             if not any(names_principal(principal, *pair) for pair in every):
                 hints.append(no_such_principal(principal, every))
         warnings = agent_warnings(self.stack, (r for r in rows if r.account not in self.closed))
@@ -187,7 +188,12 @@ class Waiter:
         return [*self._work(clusters), *((id, Work(self.cause, whole=True)) for id in clusters)]
 
     def _recorded(self) -> list[AccountState]:
-        return [recorded_account(self.stack, id) for id in self.accounts]
+        """Returns the accounts, with only the records that the selection can be about."""
+        cluster, namespace = self.selection.cluster, self.selection.namespace
+        return [
+            recorded_account(self.stack, id, cluster=cluster, namespace=namespace)
+            for id in self.accounts
+        ]
 
     def _every(self, accounts: list[AccountState]) -> list[Row]:
         return gate_rows(self.stack, accounts, for_member=self.for_member)
@@ -294,10 +300,8 @@ class Waiter:
         if self.selection.principal or not ours or any(note.whole for note in ours):
             return bool(ours)
         left = {key for note in ours for key in note.keys}
-        records = (
-            record for record in self.stack.store.records(cluster).values() if record.key in left
-        )
-        grants = (grant for record in records for grant in record.grants)
+        records = self.stack.store.records_reaching(cluster, self.selection.namespace)
+        grants = (grant for record in records if record.key in left for grant in record.grants)
         return bool(self.selection.select([row_of(g, cluster.account, cluster) for g in grants]))
 
 

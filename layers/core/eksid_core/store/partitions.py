@@ -246,6 +246,13 @@ class Store:
         """Yields the cluster's records of one kind."""
         return (record for _, record in self.records(of).items((f"{kind}#", f"{kind}$"), page=page))
 
+    def records_reaching(self, of: ClusterId, namespace: str | None) -> list[Record]:
+        """Returns the cluster's records. With a namespace, it skips others' associations."""
+        own = f"association#{namespace}/"
+        ranges = (("!", "association#"), (own, f"{own}~"), ("association$", "~"))
+        found = map(self.records(of).items, ranges if namespace else [None])
+        return [record for items in found for _, record in items]
+
     def trust_shares(self, account: str, role: str) -> Partition[Share]:
         """Returns the partition of what each cluster needs in a role's trust policy."""
         return Partition(self.table, f"shares#{account}#global#{role}#trust", Share, strict=True)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 
 from eksid.api.access.irsa import AskedIrsa, asked_irsa, irsa_access
 from eksid.api.access.live import Picker, describe_cluster, read_access
@@ -239,21 +240,26 @@ def _read_iam(
 ) -> None:
     """Reads the principals that the access is judged by. A listing can lag, so it is not final."""
     arns = {arn for each in access for arn in each.roles}
-    for account in stack.accounts():
+
+    def read_account(account: str, own: FleetReader) -> dict[str, dict[str, Reading]]:
         roles = {each.role for each in asked if each.cluster.id.account == account}
         keys = roles | {key for arn in arns if not is_foreign(key := key_of_arn(arn, account))}
         named = may_name_account(inventory.question.cluster, account)
         if not (named or keys):
-            continue
+            return {}
         whole = named and inventory.question.whole_iam
         gap = f"IAM in {account}, so dead entries are not flagged"
         gap += ", and the IRSA roles of the account are left out" if roles else ""
-        with fleet.noting(gap):
+        with own.noting(gap):
             listed = stack.iam(account).read_all() if whole or len(keys) >= _LIST_FROM else {}
             if rest := sorted(keys - listed.keys()):
                 read = zip(rest, stack.pool.map(stack.iam(account).read, rest), strict=True)
                 listed |= {key: reading for key, reading in read if reading}
-            inventory.iam[account] = listed
+            return {account: listed}
+        return {}
+
+    for found in fleet.in_accounts(read_account, stack.accounts()):
+        inventory.iam |= found
 
 
 def _read_history(
@@ -261,10 +267,12 @@ def _read_history(
 ) -> list[HistoryEntry]:
     whole = inventory.question.for_pods
     ours = set(inventory.described) if whole else {a.cluster_id for a in access if a.behind}
-    lines: list[HistoryEntry] = []
-    for account in sorted({id.account for id in ours}):
+
+    def read_account(account: str, own: FleetReader) -> list[HistoryEntry]:
         since = min(inventory.described[id].created for id in ours if id.account == account)
-        with fleet.noting(f"the history of {account}, so callers are not shown"):
+        with own.noting(f"the history of {account}, so callers are not shown"):
             found = stack.store.history(account).items((sortable(since), "~"))
-            lines += [line for _, line in found if whole or line.action in BEGINS_OR_ENDS]
-    return lines
+            return [line for _, line in found if whole or line.action in BEGINS_OR_ENDS]
+        return []
+
+    return list(chain(*fleet.in_accounts(read_account, sorted({id.account for id in ours}))))

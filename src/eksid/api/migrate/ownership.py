@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from eksid.api.connection import Connection
@@ -28,7 +29,9 @@ from eksid_core.model.names import (
 from eksid_core.model.reasons import Reason
 from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid
-from eksid_core.planning.changes import Change
+from eksid_core.planning.changes import Change, is_ours
+from eksid_core.planning.resources import Record
+from eksid_core.planning.work import CheckDepth
 from eksid_core.planning.world import Unreadable, World
 from eksid_core.readiness.rows import recorded_account
 from eksid_core.stack import Stack
@@ -105,6 +108,10 @@ def plan(
     failures: list[str] = []
     clusters: list[ClusterId] = []
     searched: list[tuple[str, str]] = []
+    depth: CheckDepth = "list" if verb == "adopt" else "search"
+    if orphans or (verb == "release" and not principal):
+        depth = "describe"
+    doubted = partial(_is_doubted, verb, principal)
     for account in stack.accounts():
         applied = stack.store.files.applied(account)
         if orphans:
@@ -118,7 +125,7 @@ def plan(
             known = stack.store.known_principals(account)
         clusters += here
         named = [id for id in here if names_cluster(cluster, id)]
-        for each in preview_clusters(stack, named, applied, known, "describe", failures):
+        for each in preview_clusters(stack, named, applied, known, depth, failures, doubted):
             searched += [who for change in each.changes for who in _principals(change)]
             handovers = [
                 handover
@@ -147,6 +154,15 @@ def plan(
     resources = [_resource(world.cluster.id, h, labels) for world, each in found for h in each]
     possible = [(world, [h for h in each if not h.obstacle]) for world, each in found]
     return OwnershipPlan(resources, False, failures, hints, verb, orphans, possible, connection)
+
+
+def _is_doubted(verb: Verb, principal: str | None, record: Record, world: World) -> bool:
+    """Whether to describe a resource, even if the listing agrees with its record."""
+    if not record.grants:
+        return verb == "release"
+    if principal:
+        return any(names_principal(principal, g.arn, g.via) for g in record.grants)
+    return bool(world.table_hold) or not is_ours(record, record.seen, world)
 
 
 def _sparing_the_last_admin(

@@ -1,6 +1,6 @@
 """Runs a pass on one cluster, and stops before it writes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -57,10 +57,17 @@ def preview_cluster(
     applied: AppliedFiles,
     principals: Mapping[str, Principal],
     depth: CheckDepth,
+    doubted: Callable[[Record, World], bool] = lambda *_: False,
 ) -> ClusterPreview:
-    """Returns what a whole pass, and those after it, would do with these files and principals."""
-    context, scope = Context(stack), Scope((Work(Cause("plan"), whole=True, depth=depth),))
-    inputs = first = read(stack, cluster, scope, lambda *_: Principals(principals), applied)
+    """Returns what a whole pass, and those after it, would do with these files and principals.
+
+    It describes the resources whose records are `doubted`, besides those that `depth` calls for.
+    """
+    context, whole = Context(stack), Work(Cause("plan"), whole=True, depth=depth)
+    first = read(stack, cluster, Scope((whole,)), lambda *_: Principals(principals), applied)
+    keys = tuple(key for key, record in first.records.items() if doubted(record, first.world))
+    notes = [replace(whole, whole=False, keys=keys, depth="describe")] if keys else []
+    inputs = first = replace(first, scope=Scope((whole, *notes)))
     world, failures = inputs.world, []
     changes: dict[ResourceKey, Change] = {}
     for _ in range(_PASSES):

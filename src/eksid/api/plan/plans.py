@@ -12,7 +12,7 @@ from eksid.api.plan.dry_run import ClusterPreview
 from eksid.api.plan.edits import Edit, edits
 from eksid.api.plan.effects import PlannedRow, PlannedStep, planned_rows, planned_steps
 from eksid.api.plan.gains import Gain, gains
-from eksid.api.plan.preview import Preview, preview_fleet
+from eksid.api.plan.preview import Preview, Side, preview_fleet
 from eksid_core.adapters.progress import busy
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.node_policy.spec import Attachment
@@ -105,15 +105,13 @@ def plan_of(
     reached = [
         id for id in stack.accounts() if anywhere or any(s.applies_to(id, home) for s in sides)
     ]
-    preview = before = preview_fleet(
-        altered or stack, proposal.after if proposal else None, accounts=reached, deep=deep
-    )
-    if repairs:  # the stack does nothing while a file is unreadable, so all of it is new
-        before = Preview()
-    elif altered or any(each.old != each.new for each in files):
-        before = preview_fleet(
-            stack, proposal.before if proposal else None, accounts=reached, deep=deep
-        )
+    compared = [Side(altered or stack, proposal.after if proposal else None)]
+    if not repairs and (altered or any(each.old != each.new for each in files)):
+        compared.append(Side(stack, proposal.before if proposal else None))
+    with connection.replies.kept():
+        previews = preview_fleet(compared, reached, "describe" if deep else "list")
+    # The stack does nothing while a file is unreadable, so all of a repair is new.
+    preview, before = previews[0], Preview() if repairs else previews[-1]
     with busy("Comparing"):
         steps = list(planned_steps(preview, before))
         rows = planned_rows(preview.rows, before.rows, other_tags=altered is not None)

@@ -1,7 +1,8 @@
 """Works out from fresh reads what the stack would do across the fleet. It writes nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from eksid.api.fleet import FleetReader
 from eksid.api.plan.dry_run import ClusterPreview, current_cluster, preview_cluster
@@ -13,7 +14,9 @@ from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Principal
 from eksid_core.planning.changes import Change
+from eksid_core.planning.resources import Record
 from eksid_core.planning.work import CheckDepth
+from eksid_core.planning.world import World
 from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
 
@@ -31,47 +34,48 @@ class Preview:
         return [(each.cluster, c) for each in self.clusters for c in each.changes if c.steps]
 
 
-def preview_fleet(
-    stack: Stack,
-    files: dict[str, MappingsFile] | None = None,
-    *,
-    accounts: list[str] | None = None,
-    deep: bool = False,
-) -> Preview:
-    """Previews every cluster with the applied files, or with `files` instead."""
+class Side(NamedTuple):
+    """The fleet with a change, or without it."""
+
+    stack: Stack
+    files: dict[str, MappingsFile] | None  # None: the applied ones
+
+
+def preview_fleet(sides: Sequence[Side], accounts: list[str], depth: CheckDepth) -> list[Preview]:
+    """Previews every cluster of the accounts, once for each side."""
+    stack, results = sides[0].stack, [Preview() for _ in sides]
     with stack.store.table.watching() as unreadable:
-        result = _preview(stack, files, stack.accounts() if accounts is None else accounts, deep)
-    said = " ".join(result.failures)
-    result.failures += [text for text in dict.fromkeys(map(str, unreadable)) if text not in said]
-    return result
+        found = FleetReader().in_accounts(
+            lambda account, _: [_preview_account(side, account, depth) for side in sides], accounts
+        )
+    for parts in found:
+        for result, part in zip(results, parts, strict=True):
+            result.clusters += part.clusters
+            result.rows += part.rows
+            result.failures += part.failures
+    said = " ".join(failures := results[0].failures)
+    failures += [text for text in dict.fromkeys(map(str, unreadable)) if text not in said]
+    return results
 
 
-def _preview(
-    stack: Stack, files: dict[str, MappingsFile] | None, accounts: list[str], deep: bool
-) -> Preview:
-    result, outsiders = Preview(), Outsiders(stack)
-    for account in accounts:
-        applied = stack.store.files.applied(account, files)
-        try:
-            with busy(f"Reading IAM in {account}"):
-                ids = clusters_of(stack, account, result.failures, applied)
-                applied = applied.with_clusters(ids)
-                principals = {key: new for key, _, new in read_principals(stack, applied) if new}
-        except AwsFailure as error:
-            if account == stack.settings.account:
-                raise
-            result.failures.append(f"{account}: {error}")
-            continue
-        depth: CheckDepth = "describe" if deep else "list"
-        clusters = preview_clusters(stack, ids, applied, principals, depth, result.failures)
-        result.clusters += clusters
-        after = [(each.cluster, each.records) for each in clusters]
-        account_after = AccountState(applied, principals, after, outsiders=outsiders)
-        result.rows += [
-            *account_after.rows(stack.settings.partition),
-            *account_after.foreign_rows(),
-        ]
-    return result
+def _preview_account(side: Side, account: str, depth: CheckDepth) -> Preview:
+    stack, failures = side.stack, list[str]()
+    applied = stack.store.files.applied(account, side.files)
+    try:
+        with busy(f"Reading IAM in {account}"):
+            ids = clusters_of(stack, account, failures, applied)
+            applied = applied.with_clusters(ids)
+            principals = {key: new for key, _, new in read_principals(stack, applied) if new}
+    except AwsFailure as error:
+        if account == stack.settings.account:
+            raise
+        return Preview(failures=[*failures, f"{account}: {error}"])
+    clusters = preview_clusters(stack, ids, applied, principals, depth, failures)
+    after = [(each.cluster, each.records) for each in clusters]
+    state = AccountState(applied, principals, after, outsiders=Outsiders(stack))
+    return Preview(
+        clusters, [*state.rows(stack.settings.partition), *state.foreign_rows()], failures
+    )
 
 
 def preview_clusters(
@@ -81,12 +85,13 @@ def preview_clusters(
     principals: Mapping[str, Principal],
     depth: CheckDepth,
     failures: list[str],
+    doubted: Callable[[Record, World], bool] = lambda *_: False,
 ) -> list[ClusterPreview]:
     """Previews each cluster. One that cannot be read is added to `failures`."""
 
     def preview(id: ClusterId) -> ClusterPreview | None:
         cluster = current_cluster(stack, id, depth, applied)
-        return preview_cluster(stack, cluster, applied, principals, depth) if cluster else None
+        return cluster and preview_cluster(stack, cluster, applied, principals, depth, doubted)
 
     previews = FleetReader(failures).map(preview, ids, "Planning")
     failures += [f"{id}: {each.failure}" for id, each in previews.items() if each.failure]

@@ -15,7 +15,6 @@ from eksid.api.access.review.survey import Survey
 from eksid.api.fleet import FleetReader
 from eksid_core.adapters.progress import busy
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import names_cluster
 from eksid_core.model.text import Invalid
 from eksid_core.readiness.rows import overdue_rows
 from eksid_core.stack import Stack
@@ -35,9 +34,7 @@ def review(stack: Stack, question: Question, unused_days: int) -> Review:
         for account in sorted({cluster.account for cluster in inventory.clusters}):
             with fleet.noting(f"the custom access policies and guardrails of {account}"):
                 files[account] = stack.store.files.applied(account)
-        late = [
-            row for row in overdue_rows(stack) if names_cluster(question.cluster, row.cluster_id)
-        ]
+        late = overdue_rows(stack, question.cluster)
     fleet.failures += [item.gap for item in unreadable if item.gap not in fleet.failures]
     with busy("Reviewing"):
         survey = Survey(
