@@ -56,10 +56,18 @@ def main():
         environment = {"PATH": os.environ["PATH"], **sandbox.environment()}
         # The first round is left out, since it writes the bytecode.
         _, *rounds = ([run(line, environment) for line in LINES] for _ in range(RUNS + 1))
-    times = [[median(each) for each in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)]
+    times = [
+        [median(each) for each in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)
+    ]
     aws_wall, aws_cpu = times[0]
     rows = [
-        (line.replace(f"{ROOT}/", ""), f"{wall * 1000:.0f}", f"{wall / aws_wall:.2f}", f"{cpu * 1000:.0f}", f"{cpu / aws_cpu:.2f}")
+        (
+            line.replace(f"{ROOT}/", ""),
+            f"{wall * 1000:.0f}",
+            f"{wall / aws_wall:.2f}",
+            f"{cpu * 1000:.0f}",
+            f"{cpu / aws_cpu:.2f}",
+        )
         for line, (wall, cpu) in zip(LINES, times, strict=True)
     ]
     say_table(("Command", "Wall ms", "Ratio", "CPU ms", "Ratio"), rows)

@@ -1,6 +1,6 @@
 """The `eksid` command: arguments in, text out. It is not part of the Lambda layer.
 
-`main` lists the commands. Each module in `commands/` parses its options, calls `eksid.api`, and
+`menu` lists the commands. Each module in `commands/` parses its options, calls `eksid.api`, and
 prints the result with its namesake in `reports/`.
 
 `--help` and every Tab of completion import all of `commands/`. So a command imports the API and its

@@ -1,4 +1,4 @@
-"""Lists the commands, and turns every expected failure into one line and an exit code."""
+"""Runs a command, and turns every expected failure into one line and an exit code."""
 
 import signal
 import sys
@@ -10,72 +10,15 @@ from typing import Annotated, Any
 import typer
 
 from eksid.api.errors import Error, InvalidInput, public_errors
-from eksid.cli.commands import (
-    apply,
-    diff,
-    doctor,
-    explain,
-    files,
-    grant,
-    history,
-    imports,
-    issuer,
-    local,
-    offline,
-    ownership,
-    pods,
-    rbac,
-    review,
-    revoke,
-    role,
-    selftest,
-    status,
-    sync,
-    wait,
-    who,
-)
+from eksid.cli.menu import make_app
 from eksid.cli.output import Exit, Printout, flush, printout, say, showing_progress
 from eksid_core import __version__
 from eksid_core.model.commands import command, name_stack
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = make_app()
 
-COMMANDS = (
-    local.demo,
-    local.sandbox,
-    offline.init,
-    offline.validate,
-    apply.plan,
-    apply.apply,
-    apply.rollback,
-    files.files,
-    status.status,
-    explain.explain,
-    pods.pods,
-    who.who,
-    review.review,
-    history.history,
-    wait.wait,
-    sync.sync,
-    sync.approve,
-    revoke.revoke,
-    revoke.reinstate,
-    grant.grant,
-    ownership.adopt,
-    ownership.release,
-    doctor.doctor,
-    selftest.selftest,
-    imports.import_,
-    diff.diff,
-    role.role,
-    rbac.rbac,
-    issuer.issuer,
-)
 # The other commands that change something say so through `confirm`.
 _CHANGE_WITHOUT_ASKING = ("init", "sync", "approve")
-for function in COMMANDS:
-    # `import` is a keyword, so its function is `import_`.
-    app.command(function.__name__.removesuffix("_"))(function)
 
 
 def _print_version(wanted: bool) -> None:
@@ -94,12 +37,16 @@ def root(
         ),
     ] = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     """Keeps IAM and EKS in step.
 
     Exit codes: 0 fine, 1 failed, 2 wrong input, 3 differences or grants that need attention.
+    `eksid COMMAND --help` has a command's options.
     """
     printout.get(Printout()).changing = context.invoked_subcommand in _CHANGE_WITHOUT_ASKING
     if stack:

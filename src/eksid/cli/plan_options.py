@@ -5,10 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
+from eksid.cli import completion
+
 Role = Annotated[str | None, Option(metavar="PATH/NAME", help="Plan as if it had these tags.")]
 Tags = Annotated[
     list[str] | None,
-    Option(metavar="KEY=VALUE", help="One of the role's tags. Repeat it for the others."),
+    Option(
+        metavar="KEY=VALUE",
+        help="One of the role's tags. Repeat it for the others.",
+        autocompletion=completion.tags,
+    ),
 ]
 Terraform = Annotated[
     Path | None,

@@ -14,7 +14,7 @@ from eksid_core.model.asks import ASKS, Access, Ask, PodIdentity
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy
 from eksid_core.model.principals import Pin, Principal
 from eksid_core.model.reasons import NO_REASON, Reason
 from eksid_core.model.revocations import Revocation

@@ -13,16 +13,27 @@ from eksid_core.model.asks import Access, Ask, NodeEntry
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.guardrails import Guardrail
-from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.presets import OwnPreset
 from eksid_core.model.principals import PrincipalRef, is_collection
 from eksid_core.model.reasons import Reason
 from eksid_core.model.requests import Requests
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.selectors import Selector
+from eksid_core.model.stored import required_when_stored
 from eksid_core.model.tags import TagSet, Vocabulary, parse_tags
 
 TEMPORARY = "grant/"  # starts the source of a temporary grant; no file can have such a name
+
+
+@dataclass(frozen=True)
+class AccessPolicy:
+    """A custom policy: Kubernetes rules, or the name of a ClusterRole that exists already."""
+
+    name: str
+    rules: str = ""  # as canonical JSON
+    cluster_role: str = ""
+
+    _required = required_when_stored("rules", "cluster_role")
 
 
 @dataclass(frozen=True)

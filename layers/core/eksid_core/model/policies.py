@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import OUR_GROUPS, Invalid, did_you_mean
 
 CLUSTER_ADMIN = "AmazonEKSClusterAdminPolicy"
@@ -18,31 +16,19 @@ SHORT_NAMES = {
     "cluster-admin": CLUSTER_ADMIN,
 }
 _BY_FULL_NAME = {full: short for short, full in SHORT_NAMES.items()}
-_SPELLINGS = SHORT_NAMES | {
-    full.lower(): full
-    for full in (
-        *_BY_FULL_NAME,
-        AUTO_NODE,
-        "AmazonEKSSecretReaderPolicy",
-        "AmazonEKSSecretAdminPolicy",
-    )
-}
+BUILT_IN_NAMES = (
+    *SHORT_NAMES,
+    *_BY_FULL_NAME,
+    AUTO_NODE,
+    "AmazonEKSSecretReaderPolicy",
+    "AmazonEKSSecretAdminPolicy",
+)
+_SPELLINGS = {name.lower(): SHORT_NAMES.get(name, name) for name in BUILT_IN_NAMES}
 _ARN = re.compile(r"arn:[a-z-]+:eks::aws:cluster-access-policy/(\w+)", re.ASCII)
 # AWS keeps adding policies, so any name of their form passes. Not all start with Amazon or AWS.
 _AMAZONS = re.compile(r"(Amazon|AWS)[A-Za-z0-9]{1,120}")
 AWS_NAME = re.compile(rf"{_AMAZONS.pattern}|[A-Z][A-Za-z0-9]{{1,120}}Policy")
 CUSTOM_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-
-
-@dataclass(frozen=True)
-class AccessPolicy:
-    """A custom policy: Kubernetes rules, or the name of a ClusterRole that exists already."""
-
-    name: str
-    rules: str = ""  # as canonical JSON
-    cluster_role: str = ""
-
-    _required = required_when_stored("rules", "cluster_role")
 
 
 class PolicyRef(NamedTuple):

@@ -12,8 +12,7 @@ from eksid.api.mappings import read_mappings_file
 from eksid_core.kinds.rbac.manifests import manifests
 from eksid_core.kinds.rbac.spec import Rbac
 from eksid_core.model.asks import Access, Ask
-from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy, AppliedFiles
 from eksid_core.stack import Stack
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from eksid_core.kinds.rbac.spec import Rbac
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy
 
 # uncertain: it depends on Kubernetes objects, which a plan does not read.
 Admin = Literal["yes", "uncertain", "no"]

@@ -15,8 +15,7 @@ from eksid.api.plan.edits import FieldChange
 from eksid_core.model import mappings
 from eksid_core.model.asks import ADMIN, Access, Group, PodIdentity, Username
 from eksid_core.model.guardrails import Guardrail
-from eksid_core.model.mappings import ClusterSetting, MappingsFile
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy, ClusterSetting, MappingsFile
 from eksid_core.model.selectors import Aspect, by_aspect
 from eksid_core.model.teams import filled
 from eksid_core.model.text import duration, matches_any, overlap

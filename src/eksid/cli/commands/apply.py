@@ -7,14 +7,18 @@ import typer
 from typer import Option
 
 from eksid.api.choices import DEFAULT_STACK, FailOn
-from eksid.cli import plan_options
+from eksid.cli import completion, plan_options
 from eksid.cli.ending import Confirmation, check_one_format, exit_with, show
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid_core.model.text import Invalid
 
 SomePaths = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[PATH]...", help="Mappings files or directories; - is standard input."),
+    typer.Argument(
+        metavar="PATH",
+        help="Mappings files or directories; - is standard input.",
+        autocompletion=completion.tag_value,
+    ),
 ]
 SetName = Annotated[
     str | None, Option("--set", metavar="NAME", help="These files belong together under this name.")
@@ -47,7 +51,15 @@ def plan(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Show what would change, cluster by cluster. Without a path, for the applied files."""
+    """Show what files would change, cluster by cluster.
+
+    Without a path, it plans the applied files.
+
+    \b
+    Examples:
+      eksid plan eksid.yaml
+      eksid plan mappings/ --set platform --prune --markdown
+    """
     from eksid.api import Installation
     from eksid.api.plan.saved_plans import NEEDS_FILES, NO_REPAIR
     from eksid.api.plan.tags import SUPPOSED
@@ -93,7 +105,15 @@ def apply(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Show the plan for files, confirm, and store them in one step. The stack does the rest."""
+    """Show the plan for files, confirm, and store them.
+
+    They are stored in one step. The stack does the rest.
+
+    \b
+    Examples:
+      eksid apply eksid.yaml
+      eksid apply mappings/ --set platform --prune --yes
+    """
     from eksid.api import Installation
     from eksid.cli.reports.apply import confirm_and_apply
 
@@ -111,14 +131,19 @@ def apply(
 def rollback(
     id: Annotated[
         str | None,
-        typer.Argument(metavar="[ID]", help="From `eksid files history`; by default the last."),
+        typer.Argument(metavar="ID", help="From `eksid files history`; by default the last."),
     ] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Put back the files that an apply changed, as a new apply."""
+    """Put back the files that an apply changed, as a new apply.
+
+    \b
+    Example:
+      eksid rollback --dry-run
+    """
     from eksid.api import Installation
     from eksid.cli.reports.apply import confirm_and_apply
 

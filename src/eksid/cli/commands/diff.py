@@ -16,7 +16,14 @@ Cluster = Annotated[
 def diff(
     first: Cluster, second: Cluster, stack: StackName = DEFAULT_STACK, json: Json = False
 ) -> None:
-    """Show the access that one cluster has and the other lacks, through eksid or not."""
+    """Show the access that one cluster has and another lacks.
+
+    It includes access that eksid did not give.
+
+    \b
+    Example:
+      eksid diff prod-blue prod-green
+    """
     from eksid.api import Installation
     from eksid.cli.reports.diff import say_comparison
 

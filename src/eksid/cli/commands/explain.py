@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from eksid.api.choices import DEFAULT_STACK
+from eksid.cli import completion
 from eksid.cli.ending import end
 from eksid.cli.options import ClusterFilter, Json, StackName
 
@@ -12,17 +13,30 @@ from eksid.cli.options import ClusterFilter, Json, StackName
 def explain(
     role: Annotated[
         str | None,
-        typer.Argument(metavar="[ROLE]", help="A role, user, IAM group or permission set."),
+        typer.Argument(metavar="ROLE", help="A role, user, IAM group or permission set."),
     ] = None,
     cluster: ClusterFilter = None,
     service_account: Annotated[
         str | None,
-        typer.Option("--service-account", metavar="NAMESPACE/NAME", help="Needs --cluster."),
+        typer.Option(
+            "--service-account",
+            metavar="NAMESPACE/NAME",
+            help="Needs --cluster.",
+            autocompletion=completion.presets,
+        ),
     ] = None,
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Say why a role, a cluster or a service account on one has or lacks a grant, and the fix."""
+    """Say why a grant is there or missing, and the fix.
+
+    It explains a role, a cluster, or a service account on a cluster.
+
+    \b
+    Examples:
+      eksid explain payments-api
+      eksid explain --cluster prod-eu --service-account payments/api
+    """
     from eksid.api import Installation
     from eksid.cli.reports.explain import say_explanation
 

@@ -28,7 +28,14 @@ def files(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """List the applied files or their history, print one, or delete one and what it granted."""
+    """List, print or delete applied files, or show their history.
+
+    Deleting a file revokes what it granted.
+
+    \b
+    Example:
+      eksid files show platform
+    """
     from eksid.api import Installation
     from eksid.cli.plans import say_plan
     from eksid.cli.reports.files import say_history, say_list

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from eksid.api.choices import DEFAULT_STACK, DEFAULT_WAIT
+from eksid.cli import completion
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.options import DryRun, Json, StackName, Yes
 from eksid.cli.output import confirm
@@ -14,7 +15,10 @@ from eksid_core.model.text import Invalid
 
 
 def grant(
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[
+        list[str] | None,
+        typer.Argument(hidden=True, metavar="VALUE", autocompletion=completion.more_to_grant),
+    ] = None,
     role: Annotated[str | None, typer.Option(metavar="NAME", help="A role, or its ARN.")] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="A user, or its ARN.")] = None,
     permission_set: Annotated[
@@ -24,15 +28,28 @@ def grant(
         list[str] | None, typer.Option(metavar="SELECTOR", help="Names, key=value tags, or all.")
     ] = None,
     access: Annotated[
-        list[str] | None, typer.Option(metavar="POLICY...", help="Like view, or edit@payments.")
+        list[str] | None,
+        typer.Option(
+            metavar="POLICY...",
+            help="Like view, or edit@payments.",
+            autocompletion=completion.policies,
+        ),
     ] = None,
     pod_identity: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAMESPACE/NAME...", help="Service accounts that get the role."),
+        typer.Option(
+            metavar="NAMESPACE/NAME...",
+            help="Service accounts that get the role.",
+            autocompletion=completion.presets,
+        ),
     ] = None,
     irsa: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAMESPACE/NAME...", help="The same, through IRSA."),
+        typer.Option(
+            metavar="NAMESPACE/NAME...",
+            help="The same, through IRSA.",
+            autocompletion=completion.presets,
+        ),
     ] = None,
     groups: Annotated[
         list[str] | None, typer.Option(metavar="GROUP...", help="Kubernetes groups.")
@@ -57,7 +74,15 @@ def grant(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Give access that ends by itself, or as a team ask for it, with no file to edit."""
+    """Give or request access that ends by itself.
+
+    There is no file to edit. For a team it is a request, within a guardrail.
+
+    \b
+    Examples:
+      eksid grant --role ops --clusters eu --access edit --for 2h --reason Outage
+      eksid grant --list
+    """
     from eksid.api import Installation, RequestRefused
     from eksid.cli.reports.grant import (
         say_ended,

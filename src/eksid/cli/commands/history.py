@@ -26,7 +26,12 @@ def history(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Show each grant, change, refusal and revocation, with who caused it."""
+    """Show each grant, change, refusal and revocation, and by whom.
+
+    \b
+    Example:
+      eksid history --principal ci-deploy --since 30d
+    """
     from eksid.api import Installation
     from eksid.cli.reports.history import say_as_csv, say_lines
 

@@ -14,7 +14,7 @@ from eksid_core.model.text import Invalid
 
 def import_(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="What to import; - is standard input.")
+        Path | None, typer.Argument(metavar="FILE", help="What to import; - is standard input.")
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Read this account's clusters.")] = False,
     cluster: ClusterFilter = None,
@@ -41,10 +41,16 @@ def import_(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Print a mappings file from aws-auth, eksctl, Terraform, IRSA annotations or live clusters.
+    """Print a mappings file for the access that you have today.
 
+    It reads aws-auth, eksctl, Terraform, IRSA annotations or live clusters.
     FILE is the aws-auth ConfigMap, an eksctl ClusterConfig, or the output of `terraform show -json`
     or `kubectl get sa -A -o json`. It changes nothing, and only --check needs the stack.
+
+    \b
+    Examples:
+      eksid import aws-auth.yaml --cluster prod-eu
+      eksid import --live
     """
     from eksid.api import Installation
     from eksid.api.importing import import_file, import_live

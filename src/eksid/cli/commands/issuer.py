@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from eksid.api.choices import DEFAULT_STACK
+from eksid.cli import completion
 from eksid.cli.ending import end
 from eksid.cli.options import Json, StackName
 
@@ -14,13 +15,18 @@ def issuer(
     service_account: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAMESPACE/NAME", help="Whom the trust policy names. May be repeated."
+            metavar="NAMESPACE/NAME",
+            help="Whom the trust policy names. May be repeated.",
+            autocompletion=completion.presets,
         ),
     ] = None,
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Print a self-managed cluster's API server flags, kubeadm settings and a trust policy."""
+    """Print the API server flags for a self-managed cluster.
+
+    It also prints kubeadm settings and a trust policy.
+    """
     from eksid.api import Installation
     from eksid.cli.reports.issuer import say_setup
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from eksid.cli import completion
 from eksid.cli.ending import exit_with, show
 from eksid.cli.options import Json
 from eksid.cli.output import Exit, say
@@ -23,11 +24,16 @@ def init(
 
 def validate(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Mappings files or directories.")
+        list[Path] | None,
+        typer.Argument(help="Mappings files or directories.", autocompletion=completion.tag_value),
     ] = None,
     tag: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="One of a role's tags. Repeat it for the others."),
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="One of a role's tags. Repeat it for the others.",
+            autocompletion=completion.tags,
+        ),
     ] = None,
     role: Annotated[
         str | None,
@@ -35,7 +41,13 @@ def validate(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Check mappings files, or one role's tags, without calling AWS."""
+    """Check mappings files, or one role's tags, without calling AWS.
+
+    \b
+    Examples:
+      eksid validate eksid.yaml
+      eksid validate --tag eksid/clusters=env=dev --tag eksid/access=view
+    """
     from eksid.api import offline
     from eksid.cli.reports.offline import say_validation
 

@@ -38,6 +38,10 @@ def adopt(
     """Take over existing resources that a mapping asks for.
 
     Without --cluster or --principal it takes them all, as with --all.
+
+    \b
+    Example:
+      eksid adopt --cluster prod-eu --dry-run
     """
     from eksid.api import Installation
     from eksid.cli.reports.ownership import confirm_and_run
@@ -67,7 +71,10 @@ def release(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Give resources up. They stay as they are, and eksid no longer changes or revokes them."""
+    """Stop managing resources, and leave them as they are.
+
+    eksid then no longer changes or revokes them.
+    """
     from eksid.api import Installation
     from eksid.cli.reports.ownership import confirm_and_run
 

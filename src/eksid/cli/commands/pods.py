@@ -39,7 +39,14 @@ def pods(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Show whether running pods have their credentials. It uses your kubeconfig."""
+    """Show whether running pods have their credentials.
+
+    It uses your kubeconfig.
+
+    \b
+    Example:
+      eksid pods --cluster prod-eu --namespace payments
+    """
     from eksid.api import Installation
     from eksid.cli.reports.pods import say_pods
     from eksid.cli.restarts import say_restart

@@ -24,7 +24,14 @@ def review(
     csv: Csv = False,
     html: Html = False,
 ) -> None:
-    """Review access: administrators, indirect paths, and foreign, dead or unused access."""
+    """Find administrators, and indirect, foreign or unused access.
+
+    It also finds access whose principal is gone.
+
+    \b
+    Example:
+      eksid review --fail-on high
+    """
     from eksid.api import Installation
     from eksid.cli.review import report
     from eksid.cli.review.page import say_page

@@ -28,7 +28,14 @@ def revoke(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Take away all that eksid gave a role, user or permission set, and keep it away."""
+    """Take away all that eksid gave a principal, and keep it away.
+
+    A principal is a role, a user or a permission set.
+
+    \b
+    Example:
+      eksid revoke role/ci-deploy --reason "Leaked token"
+    """
     from eksid.api import Installation
     from eksid.cli.reports.revoke import say_plan, say_result, say_revocations
 
@@ -50,7 +57,10 @@ def reinstate(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Lift a revocation. The principal gets again whatever files, tags and requests ask."""
+    """Lift a revocation.
+
+    The principal gets again whatever files, tags and requests ask.
+    """
     from eksid.api import Installation
     from eksid.cli.reports.revoke import say_reinstatement
 

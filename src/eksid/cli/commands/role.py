@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from eksid.api.choices import Format, TrustMode
+from eksid.cli import completion
 from eksid.cli.ending import end
 from eksid.cli.options import Json
 from eksid.cli.output import say, say_document
@@ -21,7 +22,12 @@ def _option(metavar: str, says: str, *names: str) -> Any:
 
 
 def role(
-    preset: Annotated[One, typer.Argument(help="A preset's name, or a file of your own.")] = None,
+    preset: Annotated[
+        One,
+        typer.Argument(
+            help="A preset's name, or a file of your own.", autocompletion=completion.presets
+        ),
+    ] = None,
     clusters: Annotated[Some, _option("SELECTOR", "Where it is for, or all. Required.")] = None,
     listing: Annotated[bool, Option("--list", help="List the presets.")] = False,
     output: Annotated[Format, Option("--format", help="What to print.")] = Format.CLOUDFORMATION,
@@ -47,9 +53,14 @@ def role(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Print an add-on's IAM role, with its tags, as CloudFormation or Terraform.
+    """Print an add-on's IAM role, as CloudFormation or Terraform.
 
+    The role has its eksid tags.
     Repeat an option to name several issuers, resources, policies or files.
+
+    \b
+    Example:
+      eksid role ebs-csi --clusters env=prod --format terraform
     """
     from eksid.api import presets
     from eksid.api.generate.roles.reference import list_presets

@@ -37,9 +37,14 @@ def selftest(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Prove the installation: tag a temporary role, and watch a cluster follow.
+    """Prove the installation with a temporary role.
 
+    It tags the role, and watches a cluster follow.
     Exits with 3 if a step fails, or if no event came. --json masks account ids and callers' names.
+
+    \b
+    Example:
+      eksid selftest --cluster dev
     """
     import boto3
 

@@ -18,7 +18,12 @@ def status(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Show every grant, with its state and the reason."""
+    """Show every grant, with its state and the reason.
+
+    \b
+    Example:
+      eksid status --cluster prod-eu --attention
+    """
     from eksid.api import Installation
     from eksid.cli.reports.status import say_status
 

@@ -30,7 +30,7 @@ def approve(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Let the changes that are held under an id go ahead, and no others."""
+    """Let the changes under one hold go ahead, and no others."""
     from eksid.api import Installation
     from eksid.api.operate.sync import Approved
     from eksid.cli.grants import say_rows

@@ -23,7 +23,14 @@ def wait(
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
 ) -> None:
-    """Force a fresh pass, and succeed only when every grant is active or external."""
+    """Wait until a cluster or a role has its grants.
+
+    It forces a fresh pass, and succeeds only when every grant is active or external.
+
+    \b
+    Example:
+      eksid wait --cluster prod-eu --role payments-api --timeout 300
+    """
     from eksid.api import Installation
     from eksid.api.operate.wait import TimedOut
     from eksid.cli.reports.wait import say_readiness

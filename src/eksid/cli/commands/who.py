@@ -27,7 +27,15 @@ def who(
     csv: Csv = False,
     html: Html = False,
 ) -> None:
-    """Show who can get into the clusters, through eksid or not, and who let them in."""
+    """Show who can get into the clusters, through eksid or not.
+
+    It also says who let them in.
+
+    \b
+    Examples:
+      eksid who --cluster prod-eu --namespace payments
+      eksid who --principal ci-deploy --at 3d
+    """
     from eksid.api import Installation
     from eksid.cli.inventory import report
     from eksid.cli.inventory.page import say_page

@@ -17,8 +17,7 @@ from eksid.sandbox import ACCOUNT, REGION
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.mappings import Overrides
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy, Overrides
 from eksid_core.model.principals import Identity
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import Invalid, overlap

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from eksid_core.model.asks import ASKS, Access
-from eksid_core.model.policies import AccessPolicy
+from eksid_core.model.mappings import AccessPolicy
 from eksid_core.model.stored import required_when_stored
 from eksid_core.planning.resources import SPECS
 

@@ -10,9 +10,9 @@ from eksid.api.access.trust import admitted_pods
 from eksid_core.kinds.access import EVERYWHERE
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.guardrails import Guardrail
-from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.mappings import AccessPolicy, AppliedFiles
 from eksid_core.model.names import short, some
-from eksid_core.model.policies import AccessPolicy, policy_group, short_name
+from eksid_core.model.policies import policy_group, short_name
 from eksid_core.model.principals import is_service_linked
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import matches_any, overlap

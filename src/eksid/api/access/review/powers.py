@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from eksid.api.access.model import Access
 from eksid_core.kinds.access import EVERYWHERE
-from eksid_core.model.policies import CLUSTER_ADMIN, AccessPolicy, policy_of_group, short_name
+from eksid_core.model.mappings import AccessPolicy
+from eksid_core.model.policies import CLUSTER_ADMIN, policy_of_group, short_name
 
 
 @dataclass(frozen=True)

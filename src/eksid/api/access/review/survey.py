@@ -12,8 +12,8 @@ from eksid.api.access.review.powers import Power, powers_of
 from eksid.api.access.verdicts import reading_of
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.guardrails import Guardrail
+from eksid_core.model.mappings import AccessPolicy
 from eksid_core.model.names import cluster_labels, names_principal, no_such_principal, some
-from eksid_core.model.policies import AccessPolicy
 from eksid_core.model.principals import is_service_linked
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import Reading

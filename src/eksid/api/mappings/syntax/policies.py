@@ -15,7 +15,8 @@ from eksid.api.mappings.syntax.sections import (
     as_list,
     parsed,
 )
-from eksid_core.model.policies import CUSTOM_NAME, AccessPolicy, is_reserved
+from eksid_core.model.mappings import AccessPolicy
+from eksid_core.model.policies import CUSTOM_NAME, is_reserved
 from eksid_core.model.text import Invalid, canonical
 
 MAX_RULES_CHARACTERS = 8_000
