@@ -49,14 +49,21 @@ def demo() -> None:
 def sandbox(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 4566,
     parameter: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A stack parameter.")
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE", help="A stack parameter, such as Mode=report. Repeat it for more."
+        ),
     ] = None,
     latency_ms: Annotated[float, typer.Option(min=0, help="Added to each EKS and IAM call.")] = 0,
-    create_seconds: Annotated[float, typer.Option(min=0, help="How long a cluster takes.")] = 2,
+    create_seconds: Annotated[
+        float, typer.Option(min=0, help="How long a new cluster is CREATING.")
+    ] = 2,
     drop_events: Annotated[
         float, typer.Option(min=0, max=1, metavar="FRACTION", help="The share of events to lose.")
     ] = 0,
-    logs: Annotated[bool, typer.Option("--logs", help="Print the functions' logs.")] = False,
+    logs: Annotated[
+        bool, typer.Option("--logs", help="Print the functions' logs on standard error.")
+    ] = False,
 ) -> None:
     """Serve a local AWS on 127.0.0.1, with the stack running in it."""
     if malformed := [pair for pair in parameter or () if "=" not in pair]:
