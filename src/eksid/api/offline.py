@@ -7,7 +7,7 @@ from pathlib import Path
 from eksid.api.errors import InvalidInput, public_errors
 from eksid.api.mappings import STARTER, FileErrors
 from eksid.api.mappings.paths import read_paths
-from eksid.api.plan.denials import Denial, denials, hub_only
+from eksid.api.plan.denied import Denial
 from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
 from eksid.api.writing import write_file
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
@@ -71,9 +71,11 @@ def validate(
         raise InvalidInput("Name a file, or give a role's tags with --tag KEY=VALUE.")
     if asked and not files:
         raise InvalidInput("--role checks tags against guardrails. Name the files that hold them.")
-    denied = denials(asked, valid) if asked and not problems else []
-    assumptions = list(hub_only(asked, valid)) if asked and not problems else []
-    return Validation(not problems, problems, denied, files, assumptions)
+    if problems or not asked:
+        return Validation(not problems, problems, [], files, [])
+    from eksid.api.plan.denials import denials, hub_only  # slow: it loads the planner
+
+    return Validation(True, [], denials(asked, valid), files, list(hub_only(asked, valid)))
 
 
 def _tag_problems(tags: dict[str, str], applied: AppliedFiles) -> list[str]:

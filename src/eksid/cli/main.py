@@ -1,5 +1,7 @@
 """Runs a command, and turns every expected failure into one line and an exit code."""
 
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -55,6 +57,9 @@ def root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command line, and exits with its code."""
+    if arguments is None:  # the process is eksid's own
+        # Otherwise Python ends by collecting all that was imported, a sixth of a short command.
+        atexit.register(gc.freeze)
     printout.set(printed := Printout())
     code = _run(arguments)
     if printed.lacks_stack:

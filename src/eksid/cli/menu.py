@@ -73,7 +73,8 @@ def _read_for_completion(command: TyperCommand | TyperGroup, context: Any, words
 
     A Tab needs no value converted, and typer would load pydantic for that, which doubles its time.
     """
-    TyperCommand(command.name).parse_args(context, [])  # sets the context up, with no options
+    # A command without options sets the context up, and converts nothing.
+    TyperCommand(command.name, add_help_option=False).parse_args(context, [])
     typed, context.args, _ = command.make_parser(context).parse_args(words)
     for option in command.params:
         context.params[option.name], source = option.consume_value(context, typed)

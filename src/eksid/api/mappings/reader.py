@@ -1,13 +1,14 @@
 """Turns a file's bytes into a checked `MappingsFile`."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from eksid.api.mappings.documents import decode, load_yaml, read_bytes
 from eksid.api.mappings.preset_files import preset_reader
 from eksid.api.mappings.private_keys import ADVICE, private_key_line
 from eksid.api.mappings.problems import FileErrors, Problem
-from eksid.api.mappings.public_keys import KeyReader
+from eksid.api.mappings.syntax.clusters import Jwk
 from eksid.api.mappings.syntax.file import FileSpec
 from eksid_core.model.mappings import MappingsFile
 
@@ -30,6 +31,16 @@ def read_mappings_file(path: Path) -> tuple[MappingsFile, str]:
     return _read_text(text, where, path.parent), text
 
 
+def _key_reader(folder: Path) -> Callable[[object], list[Jwk]]:
+    @cache
+    def reader() -> Callable[[object], list[Jwk]]:
+        from eksid.api.mappings.public_keys import KeyReader  # slow, and few files have keys
+
+        return KeyReader(folder)
+
+    return lambda written: reader()(written)
+
+
 def _read_text(text: str, where: str, folder: Path) -> MappingsFile:
     # First and alone: other messages quote values, and `apply` stores the text with its comments.
     if line := private_key_line(text):
@@ -43,5 +54,5 @@ def _read_text(text: str, where: str, folder: Path) -> MappingsFile:
             "keep it out of a directory that eksid reads, or start its name with a dot."
         )
         raise FileErrors(where, [Problem(1, "", message)])
-    read = partial(FileSpec.read, document.data, KeyReader(folder), preset_reader(folder))
+    read = partial(FileSpec.read, document.data, _key_reader(folder), preset_reader(folder))
     return document.validated(where, read).compile()

@@ -1,9 +1,9 @@
 """Finds what the guardrails would deny a role on any cluster, existing or not."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from eksid.api.plan.denied import Denial, ExampleCluster
 from eksid.api.plan.planned import AskedRole
 from eksid.api.plan.possible_clusters import possible_clusters
 from eksid_core.kinds import RULES
@@ -16,37 +16,6 @@ from eksid_core.planning.principals import Reading, observed
 from eksid_core.planning.world import World
 
 _ANY_ACCOUNT = "000000000000"
-
-
-@dataclass(frozen=True)
-class ExampleCluster:
-    """A made-up cluster on which a tag would be denied."""
-
-    name: str
-    region: str
-    account: str | None  # None: one that neither the tags nor the files name
-    tags: dict[str, str]
-    auto_mode: bool = False
-
-    def __str__(self) -> str:
-        account = f" of account {self.account}" if self.account else ""
-        tags = " ".join(f"{key}={value}" for key, value in self.tags.items())
-        tagged = f"tagged only {tags}" if tags else "with no tags"
-        cluster = "an Auto Mode cluster" if self.auto_mode else "a cluster"
-        return f"{cluster} named {self.name} in {self.region}{account}, {tagged}"
-
-
-@dataclass(frozen=True)
-class Denial:
-    """An item of a role's tags that some cluster would refuse."""
-
-    source: str
-    kind: str
-    subject: str
-    state: str  # denied, or invalid if it has expired
-    code: str
-    reason: str
-    cluster: ExampleCluster
 
 
 def denials(role: AskedRole, files: Sequence[MappingsFile]) -> list[Denial]:

@@ -2,7 +2,7 @@
 
 from eksid.api import offline
 from eksid.api.mappings import FileErrors
-from eksid.api.plan.denials import Denial
+from eksid.api.plan.denied import Denial
 from eksid.cli.output import say, say_labelled, say_warnings
 from eksid_core.model.names import count
 
