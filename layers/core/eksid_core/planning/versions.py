@@ -85,7 +85,7 @@ def _resource(record: Record) -> object:
 def _access(record: Record) -> object:
     """Returns what `who --at` reads of a record. A step that is only queued changes none of it."""
     grants = [
-        (g.id, g.rule, g.expires, g.via, g.placed, is_delayed(g) and g.reason)
+        (g.id, g.rule, g.ends, g.via, g.placed, is_delayed(g) and g.reason)
         for g in grants_in_effect(record)
     ]
     if not (record.seen or grants):

@@ -54,7 +54,7 @@ def with_origins(
 
 
 def _origin(grant: Grant, line: HistoryEntry | None, description: str | None) -> Origin:
-    asked = grant.source, grant.rule or None, grant.expires
+    asked = grant.source, grant.rule or None, grant.ends
     if line:
         cause = line.cause
         origin = Origin(*asked, cause.caller or None, cause.what, cause.event_id or None, line.time)

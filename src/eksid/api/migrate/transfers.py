@@ -73,9 +73,7 @@ def _taking(change: Change, live: Live, world: World) -> Handover:
     claimed = replace(desired, record=replace(desired.record, claim=claim, grants=()))
     steps = compare(claimed, replace(live, owner=world.installation, addon=None), world).steps
     warnings = [
-        f"{g.ask.subject} will be revoked at {show_time(g.expires)}."
-        for g in desired.wanted
-        if g.expires
+        f"{g.ask.subject} will be revoked at {show_time(g.ends)}." for g in desired.wanted if g.ends
     ]
     if live.owner not in (None, world.installation):
         warnings.append(
@@ -126,9 +124,9 @@ def release(change: Change, world: World) -> Handover | None:
     if not any(test(record, live, world) for test in (is_ours, is_orphan)):
         return None
     warnings = [
-        f"{g.ask.subject} would have expired at {show_time(g.expires)}. It becomes permanent."
+        f"{g.ask.subject} would have expired at {show_time(g.ends)}. It becomes permanent."
         for g in change.desired.wanted
-        if g.expires
+        if g.ends
     ]
     warnings += [
         f"{g.ask.subject} was about to be revoked. It stays." for g in change.desired.leaving
