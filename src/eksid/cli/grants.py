@@ -33,7 +33,7 @@ def paragraphs(
         reason = row.reason
         if row.ending_since and row.state == "active":
             reason = f"It has expired, and has not been revoked yet. Run `{command('sync')}`."
-        state = "overdue" if row.overdue else row.state
+        state = "overdue" if row.overdue else "broken" if row.broken else row.state
         group = groups[row.needs_attention, state, what, source, reason, row.hold or ""]
         if row.cluster_id:
             group.append(labels[row.cluster_id])

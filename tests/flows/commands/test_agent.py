@@ -127,3 +127,27 @@ def test_pods_that_a_fargate_profile_takes_cannot_use_an_association(fleet, sele
     assert [link["verdict"] for link in links] == verdicts
     warnings = fleet.run("wait", "--role", "api", "--json").json["warnings"]
     assert ["profile jobs" in warning for warning in warnings] == [True] * len(verdicts)
+
+
+@pytest.mark.parametrize("health", ["DEGRADED", "CREATE_FAILED"])
+def test_status_and_explain_agree_on_an_unhealthy_add_on(fleet, health):
+    with_pod(fleet)
+    fleet.store("agent", clusterSettings=ASKING)
+    assert fleet.run("status").code == 0
+
+    def unhealthy(call, proceed):
+        response = proceed()
+        if call.operation == "DescribeAddon":
+            response.data = json.dumps({"addon": response.json["addon"] | {"status": health}})
+        return response
+
+    fleet.sandbox.aws.middleware.append(unhealthy)
+    answer = fault(fleet)
+    ran = fleet.run("status", "--principal", "api", "--attention", "--json")
+    (row,) = ran.json["grants"]
+    assert (ran.code, row["state"], row["code"]) == (3, answer["state"], "agent-unhealthy")
+    assert fleet.run("status", "--principal", "api").out.startswith("broken ")
+    assert setting_states(fleet) == {"blocked"}
+    assert [fleet.run("wait", *on).code for on in (["--role=api"], ["--cluster=prod"])] == [0, 3]
+    fleet.sandbox.aws.middleware.remove(unhealthy)
+    assert (fleet.run("status").code, setting_states(fleet)) == (0, {"active"})

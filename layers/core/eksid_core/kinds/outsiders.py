@@ -1,4 +1,4 @@
-"""Checks what the table does not follow: target roles, other accounts' principals, agent settings.
+"""Checks what the table does not follow: target roles, and other accounts' principals.
 
 eksid makes the resource whatever becomes of them, since a target's trust policy may need the
 association's external id. So they are read when someone asks, and the answer is never out of date.
@@ -7,8 +7,6 @@ association's external id. So they are read when someone asks, and the answer is
 from datetime import datetime
 
 from eksid_core.adapters.aws import AwsFailure, Unreachable
-from eksid_core.kinds.agent.faults import NOT_ON_HYBRID, agent_fault
-from eksid_core.kinds.agent.rules import AGENT, ASKS_FOR_AGENT
 from eksid_core.kinds.association.target import judge_target
 from eksid_core.model.asks import PodIdentity
 from eksid_core.model.clusters import Cluster
@@ -35,15 +33,13 @@ class Outsiders:
 
     def judge(self, grant: Grant, cluster: Cluster, made: datetime | None) -> tuple[Reason, Reason]:
         """Returns why the grant's resource, made at that time, lets nobody in, or any doubt."""
-        if grant.ask == ASKS_FOR_AGENT and cluster.hybrid_nodes:
-            return self._agent_on_hybrid_nodes(cluster)
         if (arn := outsider_of(grant)) is None:
             return NO_REASON, NO_REASON
         managed, found = self._read[arn] = self._read.get(arn) or self._reading(arn)
         if not managed:
             return NO_REASON, NO_REASON
         if isinstance(found, AwsFailure):
-            return _unread(arn, found)
+            return unread(arn, found)
         if isinstance(ask := grant.ask, PodIdentity):
             tags = not ask.disable_session_tags
             return judge_target(cluster, ask.subject, grant.arn, arn, found, tags=tags)
@@ -56,13 +52,6 @@ class Outsiders:
             return Reason("dead-resource", text, fix), NO_REASON
         return NO_REASON, NO_REASON
 
-    def _agent_on_hybrid_nodes(self, cluster: Cluster) -> tuple[Reason, Reason]:
-        try:
-            fault = agent_fault(self._stack.eks(cluster.id.account, cluster.id.region), cluster)
-        except AwsFailure as error:
-            return _unread(f"the add-on {AGENT}", error)
-        return fault if fault and fault.code == NOT_ON_HYBRID else NO_REASON, NO_REASON
-
     def _reading(self, arn: str) -> tuple[bool, Reading | AwsFailure | None]:
         account = account_of(arn)
         if not self._stack.admits(account):
@@ -73,7 +62,8 @@ class Outsiders:
             return True, error
 
 
-def _unread(what: str, error: AwsFailure) -> tuple[Reason, Reason]:
+def unread(what: str, error: AwsFailure) -> tuple[Reason, Reason]:
+    """Returns the fault, or else the doubt, that a failed read leaves."""
     text = f"Could not read {what}: {error}"
     if isinstance(error, Unreachable):  # this caller has no way into that account
         return NO_REASON, Reason("not-checked", text)

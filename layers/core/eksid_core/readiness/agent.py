@@ -1,14 +1,56 @@
-"""Warns of pods that no Pod Identity agent serves, to which an association gives nothing."""
+"""Finds pods that no Pod Identity agent serves, to which an association gives nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from eksid_core.adapters.aws import AwsFailure
-from eksid_core.kinds.agent.faults import agent_fault, fargate_fault
-from eksid_core.model.clusters import ClusterId
-from eksid_core.readiness.rows import Row
+from eksid_core.kinds.agent.faults import addon_fault, agent_fault, fargate_fault
+from eksid_core.kinds.agent.rules import AGENT
+from eksid_core.kinds.outsiders import unread
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.reasons import NO_REASON, Reason
+from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
+
+_ASSOCIATION, _SETTING = "pod-identity", "pod-identity-agent"
+
+
+def with_addon_faults(
+    stack: Stack,
+    accounts: Iterable[AccountState],
+    rows: Sequence[Row],
+    *,
+    associations: bool = False,
+) -> list[Row]:
+    """Returns the rows, with `podIdentityAgent` blocked where the add-on does not work.
+
+    With `associations`, those get the reason too, and keep their state: they are in place, and
+    serve the pods on sound nodes. The table does not follow an add-on's health, so this reads it.
+    """
+    kinds = (_SETTING, _ASSOCIATION) if associations else (_SETTING,)
+    ids = {row.cluster_id for row in rows if row.ready and row.kind in kinds}
+    clusters = [c for each in accounts if not each.left for c, _ in each.clusters if c.id in ids]
+
+    def judge(cluster: Cluster) -> tuple[Reason, Reason]:
+        try:
+            addon = stack.eks(cluster.id.account, cluster.id.region).addon(cluster.id.name, AGENT)
+        except AwsFailure as error:
+            return unread(f"the add-on {AGENT}", error)
+        return (addon and addon_fault(addon, cluster)) or NO_REASON, NO_REASON
+
+    found = dict(zip((c.id for c in clusters), stack.pool.map(judge, clusters), strict=True))
+
+    def judged(row: Row) -> Row:
+        if not (row.ready and row.kind in kinds and (id := row.cluster_id) and id in found):
+            return row
+        new = row.judged(*found[id])
+        if row.kind == _SETTING:
+            return new
+        return kept if (kept := replace(new, state=row.state)).broken else row
+
+    return list(map(judged, rows))
 
 
 def agent_warnings(stack: Stack, rows: Iterable[Row]) -> list[str]:
@@ -19,8 +61,8 @@ def agent_warnings(stack: Stack, rows: Iterable[Row]) -> list[str]:
     """
     namespaces: dict[ClusterId, set[str]] = defaultdict(set)
     for row in rows:
-        if row.cluster_id and row.ready and row.kind in ("pod-identity", "pod-identity-agent"):
-            own = {row.subject.partition("/")[0]} if row.kind == "pod-identity" else set()
+        if row.cluster_id and row.ready and row.kind in (_ASSOCIATION, _SETTING):
+            own = {row.subject.partition("/")[0]} if row.kind == _ASSOCIATION else set()
             namespaces[row.cluster_id] |= own
     found = stack.pool.map(lambda id: _warnings(stack, id, namespaces[id]), sorted(namespaces))
     return [warning for warnings in found for warning in warnings]

@@ -17,7 +17,15 @@ from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import count, may_name_account, names_cluster
 from eksid_core.model.near_selectors import NEAR_MATCH, idle_exclusions, near_match
 from eksid_core.model.principals import Principal, is_foreign, key_of_arn
-from eksid_core.model.reasons import NO_REASON, NOT_REVOKED, QUEUED, STRAY_TAG, Reason
+from eksid_core.model.reasons import (
+    AGENT_NOT_ON_HYBRID,
+    AGENT_UNHEALTHY,
+    NO_REASON,
+    NOT_REVOKED,
+    QUEUED,
+    STRAY_TAG,
+    Reason,
+)
 from eksid_core.model.selectors import Selector
 from eksid_core.model.tags import is_leftover
 from eksid_core.planning.checks import expire
@@ -78,7 +86,20 @@ class Row:
         """Whether a person should look at the row."""
         unrevoked = self.overdue or (self.state == "active" and self.ending_since is not None)
         mistaken = self.state in NEEDS_ATTENTION or self.code == NEAR_MATCH
-        return mistaken or unrevoked or self.stale is not None
+        return mistaken or unrevoked or self.broken or self.stale is not None
+
+    @property
+    def broken(self) -> bool:
+        """Whether it is in place, but the agent add-on that should serve it does not work."""
+        return self.ready and self.code in (AGENT_UNHEALTHY, AGENT_NOT_ON_HYBRID)
+
+    def judged(self, fault: Reason, doubt: Reason) -> "Row":
+        """Returns the row as blocked by any fault, or else with any doubt if it has no reason."""
+        if fault:
+            return replace(self, state="blocked", reason=str(fault), code=fault.code)
+        return (
+            replace(self, reason=str(doubt), code=doubt.code) if doubt and not self.code else self
+        )
 
     @property
     def cluster_id(self) -> ClusterId | None:
@@ -312,10 +333,7 @@ class AccountState:
         row = row_of(grant, self.applied.account, cluster.id)
         if not (self.outsiders and row.ready):
             return row
-        fault, doubt = self.outsiders.judge(grant, cluster, made)
-        if fault:
-            return replace(row, state="blocked", reason=str(fault), code=fault.code)
-        return replace(row, reason=str(doubt), code=doubt.code) if doubt and not row.code else row
+        return row.judged(*self.outsiders.judge(grant, cluster, made))
 
     def _settings(self, recorded: Set[tuple[ClusterId, tuple[str, ...]]]) -> Iterator[Row]:
         id, clusters = self.applied.account, [c for c, _ in self.clusters if not c.gone]

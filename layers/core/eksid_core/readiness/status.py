@@ -14,6 +14,7 @@ from eksid_core.model.names import (
     some,
 )
 from eksid_core.model.results import NotInJson
+from eksid_core.readiness.agent import with_addon_faults
 from eksid_core.readiness.rows import (
     AccountState,
     Row,
@@ -54,7 +55,7 @@ def status(stack: Stack, cluster: str | None, principal: str | None, attention: 
         items = [item_row(stack.settings.account, item) for item in unreadable]
         return accounts, rows_of(stack, accounts), items
 
-    return _filtered(read, cluster, principal, attention)
+    return _filtered(stack, read, cluster, principal, attention)
 
 
 def team_status(
@@ -75,7 +76,7 @@ def team_status(
         every = table_rows(stack, ids[0]) + gate_rows(stack, accounts, for_member=for_member)
         return accounts, every, item_rows(ids, unreadable)
 
-    return _filtered(read, cluster, principal, attention)
+    return _filtered(stack, read, cluster, principal, attention)
 
 
 def gate_rows(stack: Stack, accounts: Sequence[AccountState], *, for_member: bool) -> list[Row]:
@@ -98,7 +99,11 @@ def item_rows(accounts: Sequence[str], unreadable: Sequence[UnreadableItem]) -> 
 
 
 def _filtered(
-    read: Callable[[str | None], _Read], cluster: str | None, principal: str | None, attention: bool
+    stack: Stack,
+    read: Callable[[str | None], _Read],
+    cluster: str | None,
+    principal: str | None,
+    attention: bool,
 ) -> Status:
     accounts, every, items = read(cluster)
     if cluster:
@@ -114,6 +119,7 @@ def _filtered(
     ]
     if cluster and not named:  # only the whole fleet can say what was meant
         accounts, every, items = read(None)
+    named = with_addon_faults(stack, accounts, named, associations=True)
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.
     rows += items

@@ -27,7 +27,7 @@ from eksid_core.model.text import Invalid
 from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.principals import is_unread, observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
-from eksid_core.readiness.agent import agent_warnings
+from eksid_core.readiness.agent import agent_warnings, with_addon_faults
 from eksid_core.readiness.new_associations import MINIMUM_AGE, new_associations
 from eksid_core.readiness.rows import (
     AccountState,
@@ -116,6 +116,8 @@ class Waiter:
         outsiders = Outsiders(self.stack)
         accounts = [replace(account, outsiders=outsiders) for account in accounts]
         rows, principal = self._rows(accounts), self.selection.principal
+        readable = (each for each in accounts if each.applied.account not in self.closed)
+        rows = with_addon_faults(self.stack, readable, rows)
         rows += table_rows(self.stack, self.accounts[0])
         ready = is_ready(rows, for_principal=not self.selection.is_whole_cluster)
         # An unreadable cluster or resource has no rows, which must not pass for nothing wrong.

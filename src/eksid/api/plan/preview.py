@@ -17,6 +17,7 @@ from eksid_core.planning.changes import Change
 from eksid_core.planning.resources import Record
 from eksid_core.planning.work import CheckDepth
 from eksid_core.planning.world import World
+from eksid_core.readiness.agent import with_addon_faults
 from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
 
@@ -73,9 +74,8 @@ def _preview_account(side: Side, account: str, depth: CheckDepth) -> Preview:
     clusters = preview_clusters(stack, ids, applied, principals, depth, failures)
     after = [(each.cluster, each.records) for each in clusters]
     state = AccountState(applied, principals, after, outsiders=Outsiders(stack))
-    return Preview(
-        clusters, [*state.rows(stack.settings.partition), *state.foreign_rows()], failures
-    )
+    rows = [*state.rows(stack.settings.partition), *state.foreign_rows()]
+    return Preview(clusters, with_addon_faults(stack, [state], rows), failures)
 
 
 def preview_clusters(

@@ -18,6 +18,6 @@ def say_status(result: Status) -> None:
         say_labelled("frozen", f"{cluster} is tagged {FREEZE_TAG}=true.", colour="blue")
     for note in stale_notes(rows):
         say_labelled("stale", note, colour="yellow")
-    states = Counter(row.state for row in rows).most_common()
+    states = Counter("broken" if row.broken else row.state for row in rows).most_common()
     totals = ", ".join(f"{number} {state}" for state, number in states)
     say(count(len(rows), "grant") + (f": {totals}." if rows else "."), bold=True)

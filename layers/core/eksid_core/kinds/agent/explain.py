@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.eks import Eks
-from eksid_core.kinds.agent.faults import NOT_ON_HYBRID, agent_fault, fargate_fault
+from eksid_core.kinds.agent.faults import agent_fault, fargate_fault
 from eksid_core.kinds.agent.rules import AGENT, ASKS_FOR_AGENT
 from eksid_core.kinds.explanation import Case, Link, broken, ok
 
@@ -24,7 +24,7 @@ def agent_link(case: Case) -> Link:
     ):
         fix = "clusterSettings asks for it already: run `eksid sync`, then see `eksid status`."
         fault = replace(fault, fix=fix)
-    unmet = case.grant.ask == ASKS_FOR_AGENT and fault.code == NOT_ON_HYBRID
+    unmet = case.grant.ask == ASKS_FOR_AGENT and fault.code != "no-agent"
     return broken("agent", fault, "blocked" if unmet else "")
 
 

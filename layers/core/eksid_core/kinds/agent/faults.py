@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from eksid_core.adapters.eks import Eks, every
 from eksid_core.kinds.agent.rules import AGENT, ON_HYBRID_NODES
 from eksid_core.model.clusters import Cluster
-from eksid_core.model.reasons import Reason
+from eksid_core.model.reasons import AGENT_NOT_ON_HYBRID, AGENT_UNHEALTHY, Reason
 
 if TYPE_CHECKING:
-    from mypy_boto3_eks.type_defs import FargateProfileTypeDef
+    from mypy_boto3_eks.type_defs import AddonTypeDef, FargateProfileTypeDef
 
-NOT_ON_HYBRID = "agent-not-on-hybrid"
 _HEALTHY = ("ACTIVE", "CREATING", "UPDATING")
 _TYPES_THAT_NEED_IT = ("EC2_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX")
 _MOST_ENTRIES = 200  # each is a call, and a gate is waiting
@@ -31,40 +30,48 @@ def agent_fault(eks: Eks, cluster: Cluster, label: str = "") -> Reason | None:
 
     `label` names the cluster in the text.
     """
-    id, on = cluster.id, f" on {label}" if label else ""
-    addon = eks.addon(id.name, AGENT)
-    which = f"--region {id.region} --cluster-name {id.name} --addon-name {AGENT}"
-    hybrid = f" --configuration-values '{ON_HYBRID_NODES}'" if cluster.hybrid_nodes else ""
-    if addon is None:
-        pods = "its pods"
-        if cluster.auto_mode:
-            if not (nodes := _nodes_outside_auto_mode(eks, cluster)):
-                return None
-            pods = f"pods on {nodes}, outside Auto Mode,"
-        return Reason(
-            "no-agent",
-            f"{label or 'The cluster'} lacks the add-on {AGENT}. Unless the agent was installed "
-            f"another way, such as by Helm, {pods} get no Pod Identity credentials.",
-            f"Set podIdentityAgent in clusterSettings, or: aws eks create-addon {which}{hybrid}",
-        )
+    if addon := eks.addon(cluster.id.name, AGENT):
+        return addon_fault(addon, cluster, label)
+    pods = "its pods"
+    if cluster.auto_mode:
+        if not (nodes := _nodes_outside_auto_mode(eks, cluster)):
+            return None
+        pods = f"pods on {nodes}, outside Auto Mode,"
+    return Reason(
+        "no-agent",
+        f"{label or 'The cluster'} lacks the add-on {AGENT}. Unless the agent was installed "
+        f"another way, such as by Helm, {pods} get no Pod Identity credentials.",
+        f"Set podIdentityAgent in clusterSettings, or: {_command('create', cluster)}",
+    )
+
+
+def addon_fault(addon: "AddonTypeDef", cluster: Cluster, label: str = "") -> Reason | None:
+    """Returns why the installed add-on does not serve all of the cluster's nodes, or None."""
+    on = f" on {label}" if label else ""
     if addon["status"] not in _HEALTHY:
         return Reason(
-            "agent-unhealthy",
+            AGENT_UNHEALTHY,
             f"The add-on {AGENT}{on} is {addon['status']}, so some pods may get no credentials.",
-            f"Its health says why: aws eks describe-addon {which}",
+            f"Its health says why: {_command('describe', cluster)}",
         )
     values = addon.get("configurationValues", "")
     if cluster.hybrid_nodes and not _runs_on_hybrid_nodes(values):
         # An update replaces all the values, and they may hold a proxy's password.
         keep = ", with its present values added" if values.strip("{} \n") else ""
         return Reason(
-            NOT_ON_HYBRID,
+            AGENT_NOT_ON_HYBRID,
             f"The add-on {AGENT}{on} lacks daemonsets.hybrid.create, so pods on hybrid nodes get "
             "no Pod Identity credentials.",
-            f"Set it, or hybrid-bottlerocket for that OS{keep}: "
-            f"aws eks update-addon {which}{hybrid}",
+            f"Set it, or hybrid-bottlerocket for that OS{keep}: {_command('update', cluster)}",
         )
     return None
+
+
+def _command(verb: str, cluster: Cluster) -> str:
+    which = f"--region {cluster.id.region} --cluster-name {cluster.id.name} --addon-name {AGENT}"
+    configures = cluster.hybrid_nodes and verb != "describe"
+    values = f" --configuration-values '{ON_HYBRID_NODES}'" if configures else ""
+    return f"aws eks {verb}-addon {which}{values}"
 
 
 def _nodes_outside_auto_mode(eks: Eks, cluster: Cluster) -> str | None:
