@@ -1,5 +1,6 @@
 """Runs `init` and `validate`, which need no AWS."""
 
+import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from eksid.api.errors import InvalidInput, public_errors
 from eksid.api.mappings import STARTER, FileErrors
 from eksid.api.mappings.paths import read_paths
+from eksid.api.mappings.schema import schema_text
+from eksid.api.mappings.starter import SCHEMA_FILE
 from eksid.api.plan.denied import Denial
 from eksid.api.plan.planned import asked_role, nothing_asked, read_tags
 from eksid.api.writing import write_file
@@ -36,9 +39,24 @@ class Validation:
     assumptions: list[str]  # what `denied` rests on, and only the stack can tell
 
 
-def init(path: str | Path = "eksid.yaml") -> None:
-    """Writes a commented starter file. It never replaces one."""
-    write_file(Path(path), STARTER.encode(), replace=False)
+def init(path: str | Path = "eksid.yaml") -> Path | None:
+    """Writes a commented starter file, and the schema for editors beside it. It replaces neither.
+
+    Returns the schema's path, or None if something of that name was there already.
+    """
+    path = Path(path)
+    schema = path.parent / SCHEMA_FILE
+    if path.name.lower() == SCHEMA_FILE:
+        raise InvalidInput(f"{path}: that is the schema's name. Name a file like eksid.yaml.")
+    write_file(path, STARTER.encode(), replace=False)
+    if os.path.lexists(schema):
+        return None
+    try:
+        write_file(schema, schema_text().encode(), replace=False)
+    except BaseException:
+        path.unlink()  # so that it can be run again
+        raise
+    return schema
 
 
 @public_errors()

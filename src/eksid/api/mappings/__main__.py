@@ -1,8 +1,6 @@
 """Prints the schema: python -m eksid.api.mappings > docs/eksid.schema.json"""
 
-import json
-
-from eksid.api.mappings.schema import json_schema
+from eksid.api.mappings.schema import schema_text
 
 if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))
+    print(schema_text(), end="")

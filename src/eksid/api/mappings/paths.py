@@ -8,6 +8,7 @@ from pathlib import Path
 from eksid.api.mappings.documents import load_yaml
 from eksid.api.mappings.problems import FileErrors
 from eksid.api.mappings.reader import read_mappings_file
+from eksid.api.mappings.starter import SCHEMA_FILE
 from eksid_core.adapters.progress import progress
 from eksid_core.model.mappings import clashes
 from eksid_core.model.text import Invalid
@@ -20,10 +21,13 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def read_paths(paths: Paths) -> dict[Path, Content | FileErrors]:
-    """Returns each file's content or its problems. Two files may not have the same `name`."""
+    """Returns each file's content or its problems. Two files may not have the same `name`.
+
+    The editors' schema is passed over even if it is named, since a shell's glob names it.
+    """
     given = [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     unique: dict[Path, Path] = {}
-    for path in (found for each in given for found in _files_in(each)):
+    for path in (found for each in given for found in _files_in(each) if found.name != SCHEMA_FILE):
         unique.setdefault(path.resolve(), path)
         if len(unique) > MOST_FILES:
             raise Invalid(
@@ -31,7 +35,7 @@ def read_paths(paths: Paths) -> dict[Path, Content | FileErrors]:
             )
     if given and not unique:
         places = ", ".join(map(str, given))
-        raise Invalid(f"{places}: there is no .yaml, .yml or .json file here. Check the path.")
+        raise Invalid(f"{places}: there is no .yaml, .yml or .json mappings file. Check the path.")
 
     files: dict[Path, Content | FileErrors] = {}
     by_name: dict[str, Content] = {}

@@ -1,5 +1,6 @@
 """Generates the JSON Schema of the mappings file, for editors."""
 
+import json
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -20,3 +21,7 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = FileSpec.model_json_schema(schema_generator=_ForEditors)
     return {"$schema": _ForEditors.schema_dialect, **schema}
+
+
+def schema_text() -> str:
+    return json.dumps(json_schema(), indent=2) + "\n"

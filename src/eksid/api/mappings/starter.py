@@ -1,6 +1,8 @@
-"""The file that `eksid init` writes."""
+"""The file that `eksid init` writes, and the name of the schema beside it."""
 
-STARTER = """\
+SCHEMA_FILE = "eksid.schema.json"
+STARTER = f"# yaml-language-server: $schema={SCHEMA_FILE}\n"
+STARTER += """\
 # An eksid mappings file. Check it with `eksid validate FILE`, preview it with
 # `eksid plan FILE`, and put it in force with `eksid apply FILE`.
 version: 1

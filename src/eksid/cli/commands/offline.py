@@ -18,8 +18,9 @@ def init(
     """Write a commented starter file with a first guardrail."""
     from eksid.api import offline
 
-    offline.init(file)
-    say(f"Wrote {file}. Edit it, then run: eksid plan {file}")
+    schema = offline.init(file)
+    beside = f" and {schema}" if schema else ", and kept the schema beside it"
+    say(f"Wrote {file}{beside}. Edit the file, then run: eksid plan {file}")
 
 
 def validate(
