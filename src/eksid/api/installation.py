@@ -239,6 +239,7 @@ class Installation:
     def plan_grant(
         self,
         *,
+        principal: str | None = None,
         role: str | None = None,
         user: str | None = None,
         permission_set: str | None = None,
@@ -256,6 +257,7 @@ class Installation:
         """
         with public_errors():
             request = temporary.read_request(
+                principal,
                 role,
                 user,
                 permission_set,
@@ -434,10 +436,17 @@ class Installation:
         self,
         role: str | None = None,
         *,
+        principal: str | None = None,
         cluster: str | None = None,
         service_account: str | None = None,
     ) -> Explanation:
-        """Says why a principal, a cluster or a service account has or lacks each grant."""
+        """Says why a principal, a cluster or a service account has or lacks each grant.
+
+        `role` is `principal`, by position.
+        """
+        if role is not None and principal is not None:
+            raise InvalidInput("Name the principal once.")
+        role = principal if role is None else role
         return self._own_or_team(
             lambda connection: explain(connection.stack, role, cluster, service_account),
             partial(view.explain, role, cluster, service_account),

@@ -7,7 +7,10 @@ from typer import Option
 
 from eksid.cli import completion
 
-Role = Annotated[str | None, Option(metavar="PATH/NAME", help="Plan as if it had these tags.")]
+Role = Annotated[
+    str | None,
+    Option("--role", "--principal", metavar="PATH/NAME", help="Plan as if it had these tags."),
+]
 Tags = Annotated[
     list[str] | None,
     Option(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from eksid.api import Installation, InvalidInput
 from tests.support.fleet import ACCOUNT, arn, mapping
 from tests.support.waiting import while_waiting
 
@@ -67,6 +68,7 @@ def test_every_name_of_a_role_gives_the_same_answer(named):
         ("resources", "adopt", "--dry-run", "--principal"),
         ("matches", "revoke", "--reason", "x", "--dry-run"),
         ("principals", *GRANT, "--clusters", "dev", "--role"),
+        ("principals", *GRANT, "--clusters", "dev", "--principal"),
     ]:
         assert "role/other" not in str(same_answer(named, field, ROLE, *command))
 
@@ -76,6 +78,65 @@ def test_every_name_of_a_permission_sets_role_gives_the_same_answer(named):
         same_answer(named, field, SET, *command)
     found = same_answer(named, "principals", SET[:3], *GRANT, "--clusters=dev", "--permission-set")
     assert found == [arn(ON_CALL)]
+    assert same_answer(named, "principals", SET, *GRANT, "--clusters=dev", "--principal") == found
+
+
+def test_what_takes_a_principal_as_an_argument_takes_the_option_too(named):
+    for command in (["explain"], ["revoke", "--reason", "x", "--dry-run"]):
+        assert named.run(*command, "--principal", "api") == named.run(*command, "api")
+        assert named.run(*command, "--principal", "api", "other").code == 2
+    named.run("revoke", "--principal", "api", "--reason", "x", "--yes")
+    assert named.run("reinstate", "--yes").code == 2
+    assert named.run("reinstate", "--principal", "api", "--yes").code == 0
+    assert Installation().explain(principal="api") == Installation().explain("api")
+
+
+def test_tags_are_planned_for_a_role_by_any_name(named):
+    named.allow_everything()
+    tags = ("--tag", "eksid/clusters=dev", "--tag", "eksid/access=edit@pay")
+    # An IAM ARN states the path, so one without it plans a move to /.
+    names = [name for name in ROLE if name != arn("api")]
+    grants = same_answer(named, "grants", names, "plan", *tags, "--principal")
+    assert {grant["principal"] for grant in grants} == {arn("apps/Api")}
+
+
+def test_tags_are_validated_for_a_role_by_any_name(fleet):
+    rule = {"name": "g", "clusters": "all", "clusterAccess": ["view"]}
+    file = fleet.file(guardrails=[rule | {"roles": ["Api", "apps/Api", "user/Api"]}])
+    check = ("validate", file, "--tag", "eksid/clusters=dev", "--tag", "eksid/access=view")
+    for name in ("Api", "role/Api", "user/Api", *ROLE[4:8], SESSION.format("Api")):
+        assert fleet.run(*check, "--principal", name).code == 0, name
+    for name in ("/role/Api", "role/role/Api", "a*b/Api"):
+        assert fleet.run(*check, "--role", name).code == 3, name
+
+
+def test_no_change_is_made_to_a_namesake(named):
+    named.iam.create_user(UserName="other")
+    user = {"name": "user", "user": "other", "clusters": "all", "access": ["view"]}
+    named.store("users", mappings=[user])
+    for kind in ("role", "user"):
+        found = named.run(*GRANT, "--clusters=dev", "--principal", f"{kind}/other", "--json")
+        assert found.json["principals"] == [arn("other", kind)]
+    for command in (["release"], [*GRANT[:-1], "--clusters=dev"]):
+        ran = named.run(*command, "--principal", "other", "--yes")
+        assert (ran.code, "role/other or user/other" in ran.err) == (2, True), command
+    for command in ("adopt", "release"):
+        assert named.run(command, "--principal", "platform/Api", "--yes").code == 2
+    with pytest.raises(InvalidInput, match="is not a role"):
+        Installation().plan_grant(
+            role="user/other", clusters="dev", access="view", duration="1h", reason="x"
+        )
+    assert named.run("grant", "--list", "--json").json["grants"] == []
+    assert (
+        len(named.run("release", "--principal=oth*", "--dry-run", "--json").json["resources"]) == 4
+    )
+
+    for kind in ("role", "user"):
+        named.run("revoke", f"{kind}/other", "--reason", "x", "--yes")
+    assert named.run("reinstate", "other", "--yes").code == 2
+    assert named.run("reinstate", "user/other", "--yes").code == 0
+    (left,) = named.run("revoke", "--list", "--json").json["revocations"]
+    assert left["principal"] == "role/other"
 
 
 def test_every_name_of_a_cluster_gives_the_same_answer(named):

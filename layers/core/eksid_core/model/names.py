@@ -10,13 +10,15 @@ from eksid_core.model.arns import Arn
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.principals import permission_set_of
-from eksid_core.model.text import did_you_mean, matches
+from eksid_core.model.text import Invalid, did_you_mean, matches
 
 _NAME = r"(?P<name>[\w+=,.@-]{1,128})"
 _PATH = r"(?P<path>(?:[!-~]{1,510}/)?)"
 _ACCOUNT = r"(?P<account>\d{12})"
+_KINDS = {"role": "role", "user": "user", "group": "IAM group", "permission-set": "permission set"}
+_LONGEST_ROLE = 64
 _FORMS = (
-    rf"arn:[a-z-]+:iam::{_ACCOUNT}:(?P<kind>role|user|group)/{_PATH}{_NAME}",
+    rf"arn:[a-z-]+:iam::(?:{_ACCOUNT}|\{{account\}}):(?P<kind>role|user|group)/{_PATH}{_NAME}",
     rf"arn:[a-z-]+:sts::{_ACCOUNT}:assumed-(?P<kind>role)/{_NAME}/[\w+=,.@-]{{1,64}}",
     rf"(?P<kind>role|user|group|permission-set)/{_PATH}{_NAME}",
     rf"(?!arn:)/?{_PATH}{_NAME}",
@@ -37,14 +39,64 @@ class PrincipalName(NamedTuple):
         return self.name.lower() == name.lower() and all(a == b for a, b in parts if a and b)
 
 
-@lru_cache(maxsize=256)
 def principal_name(written: str) -> PrincipalName | None:
-    """Parses any way of naming one principal, or returns None. A session stands for its role."""
-    for form in () if "*" in written else _FORMS:
+    """Parses a filter that names one principal. Returns None for a pattern or any other text."""
+    return None if "*" in written else _parsed(written)
+
+
+def one_principal(written: str, *kinds: str) -> PrincipalName:
+    """Parses the name of one principal, of these kinds or any, or raises `Invalid`."""
+    one, kinds = _parsed(written), kinds or tuple(_KINDS)
+    if one and one.kind in ("", *kinds) and ("group" in kinds or len(one.name) <= _LONGEST_ROLE):
+        return one
+    *others, last = (_KINDS[kind] for kind in kinds)
+    raise Invalid(
+        f"{written[:200]!r} is not a {' or '.join(filter(None, (', '.join(others), last)))}. "
+        f"Name one, with no *: as NAME, PATH/NAME, {', '.join(f'{k}/NAME' for k in kinds)}, "
+        "or by an ARN."
+    )
+
+
+@lru_cache(maxsize=256)
+def _parsed(written: str) -> PrincipalName | None:
+    """Parses every way of naming one principal. A session stands for its role."""
+    for form in _FORMS:
         if found := re.fullmatch(form, written.strip(), re.ASCII | re.IGNORECASE):
-            name = PrincipalName(**found.groupdict())
+            name = PrincipalName(**found.groupdict(""))
             return name._replace(kind=name.kind.lower())
     return None
+
+
+def refuse_ambiguous(written: str, meanings: Iterable[str]) -> None:
+    """Raises `Invalid` if a command that changes access could mean several principals."""
+    if len(names := sorted(set(meanings))) > 1:
+        raise Invalid(f"{written.strip()} could mean {' or '.join(names)}. Name one of them.")
+
+
+def check_names_one(written: str, principals: Iterable[tuple[str, str]]) -> None:
+    """Raises `Invalid` if a filter that is no pattern fits several kinds, or has a wrong path.
+
+    `principals` are as for `no_such_principal`.
+    """
+    if (one := principal_name(written)) is None:
+        return
+    meanings = set()
+    for arn, via in set(principals):
+        parts = Arn.parse(arn or "")
+        for kind, name in (key.partition("/")[::2] for key in _keys(arn, via)):
+            if not one.fits(kind, name, parts.account):
+                continue
+            meanings.add(f"{kind}/{one.name}")
+            if one.path and parts.path_and_name.lower() != (one.path + name).lower():
+                raise Invalid(f"{written.strip()} has another path than {arn}. Give the ARN.")
+    refuse_ambiguous(written, meanings)
+
+
+def _keys(arn: str | None, *via: str | None) -> list[str]:
+    """Returns each KIND/NAME that a principal goes by."""
+    parts = Arn.parse(arn or "")
+    own = (permission_set_of(arn), f"{parts.type}/{parts.name}") if arn else ()
+    return [key for key in (*via, *own) if key]
 
 
 def cluster_name(written: str) -> tuple[str, str, str]:
@@ -75,9 +127,7 @@ def names_principal(written: str | None, arn: str | None, *via: str | None) -> b
     """
     if written is None:
         return True
-    parts = Arn.parse(arn or "")
-    keys = [key for key in (*via, arn and permission_set_of(arn)) if key]
-    keys += [f"{parts.type}/{parts.name}"] if arn else []
+    parts, keys = Arn.parse(arn or ""), _keys(arn, *via)
     names = [key.partition("/")[::2] for key in keys]
     if one := principal_name(written):
         return any(one.fits(kind, name, parts.account) for kind, name in names)

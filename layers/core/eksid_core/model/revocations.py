@@ -1,11 +1,11 @@
 """An order to keep a principal out of every cluster, whatever asks for it."""
 
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
-from eksid_core.model.names import principal_name
+from eksid_core.model.names import one_principal
 from eksid_core.model.principals import permission_set_of
 from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid
@@ -61,10 +61,6 @@ def parse_target(written: str) -> Revocation:
     """Parses whom to revoke. A session's ARN stands for its role."""
     if {*written} & {"*", "?"}:
         raise Invalid(f"{written[:200]!r} is a pattern. Name one role, user or permission set.")
-    if (one := principal_name(written)) and one.kind != "group" and len(one.name) <= 64:
-        kind = cast("PrincipalKind | None", one.kind or None)
-        return Revocation(one.name.lower(), kind, one.account or None)
-    raise Invalid(
-        f"{written[:200]!r} is not a role, user or permission set. Give its name, role/NAME, "
-        "user/NAME, permission-set/NAME, or the ARN of a role, a user or a session."
-    )
+    one = one_principal(written, *get_args(PrincipalKind))
+    kind = cast("PrincipalKind | None", one.kind or None)
+    return Revocation(one.name.lower(), kind, one.account or None)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from eksid_core.model.asks import Ask, parse_access, parse_group, parse_irsa, parse_pod_identity
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster
-from eksid_core.model.names import principal_name
+from eksid_core.model.names import one_principal
 from eksid_core.model.principals import Identity, is_service_linked, principal_key
 from eksid_core.model.reasons import Reason
 from eksid_core.model.requests import MOST_REQUESTS, REQUEST, AccessRequest, request_id
@@ -108,9 +108,7 @@ class Requester:
         return answer
 
     def _role(self, written: str) -> Reading:
-        account, named = self.caller.account, principal_name(written)
-        if named is None or named.kind not in ("", "role") or len(named.name) > 64:
-            raise Invalid(f"{written[:200]!r} is not a role. Give its name or its ARN.")
+        account, named = self.caller.account, one_principal(written, "role")
         if named.account not in ("", account):
             text = f"A caller in {account} can ask only for that account's roles and clusters."
             raise NotAllowed(Reason("foreign-role", text, f"Ask with a role in {named.account}."))

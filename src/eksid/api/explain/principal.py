@@ -23,7 +23,7 @@ from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Irsa, Username
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.names import PrincipalName, names_principal, principal_name, some
+from eksid_core.model.names import PrincipalName, names_principal, one_principal, some
 from eksid_core.model.principals import (
     SSO_PATH,
     is_foreign,
@@ -49,10 +49,7 @@ def explain_principal(
     stack: Stack, fleet: FleetReader, written: str, cluster: str | None
 ) -> list[Chain]:
     """Returns the chains of a role, user, IAM group or permission set, in every account."""
-    if (name := principal_name(written)) is None:
-        raise Invalid(
-            f"{written[:200]!r} is not an IAM role or user. Give one name, with no *, or an ARN."
-        )
+    name = one_principal(written)
     if name.kind in ("", "role"):
         parse_principal("role", name.name[:64])  # refuses a service-linked role
     ids = fleet.clusters(stack, cluster)

@@ -21,6 +21,7 @@ from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import (
+    check_names_one,
     cluster_labels,
     names_cluster,
     names_principal,
@@ -147,6 +148,7 @@ def plan(
                 world = world_of(stack, former, AppliedFiles(account, ()), {}, Unreadable())
                 found.append((world, [transfers.forgetting(each) for each in chosen.values()]))
     FleetReader(failures).choose(cluster, clusters)
+    check_names_one(principal or "", searched)
     hints = []
     if principal and not any(names_principal(principal, *who) for who in searched):
         hints.append(no_such_principal(principal, searched))

@@ -5,15 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from eksid_core.model.clusters import ClusterId
+from eksid_core.model.names import one_principal
 from eksid_core.model.principals import principal_key
 from eksid_core.model.tags import PREFIX, misnamed_fault, misnamed_tags, our_tags
 from eksid_core.model.text import Invalid
 
 GENERATED = "0" * 26  # as long as what Terraform puts after a name_prefix
-_ROLE = re.compile(
-    r"(?:arn:[a-z-]+:iam::(\d{12}):role(?=/)|(?!arn:))/?([!-~]{1,510}/)?([\w+=,.@-]{1,64})",
-    re.ASCII,
-)
 
 
 @dataclass(frozen=True)
@@ -85,16 +82,17 @@ def tags_afterwards(asked: AskedRole | AskedCluster, actual: Mapping[str, str]) 
 
 def asked_role(written: str, tags: dict[str, str]) -> AskedRole:
     """Parses `--role`, and returns that role with these tags."""
-    parts = _ROLE.fullmatch(written.strip())
-    if not parts:
-        raise Invalid(
-            f"--role: {written!r} is not a role. Give its path and name, like apps/payments/api, "
-            "or its ARN."
-        )
+    # Only a role has such tags, so what looks like another kind is the start of a path.
+    written = re.sub(
+        r"^(?=(user|group|permission-set)/)", "/", written.strip(), flags=re.IGNORECASE
+    )
+    one = one_principal(written, "role")
     if not tags:
         raise Invalid("--role needs the role's tags. Give each with --tag KEY=VALUE.")
-    path = f"/{parts[2] or ''}" if "/" in written else None
-    return AskedRole(parts[3], path, tags, account=parts[1])
+    has_path = one.path or written.startswith("/") or ":iam::" in written
+    return AskedRole(
+        one.name, f"/{one.path}" if has_path else None, tags, account=one.account or None
+    )
 
 
 def read_tags(written: Iterable[str]) -> tuple[dict[str, str], list[str]]:

@@ -18,7 +18,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
-from eksid_core.model.names import near_names
+from eksid_core.model.names import near_names, refuse_ambiguous
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.text import Invalid
@@ -198,7 +198,7 @@ def _shown(revocation: Revocation) -> InForce:
 
 
 def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatement:
-    """Finds the revocation of exactly this target, or else the narrower ones that it includes."""
+    """Finds the revocation of exactly this target, or else the one narrower that it includes."""
     every = connection.stack.store.files.overrides.current().revocations
     exact = [each for each in every if each.target == target.target]
     lifting = exact or [each for each in every if target.includes(each)]
@@ -211,6 +211,7 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
     if not lifting:
         near = near_names(target.name, (each.name for each in every))
         raise Invalid(f"{target.written} is not revoked.{near} See `{command('revoke --list')}`.")
+    refuse_ambiguous(target.written, (each.written for each in lifting))
     stack = connection.stack
     requests = [each for id in stack.accounts() for each in requests_under(stack, lifting, id)]
     return Reinstatement([_shown(each) for each in lifting], requests, lifting, connection)

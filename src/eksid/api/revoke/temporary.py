@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, get_args
 
 from eksid.api.connection import Connection
 from eksid.api.errors import AccessDenied, Failed
@@ -27,7 +27,7 @@ from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.mappings import TEMPORARY, AppliedFiles, Mapping, TemporaryGrant
-from eksid_core.model.names import cluster_name, principal_name
+from eksid_core.model.names import cluster_name, one_principal, refuse_ambiguous
 from eksid_core.model.principals import (
     PrincipalRef,
     is_collection,
@@ -38,7 +38,7 @@ from eksid_core.model.principals import (
 from eksid_core.model.reasons import Reason
 from eksid_core.model.requests import REQUEST
 from eksid_core.model.results import NotInJson
-from eksid_core.model.revocations import parse_target
+from eksid_core.model.revocations import PrincipalKind, parse_target
 from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.text import Invalid, checked_reason, duration, show_duration, show_time
 from eksid_core.planning.revocations import revoked
@@ -55,7 +55,7 @@ LONGEST_GRANT = timedelta(days=7)
 class GrantRequest:
     """The checked arguments of `grant`."""
 
-    principal: PrincipalRef
+    principals: tuple[PrincipalRef, ...]  # it means one of these, and a role comes first
     written: str  # the principal, as the caller named it
     selector: Selector
     access: tuple[str, ...]
@@ -113,6 +113,7 @@ class TemporaryGrants:
 
 
 def read_request(
+    principal: str | None,
     role: str | None,
     user: str | None,
     permission_set: str | None,
@@ -125,23 +126,29 @@ def read_request(
     reason: str | None,
 ) -> GrantRequest:
     """Parses the arguments of `grant`, and checks all that needs no stack."""
-    named = [_named("role", role)] if role is not None else []
-    named += [_named("user", user)] if user is not None else []
-    named += [_named("permission-set", permission_set)] if permission_set is not None else []
+    options: list[tuple[str | None, tuple[PrincipalKind, ...]]] = [
+        (principal, ("role",) if pod_identity or irsa else get_args(PrincipalKind)),
+        (role, ("role",)),
+        (user, ("user",)),
+        (permission_set, ("permission-set",)),
+    ]
+    named = [_named(written, kinds) for written, kinds in options if written is not None]
     if len(named) != 1:
-        raise Invalid("Say who gets it, with one of --role, --user and --permission-set.")
+        raise Invalid(
+            "Say who gets it, with one of --principal, --role, --user and --permission-set."
+        )
     if clusters is None:
         raise Invalid("Say where, with --clusters: names, key=value tags, or all.")
     access, pod_identity, irsa, groups = map(_words, (access, pod_identity, irsa, groups))
     if not (access or pod_identity or irsa or groups):
         raise Invalid("Say what to give: --access edit@payments, or --pod-identity payments/api.")
-    if (pod_identity or irsa) and role is None:
+    if (pod_identity or irsa) and named[0][0].kind != "role":
         raise Invalid("Pods can only take a role. Name one with --role.")
     if length is None:
         raise Invalid("Say for how long, with --for: 90m, 2h or 1d.")
     return GrantRequest(
         named[0],
-        role or user or permission_set or "",
+        principal or role or user or permission_set or "",
         parse_selector(_terms(clusters), wildcards=True),
         access,
         pod_identity,
@@ -156,18 +163,30 @@ def _words(written: str | Iterable[str]) -> tuple[str, ...]:
     return tuple((written if isinstance(written, str) else " ".join(written)).split())
 
 
-def _named(kind: Literal["role", "user", "permission-set"], written: str) -> PrincipalRef:
-    """Parses a principal in any form that other commands take. `_resolved` completes it."""
-    one = principal_name(written)
-    if one and one.kind in ("", kind):
-        written = one.name
-        if kind != "permission-set" and (one.account or one.path):
-            written = f"arn:aws:iam::{one.account or '{account}'}:{kind}/{one.path}{one.name}"
-    return (
-        parse_permission_set(written)
-        if kind == "permission-set"
-        else parse_principal(kind, written)
-    )
+def _named(written: str, kinds: Sequence[PrincipalKind]) -> tuple[PrincipalRef, ...]:
+    """Returns each principal of these kinds that the text may mean. `_resolved` completes them."""
+    one, refs = one_principal(written, *kinds), []
+    for kind in (kind for kind in kinds if one.kind in ("", kind)):
+        arn = f"arn:aws:iam::{one.account or '{account}'}:{kind}/{one.path}{one.name}"
+        if kind != "permission-set":
+            refs.append(parse_principal(kind, arn if one.account or one.path else one.name))
+        elif not refs:
+            refs.append(parse_permission_set(one.name))
+        elif not one.path:
+            refs.append(PrincipalRef(kind, one.name))
+    return tuple(refs)
+
+
+def _meant(stack: Stack, request: GrantRequest, accounts: Sequence[str]) -> PrincipalRef:
+    """Returns the one principal that the request means. It fails if IAM cannot tell."""
+    refs = [_resolved(stack, ref, accounts) for ref in request.principals]
+    if len(refs) == 1:
+        return refs[0]
+    found = [ref for ref in refs if any(_principals(stack, ref, each) for each in accounts)]
+    refuse_ambiguous(request.written, (f"{r.kind}/{r.written.rpartition('/')[2]}" for r in found))
+    if not found:
+        raise Invalid(f"No matching cluster's account has {request.written}. Check the name.")
+    return found[0]
 
 
 def _terms(written: str) -> str:
@@ -200,7 +219,7 @@ def _resolved(stack: Stack, ref: PrincipalRef, accounts: Sequence[str]) -> Princ
 def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
     """Finds who would get the access and where, and stores nothing."""
     check_format(connection)
-    stack, ref = connection.stack, request.principal
+    stack = connection.stack
     known = [each for id in stack.accounts() for each in stack.store.clusters(id).values()]
     if request.length > LONGEST_GRANT:  # only now, since a guardrail sets a team's limit
         raise Invalid(
@@ -219,7 +238,7 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         )
     arns: set[str] = set()
     accounts = sorted({each.id.account for each in clusters})
-    ref = _resolved(stack, ref, accounts)
+    ref = _meant(stack, request, accounts)
     warnings, unread = [], False
     if ref.kind == "permission-set":
         warnings.append(

@@ -99,10 +99,10 @@ def end(id: str, team: Team) -> Temporary:
 
 
 def _ask(team: Team, request: GrantRequest, *, dry_run: bool) -> RequestAnswer:
-    if request.principal.kind != "role":
+    if request.principals[0].kind != "role":
         raise InvalidInput(
             "A team can ask only for a role. Name one with --role, or ask an eksid administrator "
-            f"to grant this to the {request.principal.kind}."
+            f"to grant this to the {request.principals[0].kind}."
         )
     try:
         message = AskMessage(

@@ -7,7 +7,7 @@ import typer
 from eksid.api.choices import DEFAULT_STACK
 from eksid.cli import completion
 from eksid.cli.ending import end
-from eksid.cli.options import ClusterFilter, Json, StackName
+from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
 
 
 def explain(
@@ -15,6 +15,7 @@ def explain(
         str | None,
         typer.Argument(metavar="ROLE", help="A role, user, IAM group or permission set."),
     ] = None,
+    principal: PrincipalFilter = None,
     cluster: ClusterFilter = None,
     service_account: Annotated[
         str | None,
@@ -40,5 +41,7 @@ def explain(
     from eksid.api import Installation
     from eksid.cli.reports.explain import say_explanation
 
-    result = Installation(stack).explain(role, cluster=cluster, service_account=service_account)
+    result = Installation(stack).explain(
+        role, principal=principal, cluster=cluster, service_account=service_account
+    )
     end(result, say_explanation, json)

@@ -19,6 +19,9 @@ def grant(
         list[str] | None,
         typer.Argument(hidden=True, metavar="VALUE", autocompletion=completion.more_to_grant),
     ] = None,
+    principal: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A role, user or permission set.")
+    ] = None,
     role: Annotated[str | None, typer.Option(metavar="NAME", help="A role, or its ARN.")] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="A user, or its ARN.")] = None,
     permission_set: Annotated[
@@ -95,7 +98,7 @@ def grant(
 
     installation = Installation(stack)
     asks = [words for words in (access, pod_identity, irsa, groups) if words]
-    giving = any((role, user, permission_set, clusters, asks, duration))
+    giving = any((principal, role, user, permission_set, clusters, asks, duration))
     if giving + listing + (ending is not None) > 1 or (more and not asks) or (listing and wait):
         raise Invalid("Give one grant with its options, or pass --list, or --end ID.")
     if more and len(asks) > 1:
@@ -115,6 +118,7 @@ def grant(
         end(ended, partial(say_ended, shown=not yes), json)
     try:
         plan = installation.plan_grant(
+            principal=principal,
             role=role,
             user=user,
             permission_set=permission_set,

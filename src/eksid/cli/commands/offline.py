@@ -38,7 +38,12 @@ def validate(
     ] = None,
     role: Annotated[
         str | None,
-        typer.Option(metavar="PATH/NAME", help="Also judge its tags by the files' guardrails."),
+        typer.Option(
+            "--role",
+            "--principal",
+            metavar="PATH/NAME",
+            help="Also judge its tags by the files' guardrails.",
+        ),
     ] = None,
     json: Json = False,
 ) -> None:

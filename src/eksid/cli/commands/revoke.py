@@ -11,10 +11,20 @@ from eksid.cli.output import say
 from eksid_core.model.text import Invalid
 
 _WHOM = "A name, role/NAME, user/NAME, permission-set/NAME, or an ARN."
+_Principal = Annotated[
+    str | None, typer.Option("--principal", metavar="NAME", help="The same as PRINCIPAL.")
+]
+
+
+def _once(argument: str | None, option: str | None) -> str | None:
+    if argument is not None and option is not None:
+        raise Invalid("Name the principal once.")
+    return option if argument is None else argument
 
 
 def revoke(
     principal: Annotated[str | None, typer.Argument(help=_WHOM)] = None,
+    named: _Principal = None,
     reason: Annotated[str | None, typer.Option(help="Why. The history keeps it.")] = None,
     foreign: Annotated[
         bool, typer.Option("--foreign", help="Also delete others' entries and associations for it.")
@@ -39,7 +49,7 @@ def revoke(
     from eksid.api import Installation
     from eksid.cli.reports.revoke import say_plan, say_result, say_revocations
 
-    installation = Installation(stack)
+    installation, principal = Installation(stack), _once(principal, named)
     if listing == (principal is not None):
         raise Invalid("Name a principal to revoke, or pass --list alone.")
     if principal is None:
@@ -52,7 +62,8 @@ def revoke(
 
 
 def reinstate(
-    principal: Annotated[str, typer.Argument(help=_WHOM)],
+    principal: Annotated[str | None, typer.Argument(help=_WHOM)] = None,
+    named: _Principal = None,
     yes: Yes = False,
     stack: StackName = DEFAULT_STACK,
     json: Json = False,
@@ -64,6 +75,8 @@ def reinstate(
     from eksid.api import Installation
     from eksid.cli.reports.revoke import say_reinstatement
 
+    if (principal := _once(principal, named)) is None:
+        raise Invalid("Name a principal to reinstate.")
     confirmation = Confirmation(yes=yes, json=json)
     installation = Installation(stack)
     plan = installation.plan_reinstatement(principal)
