@@ -2,6 +2,7 @@
 
 import pytest
 
+from eksid_core.controller import passes
 from tests.flows.commands.test_teams import PREVIEWS, Caller
 from tests.support.fleet import mapping
 from tests.support.requests import request
@@ -105,3 +106,19 @@ def test_a_deleted_callers_request_is_not_in_force_and_stops_no_deployment(fleet
         {POD: ROLE},
     )
     assert (fleet.run("status").code, fleet.run("wait", "--role", "api").code) == (0, 0)
+
+
+def test_an_end_is_not_called_gone_while_a_pass_is_about_to_give_it(fleet, either, monkeypatch):
+    fleet.store("db", mappings=[mapping("api", clusters="env=prod", podIdentity=["pay/db"])])
+    source, ran = either.run("grant", *ASK, "--yes", "--json").json["source"], []
+    record_plan = passes.record_plan
+
+    def end_first(context, plan):
+        if not ran and source in str(plan):
+            ran.append(either.run("grant", "--end", source, "--yes", "--wait", "--timeout", "1"))
+        return record_plan(context, plan)
+
+    monkeypatch.setattr(passes, "record_plan", end_first)
+    fleet.settle()
+    assert (ran[0].code, "was not seen to go" in ran[0].err) == (1, True), ran
+    assert fleet.associations("dev") == {}

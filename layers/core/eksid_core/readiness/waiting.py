@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.retries import attempts
@@ -23,6 +24,7 @@ from eksid_core.model.names import (
 )
 from eksid_core.model.principals import Principal, is_foreign, is_local, principal_key
 from eksid_core.model.requests import AccessRequest, Requests
+from eksid_core.model.selectors import Selector
 from eksid_core.model.text import Invalid
 from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.principals import is_unread, observed
@@ -43,6 +45,8 @@ from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
 from eksid_core.store.queue import RefreshPrincipal
 from eksid_core.store.table import UnreadableItem
+
+_LONGEST_PASS = timedelta(minutes=15)  # Lambda's limit
 
 
 class Unanswered(Exception):
@@ -249,6 +253,9 @@ class Waiter:
             awaited = any(is_unread(key, asking.principals.get(key), applied) for key in keys)
             ending = {row.cluster_id for row in rows if row.source in applied.overrides.ended}
             known = {cluster.id: cluster for cluster in store.clusters(account).values()}
+            for selector in set(self._just_ended(account)):
+                ending |= {id for id, cluster in known.items() if selector.matches(cluster)}
+            recorded |= ending
             ids = [id for id in clusters if id.account == account]
             fresh = self.stack.pool.map(self._fresh, ids, [known.get(id) for id in ids])
             for id, cluster in zip(ids, fresh, strict=True):
@@ -263,14 +270,27 @@ class Waiter:
 
     def _with_selected_requests(self, applied: AppliedFiles) -> AppliedFiles:
         """Leaves out other namespaces' requests, of which one role may have hundreds."""
-        anywhere = replace(self.selection, cluster=None)
-
-        def is_selected(request: AccessRequest) -> bool:
-            grants = request_mapping(request).grants
-            return bool(anywhere.select([row_of(grant, applied.account, None) for grant in grants]))
-
-        selected = tuple(filter(is_selected, applied.requests.in_force))
+        selected = tuple(filter(self._is_selected, applied.requests.in_force))
         return replace(applied, requests=Requests(selected))
+
+    def _is_selected(self, request: AccessRequest) -> bool:
+        rows = [row_of(g, request.role.account, None) for g in request_mapping(request).grants]
+        return bool(replace(self.selection, cluster=None).select(rows))
+
+    def _just_ended(self, account: str) -> Iterator[Selector]:
+        """Yields where a pass from before a `grant --end` may yet give it, with no row to show."""
+        files, since = self.stack.store.files, datetime.now(UTC) - _LONGEST_PASS
+
+        def is_recent(end: Cause | None) -> bool:
+            return bool(end and end.time and end.time > since)
+
+        for request in files.requests(account).current().requests.values():
+            if is_recent(request.ended_by) and self._is_selected(request):
+                yield request.selector
+        for order in files.overrides.grants():
+            key = order.mapping.principal.key(account)
+            if is_recent(order.ended_by) and _is_named(self.selection.principal, key, None):
+                yield order.mapping.selector
 
     def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
         """Returns the cluster from EKS, since its latest event may still be on the way."""

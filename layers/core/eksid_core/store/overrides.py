@@ -42,6 +42,10 @@ class OverrideStore:
             tuple((item.sk, item.reason) for item in skipped),
         )
 
+    def grants(self) -> list[TemporaryGrant]:
+        """Returns the temporary grants, with those that are lately over."""
+        return [each.grant for each in self.items.values() if each.grant]
+
     def revoke(self, revocation: Revocation, history: Sequence[Item]) -> None:
         """Stores a revocation, with its history."""
         self._put(
