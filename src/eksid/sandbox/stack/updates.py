@@ -86,7 +86,7 @@ class Updates:
         except (BotoCoreError, ClientError, *_MALFORMED) as error:
             raise StackError(f"The template is not this version of eksid's: {error}") from error
         ours, theirs = _without_code(own), _without_code(sent)
-        if changed := sorted(id for id in ours | theirs if ours.get(id) != theirs.get(id)):
+        if changed := sorted(id for id in {*ours, *theirs} if ours.get(id) != theirs.get(id)):
             raise StackError(
                 f"The sandbox changes only the parameters of its stack, and this template changes "
                 f"{', '.join(changed)}. Deploy {self._path}."
