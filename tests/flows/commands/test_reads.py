@@ -10,6 +10,7 @@ import pytest
 from benchmarks.commands import CASES
 from eksid.api import Installation
 from eksid.api.importing import import_live
+from eksid.api.plan.dry_run import ClusterPreview
 from eksid.cli.main import app
 from eksid.sandbox.aws import AwsError
 from eksid_core.readiness.verdict import Selection
@@ -139,6 +140,25 @@ def test_a_plan_makes_no_read_twice_and_the_next_one_reads_afresh(fleet, eksid):
         fleet.eks("dev").delete_access_entry(clusterName="dev", principalArn=arn("search"))
     causes = {(step.cluster, step.caused) for step in eksid.plan(path).changes}
     assert causes == {("prod", True), ("dev", False)}
+
+
+def test_a_cluster_that_a_change_does_not_touch_is_planned_once(fleet, eksid, monkeypatch):
+    with fleet.events_lost():
+        fleet.eks("dev").delete_access_entry(clusterName="dev", principalArn=arn("search"))
+    on_prod = {"clusters": "name:prod"}
+    for ask, untouched in (
+        (mapping("pay", **on_prod, podIdentity=["a/b"]), ["dev"]),
+        (mapping("other", clusters="name:dev", access=["view"]), []),  # prod has its entry
+        (mapping("search", **on_prod, type="EC2_LINUX"), []),  # a node role, on every cluster
+    ):
+        path = fleet.file("one", mappings=[ask])
+        plan = eksid.plan(path)
+        pairs = zip(plan.preview.clusters, plan.before.clusters, strict=True)
+        assert [a.cluster.id.name for a, b in pairs if a.changes is b.changes] == untouched
+        with monkeypatch.context() as patch:
+            patch.setattr(ClusterPreview, "holds_for", lambda *_: False)
+            whole = eksid.plan(path)
+        assert (plan.changes, plan.grants) == (whole.changes, whole.grants)
 
 
 def test_a_throttled_region_is_slowed_alone_and_given_up_after_four_tries(

@@ -11,8 +11,8 @@ from eksid_core.controller.reading import Principals, read, read_cluster
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.mappings import AppliedFiles
-from eksid_core.model.principals import Principal
+from eksid_core.model.mappings import AppliedFiles, MappingsFile
+from eksid_core.model.principals import Principal, key_of_arn
 from eksid_core.planning.admins import admins, has_news_of_an_admin, keeps_an_admin
 from eksid_core.planning.changes import Change, missing_permission
 from eksid_core.planning.questions import Answers, Questions
@@ -40,6 +40,30 @@ class ClusterPreview:
     @property
     def cluster(self) -> Cluster:
         return self.world.cluster
+
+    def holds_for(self, applied: AppliedFiles, principals: Mapping[str, Principal]) -> bool:
+        """Whether other files and principals differ only in what no pass here would look at."""
+        world, cluster = self.world, self.cluster
+        if cluster.retagged or _bearing_on(cluster, world.applied) != _bearing_on(cluster, applied):
+            return False
+        keys: set[str] = set()
+        for change in self.changes:
+            desired, record = change.desired, change.desired.record
+            keys |= {g.principal for g in (*desired.grants, *record.grants, *record.dormant)}
+            for live in filter(None, (change.live, record.seen)):
+                arn = desired.rules.principal_of(change.key.name, live.spec)
+                keys |= {key_of_arn(arn, cluster.id.account)} if arn else set()
+        return all(world.principals.get(key) == principals.get(key) for key in keys)
+
+
+def _bearing_on(cluster: Cluster, applied: AppliedFiles) -> tuple[AppliedFiles, set[str]]:
+    """Returns the files without other clusters' mappings, and the node roles that any names."""
+    files = (
+        replace(file, mappings=tuple(m for m in file.mappings if m.selector.matches(cluster)))
+        for file in applied.files
+    )
+    saying = tuple(file for file in files if file != MappingsFile(file.name, file.accounts))
+    return replace(applied, files=saying), applied.node_roles
 
 
 def current_cluster(

@@ -1,7 +1,7 @@
 """Works out from fresh reads what the stack would do across the fleet. It writes nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from eksid.api.fleet import FleetReader
@@ -45,10 +45,16 @@ class Side(NamedTuple):
 def preview_fleet(sides: Sequence[Side], accounts: list[str], depth: CheckDepth) -> list[Preview]:
     """Previews every cluster of the accounts, once for each side."""
     stack, results = sides[0].stack, [Preview() for _ in sides]
+
+    def preview(account: str, _: FleetReader) -> list[Preview]:
+        first = _preview_account(sides[0], account, depth, [])
+        return [first] + [
+            _preview_account(side, account, depth, first.clusters if side.stack is stack else [])
+            for side in sides[1:]
+        ]
+
     with stack.store.table.watching() as unreadable:
-        found = FleetReader().in_accounts(
-            lambda account, _: [_preview_account(side, account, depth) for side in sides], accounts
-        )
+        found = FleetReader().in_accounts(preview, accounts)
     for parts in found:
         for result, part in zip(results, parts, strict=True):
             result.clusters += part.clusters
@@ -59,7 +65,10 @@ def preview_fleet(sides: Sequence[Side], accounts: list[str], depth: CheckDepth)
     return results
 
 
-def _preview_account(side: Side, account: str, depth: CheckDepth) -> Preview:
+def _preview_account(
+    side: Side, account: str, depth: CheckDepth, other_side: list[ClusterPreview]
+) -> Preview:
+    """Previews an account. A cluster that the change does not touch is planned only once."""
     stack, failures = side.stack, list[str]()
     applied = stack.store.files.applied(account, side.files)
     try:
@@ -71,7 +80,19 @@ def _preview_account(side: Side, account: str, depth: CheckDepth) -> Preview:
         if account == stack.settings.account:
             raise
         return Preview(failures=[*failures, f"{account}: {error}"])
-    clusters = preview_clusters(stack, ids, applied, principals, depth, failures)
+    planned = {
+        each.cluster.id: replace(
+            each, world=replace(each.world, applied=applied, principals=principals)
+        )
+        for each in other_side
+        if each.holds_for(applied, principals)
+    }
+    rest = [id for id in ids if id not in planned]
+    planned |= {
+        each.cluster.id: each
+        for each in preview_clusters(stack, rest, applied, principals, depth, failures)
+    }
+    clusters = [planned[id] for id in ids if id in planned]
     after = [(each.cluster, each.records) for each in clusters]
     state = AccountState(applied, principals, after, outsiders=Outsiders(stack))
     rows = [*state.rows(stack.settings.partition), *state.foreign_rows()]
