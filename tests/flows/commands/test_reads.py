@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.commands import CASES
 from eksid.api import Installation
+from eksid.api.access.inventory import Question
 from eksid.api.importing import import_live
 from eksid.api.plan.dry_run import ClusterPreview
 from eksid.cli.main import app
@@ -79,6 +80,63 @@ def test_who_describes_only_what_a_principal_or_a_namespace_can_be_about(fleet, 
 
     imported, calls = calls_of(fleet, lambda: import_live(["us-east-1", "eu-west-1"]))
     assert (imported.imported, described(calls)) == (1, (7, 6))
+
+
+def test_each_narrow_answer_is_the_whole_one_filtered_however_the_access_came_about(fleet):
+    fleet.sandbox.update_stack({"ManageTrustPolicies": "true"})
+    on_call = "aws-reserved/sso.amazonaws.com/AWSReservedSSO_OnCall_0123456789abcdef"
+    for name in ("team/pay", "hop", "target", "by-hand", on_call):
+        fleet.role(name)
+    fleet.cluster("prod", mode="API_AND_CONFIG_MAP")
+    fleet.cluster("dev", "eu-west-1")
+    fleet.role("web")
+    fleet.iam.create_group(GroupName="devs")
+    fleet.iam.create_user(UserName="ann", Path="/people/")
+    fleet.iam.add_user_to_group(GroupName="devs", UserName="ann")
+    by_hand = {"clusterName": "prod", "principalArn": arn("by-hand")}
+    fleet.eks().create_access_entry(**by_hand, kubernetesGroups=["ops"])
+    fleet.eks().create_pod_identity_association(
+        clusterName="prod", namespace="old", serviceAccount="job", roleArn=arn("team/pay")
+    )
+    hop = {"namespace": "hop", "serviceAccount": "api", "targetRoleArn": arn("target")}
+    people = {"clusters": "all", "access": ["view@pay-*"]}
+    fleet.store(
+        accessPolicies={"istio": {"clusterRole": "istio-admin"}},
+        clusterSettings=[{"clusters": "name:prod", "oidcProvider": True}],
+        mappings=[
+            mapping("pay", podIdentity=["pay/api"], access=["istio@pay"]),
+            mapping("hop", podIdentity=[hop]),
+            mapping("web", clusters="name:prod", irsa=["web/api"]),
+            {"name": "ann", "user": "ann", "clusters": "name:dev", "access": ["edit@web"]},
+            {"name": "devs", "iamGroup": "devs", **people},
+            {"name": "on-call", "permissionSet": "OnCall", **people},
+        ],
+    )
+    eksid = Installation()
+    whole = eksid.who()
+    for principal, namespace, subjects in (
+        ("pay", None, {"pay/api", "old/job", "eksid:istio:pay"}),
+        (arn("team/pay"), "old", {"old/job", "eksid:istio:pay"}),
+        ("team/*", "pay", {"pay/api", "eksid:istio:pay"}),
+        ("target", None, {"hop/api"}),
+        ("web", None, {"web/api"}),
+        ("user/ann", None, {"view@pay-*", "edit@web"}),
+        ("group/devs", None, {"view@pay-*"}),
+        ("OnCall", None, {"view@pay-*"}),
+        ("by-hand", None, {"ops"}),
+        (None, "web", {"web/api", "edit@web", "ops", "eksid:istio:pay"}),
+        (None, "pay-eu", {"view@pay-*", "ops", "eksid:istio:pay"}),
+    ):
+        one = eksid.who(principal=principal, namespace=namespace)
+        covers = Question(None, principal, namespace).covers
+        assert one.access == list(filter(covers, whole.access))
+        assert one.implied == list(filter(covers, whole.implied))
+        assert {each.subject for each in one.access} == subjects
+        assert one.clusters == whole.clusters  # which says that prod has aws-auth too
+
+    rows = eksid.status().grants
+    for name in ("prod", "dev"):
+        assert eksid.status(cluster=name).grants == [row for row in rows if row.cluster == name]
 
 
 def test_status_and_wait_read_only_the_records_that_they_are_about(fleet, eksid):
