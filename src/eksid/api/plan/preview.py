@@ -111,8 +111,9 @@ def preview_clusters(
     """Previews each cluster. One that cannot be read is added to `failures`."""
 
     def preview(id: ClusterId) -> ClusterPreview | None:
-        cluster = current_cluster(stack, id, depth, applied)
-        return cluster and preview_cluster(stack, cluster, applied, principals, depth, doubted)
+        if cluster := current_cluster(stack, id, depth, applied):
+            return preview_cluster(stack, cluster, applied, principals, depth, doubted)
+        return None
 
     previews = FleetReader(failures).map(preview, ids, "Planning")
     failures += [f"{id}: {each.failure}" for id, each in previews.items() if each.failure]
