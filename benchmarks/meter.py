@@ -23,6 +23,8 @@ class Usage:
     started: float = field(default_factory=time.perf_counter)
     last_write: float = 0.0
     last_call: float = 0.0  # to EKS
+    sandbox_cpu: float = 0.0  # seconds spent on answering calls, whoever made them
+    sandbox_cpu_at_last_write: float = 0.0
 
     def of(self, *services):
         return sum(n for action, n in self.calls.items() if action.partition(":")[0] in services)
@@ -66,6 +68,7 @@ class Meter:
         self.usage = Usage()
         self._sizes = {}  # a delete or an overwrite is billed by the old item too
         self._lock = threading.Lock()
+        self._thread = threading.local()
         sandbox.aws.middleware.append(self)
 
     def restart(self):
@@ -73,16 +76,21 @@ class Meter:
         return self.usage
 
     def __call__(self, call, proceed):
-        if not self.counts(call):
-            return proceed()
-        with self._lock:
-            self.usage.calls[call.action] += 1
+        if counted := self.counts(call):
+            with self._lock:
+                self.usage.calls[call.action] += 1
         response = proceed()
         with self._lock:
+            # Each connection has a thread, which does nothing but read and answer its calls.
+            before, self._thread.cpu = getattr(self._thread, "cpu", 0), time.thread_time()
+            self.usage.sandbox_cpu += self._thread.cpu - before
+            if not counted:
+                return response
             if call.service == "eks":
                 self.usage.last_call = time.perf_counter()
             if _is_write(call.action):
                 self.usage.last_write = time.perf_counter()
+                self.usage.sandbox_cpu_at_last_write = self.usage.sandbox_cpu
             if call.service == "dynamodb":
                 self._capacity(call, json.loads(response.get_data()))
         return response
