@@ -56,6 +56,7 @@ def single_threaded(monkeypatch):
 
     patch = monkeypatch.setattr
     patch("concurrent.futures.ThreadPoolExecutor", Inline)
+    patch("eksid_core.adapters.aws.ThreadPoolExecutor", Inline)
     patch("eksid_core.stack.ThreadPoolExecutor", Inline)
     patch("eksid_core.requests.judging.ThreadPoolExecutor", Inline)
     patch("eksid.api.fleet.ThreadPoolExecutor", Inline)

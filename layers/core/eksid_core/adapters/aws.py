@@ -4,6 +4,7 @@ Importing this does not load boto3, which commands that work offline do without.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -80,6 +81,15 @@ def translated() -> Iterator[None]:
         raise Refused(str(error)) from error
     except BotoCoreError as error:
         raise Later(str(error)) from error
+
+
+def side_by_side() -> Executor:
+    """Returns threads for a few reads that need not wait for each other. Use it in a `with`.
+
+    Unlike the stack's pool, they are not behind other clusters' calls, and a task there can wait
+    for them.
+    """
+    return ThreadPoolExecutor(PARALLEL_CALLS)
 
 
 class Aws:

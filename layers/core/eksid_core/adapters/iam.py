@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from eksid_core.adapters.aws import Missing, translated
+from eksid_core.adapters.aws import Missing, side_by_side, translated
 from eksid_core.model.principals import (
     SSO_PATH,
     Identity,
@@ -36,20 +37,24 @@ class Iam:
     def __init__(self, client: "IAMClient") -> None:
         self.client = client
 
-    def read(self, key: str, *, with_policies: bool = False) -> Reading | None:
+    def read(
+        self, key: str, *, with_policies: bool = False, likely_tagged: bool = False
+    ) -> Reading | None:
         """Returns a role or user, or None if it does not exist.
 
-        A role's policies are read only if it has eksid's tags, or `with_policies`.
+        A role's policies are read only if it has eksid's tags, or `with_policies`. If it is
+        `likely_tagged`, they are asked for without waiting to see its tags.
         """
         if name_too_long(key):
             return None
-        with suppress(Missing), translated():
+        kind, _, name = key.partition("/")
+        policies: Callable[[], list[Any]] = partial(self._attached_policies, name)
+        with suppress(Missing), translated(), side_by_side() as threads:
+            if kind == "role" and (with_policies or likely_tagged):
+                policies = threads.submit(policies).result
             found = self._get(key)
-            attached: list[Any] = []
-            if "RoleName" in found and (with_policies or our_tags(tags_of(found))):
-                pages = self.client.get_paginator("list_attached_role_policies")
-                for page in pages.paginate(RoleName=found["RoleName"]):
-                    attached += page["AttachedPolicies"]
+            needed = kind == "role" and (with_policies or our_tags(tags_of(found)))
+            attached = policies() if needed else []
             if "UserName" in found:
                 groups = self.client.get_paginator("list_groups_for_user")
                 listed = list(groups.paginate(UserName=found["UserName"]).search("Groups"))
@@ -136,6 +141,10 @@ class Iam:
             with suppress(Missing), translated():
                 found[key] = _identity(self._get(key))
         return found
+
+    def _attached_policies(self, role: str) -> list[Any]:
+        pages = self.client.get_paginator("list_attached_role_policies").paginate(RoleName=role)
+        return [policy for page in pages for policy in page["AttachedPolicies"]]
 
     def _pages(self, kind: str) -> Iterator[list[Mapping[str, Any]]]:
         pages = self.client.get_paginator(f"list_{kind}s")  # type: ignore[call-overload]

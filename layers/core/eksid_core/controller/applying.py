@@ -22,16 +22,13 @@ _UNCONFIRMED = Failure(
 )
 
 
-def apply(context: Context, plan: Plan, confirmed: Set[str] | None) -> dict[ResourceKey, Result]:
+def apply(context: Context, plan: Plan, confirmed: Set[str]) -> dict[ResourceKey, Result]:
     """Takes the plan's steps in AWS, and returns the result for each resource.
 
-    `confirmed` is the answer of `confirm`, if the pass has only just called it.
+    `confirmed` is the answer of `confirm`, which the pass has only just called.
     """
     world, scope = plan.inputs.world, plan.inputs.scope
     changes = [planned.change for planned in plan.changes if planned.applies]
-    if confirmed is None:
-        binding = [change.desired for change in changes if any(step.binds for step in change.steps)]
-        confirmed = confirm(context, binding, plan.inputs)
 
     def one(change: Change) -> Result:
         if not context.has_time():
@@ -48,6 +45,12 @@ def apply(context: Context, plan: Plan, confirmed: Set[str] | None) -> dict[Reso
 
     results = context.stack.pool.map(one, changes)
     return {change.key: result for change, result in zip(changes, results, strict=True)}
+
+
+def binding(plan: Plan) -> list[DesiredResource]:
+    """Returns the resources on which the plan gives a principal access."""
+    changes = (planned.change for planned in plan.changes if planned.applies)
+    return [change.desired for change in changes if any(step.binds for step in change.steps)]
 
 
 def confirm(context: Context, resources: list[DesiredResource], inputs: Inputs) -> set[str]:

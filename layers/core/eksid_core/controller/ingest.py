@@ -10,7 +10,7 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Identity, Principal
-from eksid_core.model.tags import our_tags
+from eksid_core.model.tags import PREFIX, our_tags
 from eksid_core.planning import evidence, groups
 from eksid_core.planning.evidence import TRUST, Doubt, Facts, Log
 from eksid_core.planning.grants import Grant
@@ -49,7 +49,9 @@ def refresh_principal(
     for _ in attempts(Later(f"{job.principal} keeps being rewritten by other workers."), tries=4):
         stored, version = known.get_versioned(job.principal)
         before = stored or KnownPrincipal(stand_in, job.cause)
-        reading = stack.iam(job.account).read(job.principal)
+        tags = [*job.facts, *(before.principal.tags if before.principal else ())]
+        tagged = any(name.startswith(PREFIX) for name in tags)
+        reading = stack.iam(job.account).read(job.principal, likely_tagged=tagged)
         if stand_in and not (stored or reading):  # a later look would not know of the stand-in
             job, reading = replace(job, missed=True), stack.iam(job.account).read(job.principal)
         now = datetime.now(UTC)

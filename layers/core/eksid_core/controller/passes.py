@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from eksid_core.controller.applying import apply, confirm
+from eksid_core.adapters.aws import side_by_side
+from eksid_core.controller.applying import apply, binding, confirm
 from eksid_core.controller.context import Context
 from eksid_core.controller.observing import decide, observe
 from eksid_core.controller.reading import read, stored_principals
@@ -39,19 +40,18 @@ def run_pass(
     inputs = read(context.stack, cluster, scope, stored_principals(context, scope))
     decision = decide(context, inputs)
     due, confirming = to_describe(decision, {}), None
-    if due and all(is_plainly_new(desired, scope, inputs.world) for desired in due):
-        # No other call comes before the creates, so IAM and EKS are asked side by side.
-        confirming = context.stack.pool.submit(confirm, context, due, inputs)
-    try:
+    with side_by_side() as threads:
+        if due and all(is_plainly_new(desired, scope, inputs.world) for desired in due):
+            # No other call comes before the creates, so IAM is asked as early as EKS.
+            confirming = threads.submit(confirm, context, due, inputs)
         # Work that changes nothing in AWS is settled from the table, at the cost of no call.
         if due and not is_current():
             return None
-    finally:
-        confirmed = confirming.result() if confirming else None
-    observation = observe(context, decision, limit=PASS_SIZE)
-    plan = make_plan(observation)
-    claimed = record_plan(context, plan)  # first, so that a crash among the steps loses nothing
-    results = apply(context, plan, confirmed)
+        observation = observe(context, decision, limit=PASS_SIZE)
+        plan = make_plan(observation)
+        confirming = confirming or threads.submit(confirm, context, binding(plan), inputs)
+        claimed = record_plan(context, plan)  # first, so that a crash among the steps loses nothing
+    results = apply(context, plan, confirming.result())
     records = record_results(context, plan, claimed, results)
     remaining = remaining_work(plan, results, records)
     digest = None if results or remaining else digest_of(observation, context.listings, records)

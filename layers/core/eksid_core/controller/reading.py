@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 
-from eksid_core.adapters.aws import AwsFailure
+from eksid_core.adapters.aws import AwsFailure, side_by_side
 from eksid_core.controller import ingest
 from eksid_core.controller.context import Context
 from eksid_core.kinds import RULES
@@ -170,7 +171,12 @@ def read_cluster(
         applied = applied or stack.store.files.applied(id.account)
         live = declared_cluster(id, applied, stack.settings, known)
     else:
-        live = stack.eks(id.account, id.region).cluster(id)
+        eks = stack.eks(id.account, id.region)
+        node_roles: Callable[[], dict[str, str]] = partial(eks.node_roles, id.name)
+        with side_by_side() as threads:
+            if known and known.usable and depth != "nothing":
+                node_roles = threads.submit(node_roles).result
+            live = eks.cluster(id)
     if live is None:
         return None
     same = known if known and known.created == live.created else None
@@ -192,7 +198,7 @@ def read_cluster(
     unread = dict(live.unread)
     if live.usable and (depth != "nothing" or is_news):
         try:
-            groups = stack.eks(id.account, id.region).node_roles(id.name)
+            groups = node_roles()
             unread.pop(NODE_GROUPS, None)
         except AwsFailure as error:
             # The groups from the last look will do: revocations must not wait for this one.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
-from eksid_core.adapters.aws import AwsFailure, Unreachable
+from eksid_core.adapters.aws import AwsFailure, Unreachable, side_by_side
 from eksid_core.model.batches import chunked
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
@@ -186,12 +186,17 @@ def clusters_of(
     clusters = set(stack.store.cluster_ids(account))
     with suppress(UnreadableItem):
         clusters |= declared_ids(applied or stack.store.files.applied(account), stack.settings)
-    for region in stack.settings.regions:
+    try:
+        stack.aws(account)
+    except AwsFailure as error:
+        failures.append(f"{account}: {error}")
+        return sorted(clusters)
+    regions = stack.settings.regions
+    with side_by_side() as threads:
+        listings = [threads.submit(_listed, stack, account, region) for region in regions]
+    for region, listing in zip(regions, listings, strict=True):
         try:
-            clusters |= _listed(stack, account, region)
-        except Unreachable as error:
-            failures.append(f"{account}: {error}")
-            break
+            clusters |= listing.result()
         except AwsFailure as error:
             failures.append(f"EKS in {account}/{region}: {error}")
     return sorted(clusters)
