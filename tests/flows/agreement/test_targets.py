@@ -157,3 +157,20 @@ def test_every_command_sees_that_another_accounts_role_was_deleted_or_recreated(
     minutes_pass(1)
     org.pay.role("ops")
     assert faults(org.hub, ops) == broken("dead-resource")
+
+
+def test_a_grant_looks_up_another_accounts_role(fleet, monkeypatch):
+    org = Organization(fleet, monkeypatch)
+    org.hub.cluster("prod")
+    org.hub.settle()
+    ops = org.pay.role("team/ops")
+    grant = ("grant", "--clusters=prod", "--access=view", "--for=1h", "--reason=x", "--dry-run")
+
+    for name in (ops, org.pay.arn("OPS")):
+        plan = org.hub.run(*grant, "--principal", name, "--json").json
+        assert (plan["principals"], plan["warnings"]) == ([ops], [])
+    for name in ("opps", "other/ops"):
+        ran = org.hub.run(*grant, "--principal", org.pay.arn(name))
+        assert (ran.code, f"{org.pay.account} does not have the role" in ran.err) == (2, True)
+    ran = org.hub.run(*grant, "--principal", arn("ops", account="999999999999"))
+    assert (ran.code, "does not manage 999999999999" in ran.out) == (3, True)

@@ -30,6 +30,7 @@ from eksid_core.model.mappings import TEMPORARY, AppliedFiles, Mapping, Temporar
 from eksid_core.model.names import cluster_name, one_principal, refuse_ambiguous
 from eksid_core.model.principals import (
     PrincipalRef,
+    account_of,
     is_collection,
     is_foreign,
     parse_permission_set,
@@ -247,17 +248,25 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         )
     for account in accounts:
         asks = _asks(request, stack.store.files.applied(account))
+        home = account_of(ref.arn(account) or "") or account
         try:
+            if not stack.admits(home):
+                warnings.append(
+                    f"eksid does not manage {home}, so it cannot look the {ref.kind} up."
+                )
             found = _principals(stack, ref, account)
         except AwsFailure as error:
             found, unread = [], True
-            warnings.append(f"IAM in {account} could not be read: {error}")
+            warnings.append(f"IAM in {home} could not be read: {error}")
         else:
-            warnings += [] if found else [f"{account} has no {ref.kind} {ref.written}."]
+            warnings += [] if found else [f"{home} has no {ref.kind} {ref.written}."]
         _refuse_revoked(stack, ref, account, found)
         arns |= {*found}
     if not (arns or unread):
-        raise Invalid(f"No matching cluster's account has the {ref.kind} {ref.written}. Check it.")
+        where = (
+            f"{home} does not have" if home not in accounts else "No matching cluster's account has"
+        )
+        raise Invalid(f"{where} the {ref.kind} {ref.written}. Check it.")
     if (
         len({ask.policy for ask in asks if isinstance(ask, Access) and not ask.custom})
         > MAX_POLICIES_PER_ENTRY
@@ -270,7 +279,7 @@ def plan(connection: Connection, request: GrantRequest) -> GrantPlan:
         **_subjects(mapping),
         duration=show_duration(request.length),
         reason=request.reason,
-        warnings=warnings,
+        warnings=list(dict.fromkeys(warnings)),
         request=request,
         mapping=mapping,
         connection=connection,
@@ -295,9 +304,10 @@ def _subjects(mapping: Mapping) -> dict[str, Any]:
 
 
 def _principals(stack: Stack, ref: PrincipalRef, account: str) -> list[str]:
-    key = ref.key(account)
-    if is_foreign(key):
-        return [key]
+    """Returns the ARNs that it means on this account's clusters."""
+    if is_foreign(key := ref.key(account)):
+        home = account_of(key)
+        return _principals(stack, replace(ref, written=key), home) if stack.admits(home) else [key]
     if is_collection(key):  # from the listing, which is all that the operator's policy allows
         everyone = stack.iam(account).read_all().values()
         return [each.identity.arn for each in everyone if key in each.member_of]
