@@ -12,6 +12,7 @@ from typing import NoReturn, TypeVar
 import typer
 
 from eksid.api.errors import Failed
+from eksid.api.repeats import lines_once
 from eksid.cli.output import Exit, confirm, say, say_document
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.text import Invalid, show_time
@@ -54,9 +55,9 @@ def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read")
         say_document(jsonlib.dumps(_as_json(fields), indent=2) + "\n")
     else:
         printer(result)
-    for hint in getattr(result, "hints", ()):
+    for hint in lines_once(getattr(result, "hints", ())):
         say(hint, err=True)
-    for failure in getattr(result, "failures", ()):
+    for failure in lines_once(getattr(result, "failures", ())):
         say(f"Could not {gap} {failure}", "red", err=True)
 
 

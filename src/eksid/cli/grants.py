@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from eksid.api.repeats import items_once
 from eksid.cli.output import say_labelled
 from eksid_core.model.commands import command
 from eksid_core.model.names import cluster_labels, short, some
@@ -11,7 +12,7 @@ from eksid_core.readiness.rows import Row
 
 def say_rows(rows: Sequence[Row], *, every_cluster: bool = False) -> None:
     """Prints rows, with those that are alike on many clusters as one."""
-    for paragraph in paragraphs(rows, every_cluster=every_cluster):
+    for paragraph in items_once(paragraphs(rows, every_cluster=every_cluster)):
         say_labelled(*paragraph)
 
 

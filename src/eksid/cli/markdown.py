@@ -10,6 +10,7 @@ from textwrap import TextWrapper
 from eksid.api.escaping import printable
 from eksid.api.plan.effects import PlannedRow, PlannedStep
 from eksid.api.plan.plans import Plan
+from eksid.api.repeats import items_once, lines_once
 from eksid.cli.grants import paragraphs
 from eksid.cli.output import say_document
 from eksid.cli.plan_lines import Group, admin_lines, edit_groups, gain_groups, headline, step_groups
@@ -54,14 +55,14 @@ def markdown(plan: Plan) -> str:
 
     first = _wrapped(
         {
-            "Could not be read, so this plan is incomplete": _marked(plan.failures),
+            "Could not be read, so this plan is incomplete": _marked(lines_once(plan.failures)),
             _GAINS: _lines(gain_groups(plan)),
             "Removals": steps(lambda step: step.removes),
             "New administrators": steps(lambda step: step.makes_admin),
             _UNCERTAIN: steps(lambda step: step.may_make_admin),
             "Other changes to access": others(new=True),
             "Given later": _row_lines(later),
-            "Warnings": _marked([*admin_lines(plan), *plan.warnings]),
+            "Warnings": _marked(lines_once([*admin_lines(plan), *plan.warnings])),
             "Needs attention": _row_lines(new_rows),
             "Made by both Terraform and eksid": _marked(plan.collisions),
             "Unknown until apply": _marked(plan.unknown),
@@ -105,7 +106,7 @@ def _marked(lines: Iterable[str]) -> list[str]:
 
 
 def _row_lines(rows: Sequence[PlannedRow]) -> list[str]:
-    found = paragraphs(rows, every_cluster=True)
+    found = items_once(paragraphs(rows, every_cluster=True))
     return _marked(f"{state} {'. '.join(filter(None, text))}" for state, *text in found)
 
 

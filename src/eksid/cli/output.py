@@ -17,6 +17,7 @@ import typer
 
 from eksid.api.errors import Failed
 from eksid.api.escaping import printable
+from eksid.api.repeats import lines_once
 from eksid_core.adapters.progress import reporting_to
 from eksid_core.model.commands import lacks_stack
 
@@ -106,7 +107,7 @@ def say_labelled(label: str, text: str, *more: str, colour: str | None = None) -
 
 def say_warnings(warnings: Iterable[str]) -> None:
     """Prints each warning, with its label."""
-    for warning in warnings:
+    for warning in lines_once(warnings):
         say_labelled("warning", warning, colour="yellow")
 
 

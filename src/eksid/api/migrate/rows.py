@@ -1,12 +1,13 @@
 """Defines what every source of an import gives: rows to carry over, and notes on the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from eksid.api.repeats import MOST_PLACES, once
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.arns import Arn
@@ -107,6 +108,12 @@ class Note:
 
     def __str__(self) -> str:
         return f"{self.level:<8} {self.place}: {self.reason}"
+
+
+def folded(notes: Iterable[Note], most: int | None = MOST_PLACES) -> list[Note]:
+    """Returns the notes as they are shown: one that repeats stands once, for all its places."""
+    pairs = ((note.place, replace(note, place="")) for note in notes)
+    return [replace(note, place=place) for place, note in once(pairs, most)]
 
 
 @dataclass

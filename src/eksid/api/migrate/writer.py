@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from eksid.api.escaping import printable
-from eksid.api.migrate.rows import Found, SourceCluster, SourceRow
+from eksid.api.migrate.rows import Found, SourceCluster, SourceRow, folded
 from eksid.api.migrate.tag_groups import TagGroups
 from eksid.api.yaml_text import to_yaml
 from eksid_core.kinds.association.spec import Association
@@ -160,7 +160,7 @@ def write(found: Found, name: str | None, removed: str, tags: TagGroups | None =
     )
     # Applying a file replaces the last of its name, so two imports must not share a default.
     name = name or f"{found.source}-{sha256(json.dumps(body).encode()).hexdigest()[:8]}"
-    head = [f"Imported from {found.where} ({found.source}).", *map(str, found.notes)]
+    head = [f"Imported from {found.where} ({found.source}).", *map(str, folded(found.notes, None))]
     parts = [_comment(head) + to_yaml({"version": 1, "name": name, **body})]
     if removed:
         title = "For Terraform, in place of these resources. --removed prints only this."

@@ -2,6 +2,7 @@
 
 from eksid.api.importing import Imported
 from eksid.api.migrate.coverage import Coverage
+from eksid.api.migrate.rows import folded
 from eksid.cli.output import say, say_document
 from eksid_core.model.commands import for_this_stack
 from eksid_core.model.names import count
@@ -13,7 +14,7 @@ _ROW_COLOURS = {"covered": "green", "uncovered": "red", "unknown": "yellow"}
 def say_imported(result: Imported, only_removed: bool) -> None:
     """Prints the file, and its notes on standard error."""
     say_document((result.removed or "") if only_removed else result.file)
-    for note in result.notes:
+    for note in folded(result.notes):
         say(str(note), _COLOURS.get(note.level), err=True)
     rows, mappings = count(result.imported, "row"), count(result.mappings, "mapping")
     say(f"Imported {rows} as {mappings}.", err=True)

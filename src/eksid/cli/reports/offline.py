@@ -3,14 +3,18 @@
 from eksid.api import offline
 from eksid.api.mappings import FileErrors
 from eksid.api.plan.denied import Denial
+from eksid.api.repeats import items_once
 from eksid.cli.output import say, say_labelled, say_warnings
 from eksid_core.model.names import count
 
 
 def _say_denials(denials: list[Denial], assumptions: list[str]) -> None:
+    items = []
     for denial in denials:
         what = " ".join(filter(None, (denial.kind, denial.subject, f"({denial.source})")))
-        say_labelled(denial.state, what, f"For example on {denial.cluster}.", denial.reason)
+        items.append((denial.state, what, f"For example on {denial.cluster}.", denial.reason))
+    for item in items_once(items):
+        say_labelled(*item)
     say_warnings(assumptions)
     if not (denials or assumptions):
         say("The guardrails allow them on every cluster that they could select.")

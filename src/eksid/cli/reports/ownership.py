@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from eksid.api.migrate.ownership import OwnershipPlan
+from eksid.api.repeats import items_once
 from eksid.cli.ending import Confirmation, end
 from eksid.cli.output import say, say_labelled
 from eksid_core.model.names import count
@@ -25,14 +26,18 @@ def _say_done(result: OwnershipPlan) -> None:
 
 
 def _say_plan(plan: OwnershipPlan) -> None:
-    for resource in plan.resources:
-        say_labelled(
+    careful = {each.title for each in plan.resources if each.obstacle or each.warnings}
+    items = (
+        (
             "leave" if resource.obstacle else plan.verb,
             resource.title,
             resource.obstacle or "",
             *(f"{'would' if resource.obstacle else 'then'} {step}" for step in resource.steps),
             *(f"Warning: {warning}" for warning in resource.warnings),
-            colour="yellow" if resource.obstacle or resource.warnings else "green",
         )
+        for resource in plan.resources
+    )
+    for item in items_once(items):
+        say_labelled(*item, colour="yellow" if item[1] in careful else "green")
     left = len(plan.resources) - plan.possible
     say(f"{count(plan.possible, 'resource')} to {plan.verb}, {left} left alone.", bold=True)
