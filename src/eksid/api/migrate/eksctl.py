@@ -103,6 +103,8 @@ def _section(path: FieldPath) -> str:
 
 
 def _cluster(metadata: Fields, named: SourceCluster | None) -> SourceCluster:
+    if not metadata.text("name"):
+        raise Invalid("This has no metadata.name. Add the cluster's name there.")
     cluster = SourceCluster("", metadata.text("region"), metadata.text("name"))
     if named is None:
         return cluster

@@ -77,6 +77,11 @@ def test_another_cluster_than_the_files_is_wrong_input(cli):
     assert cli(config(), "--offline", "--cluster", "us-east-1/shop").code == 2
 
 
+def test_a_file_that_names_no_cluster_says_where_the_name_goes(cli):
+    ran = cli(config(metadata={"region": "eu-west-1"}), "--offline")
+    assert (ran.code, "no metadata.name" in ran.err) == (2, True)
+
+
 def test_every_field_about_identity_that_stays_behind_is_named(imported):
     document = config(
         addons=[{"name": "ebs", "attachPolicyARNs": ["a"], "wellKnownPolicies": {"x": True}}],
