@@ -52,7 +52,7 @@ export SAM_CLI_TELEMETRY := 0
 .PHONY: help setup demo test lint format samples presets spoke picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
 .PHONY: bench bench-scale bench-revocation bench-requests bench-pods bench-cold-start bench-cost simulate replay
-.PHONY: test-simulation test-scale test-terraform release test-release lint-workflows test-floors
+.PHONY: bench-commands bench-startup test-simulation test-scale test-terraform release test-release lint-workflows test-floors
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -141,6 +141,12 @@ test-evaluator: $(HAVE_VENV) $(HAVE_IAM_SIMULATE) ## Compare IAM decisions with 
 
 bench: $(HAVE_VENV) $(HAVE_TERRAFORM) ## Measure eksid beside Terraform; needs micromamba
 	$(BIN)/python -m benchmarks.versus_terraform
+
+bench-commands: $(HAVE_VENV) ## Time every command and its Python method, on two fleets
+	$(BIN)/python -m benchmarks.commands
+
+bench-startup: $(HAVE_VENV) $(HAVE_AWS) ## Time the command's start-up beside the AWS CLI's
+	$(BIN)/python -m benchmarks.startup
 
 bench-scale: build $(HAVE_RIC) ## Measure growth, a full cluster and a throttled one
 	$(BIN)/python -m benchmarks.scale

@@ -4,6 +4,7 @@ Each runs in a process of its own, so its CPU time and memory leave out the sand
 """
 
 import argparse
+import json
 import os
 import shlex
 import sys
@@ -19,7 +20,7 @@ from benchmarks.fleet import running, say_table
 from eksid.api import Installation
 from tests.support import keys
 from tests.support import pods as kube
-from tests.support.fleet import mapping, write_file
+from tests.support.fleet import arn, mapping, write_file
 
 LATENCY_MS = 100
 COLUMNS = ("EKS and IAM calls", "Read units", "Seconds", "CPU seconds", "MB")
@@ -41,12 +42,13 @@ class Case:
 def _edit(fleet):
     """Writes one.yaml, with one mapping on one cluster, to differ from the applied one."""
     asks = [f"extra/app-{time.monotonic_ns()}"]
-    write_file(Path(), "one", mappings=[mapping("extra", clusters="name:c0", podIdentity=asks)])
+    mappings = [mapping("extra", clusters="name:c0", podIdentity=asks)]
+    write_file(Path(), "one", mappings=mappings)
+    return mappings
 
 
-def _apply(fleet):
-    _edit(fleet)
-    Installation().apply(Installation().plan("one.yaml"))
+def _store(fleet):
+    fleet.store("one", mappings=_edit(fleet))
 
 
 def _revoke(fleet):
@@ -73,6 +75,19 @@ def _hold(fleet):
     (os.environ["HOLD"],) = {row.hold for row in Installation().status().grants if row.hold}
 
 
+def _grant(fleet):
+    """Makes a temporary grant, and puts its id in $GRANT."""
+    asked = {"role": "r1", "clusters": "name:c0", "access": "view", "duration": "1h"}
+    Installation().grant(Installation().plan_grant(**asked, reason="to end"))
+    in_force = Installation().temporary_grants().grants
+    (os.environ["GRANT"],) = (each.id for each in in_force if each.reason == "to end")
+
+
+def _save_plan(fleet):
+    _edit(fleet)
+    Installation().save_plan(Installation().plan("one.yaml"), "one.plan")
+
+
 def _remove_starter(fleet):
     Path("eksid.yaml").unlink(missing_ok=True)
 
@@ -85,38 +100,66 @@ CASES = (
     Case("validate fleet.yaml", "offline.validate(['fleet.yaml'])"),
     Case("role ebs-csi --clusters all", "presets.role('ebs-csi', presets.Choices(clusters='all'))"),
     Case("files", "eksid.files()"),
+    Case("files show fleet", "eksid.file('fleet')"),
+    Case("files history", "eksid.file_history()"),
     Case("status", "eksid.status()"),
     Case("status --cluster c0", "eksid.status(cluster='c0')"),
     Case("explain r1", "eksid.explain('r1')"),
     Case("explain --cluster c0", "eksid.explain(cluster='c0')"),
     Case("pods --cluster c0", "eksid.pods(cluster='c0')"),
+    Case("pods --cluster c0 --restart --yes", "eksid.restart(eksid.plan_restart(cluster='c0'))"),
     Case("who", "eksid.who()"),
     Case("who --principal r1", "eksid.who(principal='r1')"),
     Case("who --namespace t1", "eksid.who(namespace='t1')"),
+    Case("who --cluster c0", "eksid.who(cluster='c0')"),
     Case("who --at 0m", "eksid.who_at('0m')"),
     Case("review", "eksid.review()"),
-    Case("review --html", None),
+    Case("review --cluster c0 --html", None),
     Case("history", "eksid.history(limit=200)"),
     Case("diff c0 c1", "eksid.diff('c0', 'c1')"),
     Case("doctor", "eksid.doctor()"),
     Case("import --live", "importing.import_live()"),
+    Case(
+        "import auth.yaml --cluster c0", "importing.import_file('auth.yaml', cluster='c0')", exits=3
+    ),
+    Case(
+        "import auth.yaml --check --cluster c0",
+        "eksid.check_aws_auth('auth.yaml', cluster='c0')",
+        exits=3,
+    ),
     Case("rbac", "eksid.rbac()"),
     Case("issuer lab", "eksid.issuer('lab')"),
     Case("wait --cluster c0 --role r1", "eksid.wait(cluster='c0', principal='r1')"),
     Case("sync", "eksid.sync()"),
     Case("adopt --dry-run", "eksid.plan_adoption(dry_run=True)"),
     Case(
+        "adopt --cluster c0 --principal r1 --yes",
+        "eksid.adopt(eksid.plan_adoption(cluster='c0', principal='r1'))",
+        _release,
+    ),
+    Case(
         "release --cluster c0 --principal r1 --yes",
         "eksid.release(eksid.plan_release(cluster='c0', principal='r1'))",
         undo=_adopt,
     ),
     Case("plan one.yaml", "eksid.plan('one.yaml')", _edit, exits=3),
+    Case(
+        "plan one.yaml --out one.plan",
+        "eksid.save_plan(eksid.plan('one.yaml'), 'one.plan')",
+        _edit,
+        exits=3,
+    ),
+    Case("apply --plan one.plan --yes", "eksid.apply(eksid.load_plan('one.plan'))", _save_plan),
     Case("apply one.yaml --yes", "eksid.apply(eksid.plan('one.yaml'))", _edit),
-    Case("rollback --yes", "eksid.apply(eksid.plan_rollback())", _apply),
+    Case("rollback --yes", "eksid.apply(eksid.plan_rollback())", _store),
+    Case("files delete one --yes", "eksid.delete(eksid.plan_delete('one'))", _store),
     Case(
         "grant --role r1 --clusters name:c0 --pod-identity extra/hour --for 1h --reason test --yes",
         f"eksid.grant(eksid.plan_grant({GRANT}))",
     ),
+    Case("grant --list", "eksid.temporary_grants()"),
+    Case("grant --end $GRANT --yes", "eksid.end_grant(eksid.temporary_grant('$GRANT').id)", _grant),
+    Case("revoke --list", "eksid.revocations()"),
     Case(
         "revoke r1 --reason test --yes",
         "eksid.revoke(eksid.plan_revocation('r1', reason='test'))",
@@ -142,11 +185,17 @@ def _fleet(clusters, roles):
             mapping(role, podIdentity=[f"{team}/{role}"], access=[f"edit@{team}"])
             for role, team in asks.items()
         ]
-        write_file(Path(), "fleet", mappings=mappings)
+        settings = [{"clusters": "all", "podIdentityAgent": True}]
+        write_file(Path(), "fleet", mappings=mappings, clusterSettings=settings)
+        rows = [{"rolearn": arn(role), "groups": ["old"]} for role in asks]
+        config_map = {"kind": "ConfigMap", "metadata": {"name": "aws-auth"}}
+        Path("auth.yaml").write_text(
+            json.dumps({**config_map, "data": {"mapRoles": json.dumps(rows)}})
+        )
         with fleet.events_lost():
             for role in (*asks, "extra"):
                 fleet.role(role)
-        fleet.store("fleet", mappings=mappings)
+        fleet.store("fleet", mappings=mappings, clusterSettings=settings)
         key = keys.public(keys.key())
         fleet.store("lab", selfManagedClusters=[{"name": "lab", "publicKeys": [key]}])
         fleet.settle()
@@ -190,11 +239,15 @@ def commands(cases, sizes, *, methods=True):
             for case in cases:
                 found = _measure(fleet, case, in_python=False)
                 if methods:
-                    found += _measure(fleet, case, in_python=True)[2:] if case.method else ("",) * 3
+                    found += (
+                        _measure(fleet, case, in_python=True)
+                        if case.method
+                        else ("",) * len(COLUMNS)
+                    )
                 print(size, case.command, *found, file=sys.stderr)
                 figures[case].append(found)
     print(f"Each cell is for {', then '.join(sizes)} (clusters x roles).\n")
-    header = ("Command", *COLUMNS, *(f"Method: {each}" for each in COLUMNS[2:] if methods))
+    header = ("Command", *COLUMNS, *(f"Method: {each}" for each in COLUMNS if methods))
     cells = {case: zip(*found, strict=True) for case, found in figures.items()}
     rows = [(f"`{c.command}`", *("/".join(filter(None, e)) for e in cells[c])) for c in cases]
     say_table(header, rows)

@@ -1,11 +1,14 @@
 """A narrow question reads only what it needs, and gets its part of the whole answer."""
 
+import re
 from collections import Counter
 from contextlib import contextmanager
+from inspect import isfunction
 from threading import get_ident
 from types import SimpleNamespace
 
 import pytest
+from typer.main import get_command
 
 from benchmarks.commands import CASES
 from eksid.api import Installation
@@ -249,6 +252,7 @@ def test_a_throttled_region_is_slowed_alone_and_given_up_after_four_tries(
     assert (len(found.failures), set(tries.values())) == (2, {4})
 
 
-def test_the_benchmark_times_every_command():
-    commands = {each.name for each in app.registered_commands}
-    assert {case.command.split()[0] for case in CASES} == commands
+def test_the_benchmark_times_every_command_and_every_method():
+    assert {case.command.split()[0] for case in CASES} == {*get_command(app).list_commands(None)}
+    timed = re.findall(r"eksid\.(\w+)\(", " ".join(case.method or "" for case in CASES))
+    assert {*timed} == {n for n, f in vars(Installation).items() if isfunction(f) and n[0] != "_"}
