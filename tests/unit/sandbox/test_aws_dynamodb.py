@@ -131,3 +131,34 @@ def test_a_restored_table_has_the_items_and_another_id(db):
     for name in ("copy", "recent"):
         db.transact_write_items(TransactItems=[{"Put": {"TableName": name, "Item": key("d")}}])
         assert db.scan(TableName=name)["Count"] == db.scan(TableName="table")["Count"] + 1
+
+
+def test_a_repeated_update_behaves_as_the_first_did(db):
+    def update(name, holder="me", count="1"):
+        return db.update_item(
+            TableName="table",
+            Key=key(name),
+            UpdateExpression="SET earlier = if_not_exists(holder, :me), holder = :me, #n = :n",
+            ConditionExpression="attribute_not_exists(holder) OR holder <> :me",
+            ExpressionAttributeNames={"#n": "count"},
+            ExpressionAttributeValues={":me": {"S": holder}, ":n": {"N": count}},
+            ReturnValues="ALL_NEW",
+        )["Attributes"]
+
+    mine = {"earlier": {"S": "me"}, "holder": {"S": "me"}, "count": {"N": "1"}}
+    others = {"bytes": {"B": b"\xff"}, "map": {"M": {"list": {"L": [{"SS": ["x"]}]}}}}
+    for name in "ab":
+        db.put_item(TableName="table", Item=key(name) | others)
+        assert update(name) == key(name) | others | mine
+    assert update("new") == key("new") | mine
+    yours = key("b") | others | mine | {"holder": {"S": "you"}}
+    assert update("b", "you") == yours
+    for code, *arguments in [
+        ("ConditionalCheckFailedException", "b", "you"),
+        ("ValidationException", "b", "me", "many"),
+        ("ValidationException", "b", "x" * 410_000),
+        ("ValidationException", ""),
+    ]:
+        with refused(code):
+            update(*arguments)
+    assert db.get_item(TableName="table", Key=key("b"))["Item"] == yours

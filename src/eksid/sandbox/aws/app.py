@@ -121,7 +121,8 @@ class FakeAws:
             response = self._answer(wire.read_call(request, self._callers), request)
         except AwsError as error:
             response = wire.error_reply(request, error)
-        return response(environ, start_response)
+        start_response(response.status, response.headers.to_wsgi_list())
+        return response.get_app_iter(environ)
 
     def _answer(self, call: Call, request: Request) -> Response:
         request.environ["HTTP_X_MOTO_ACCOUNT_ID"] = call.account

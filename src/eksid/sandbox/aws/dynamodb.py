@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import copy
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -21,8 +22,9 @@ from moto.core.responses import ActionResult
 from moto.dynamodb.exceptions import MockValidationException
 from moto.dynamodb.models.dynamo_type import DynamoType, Item
 from moto.dynamodb.models.table import RESULT_SIZE_LIMIT, RestoredPITTable, RestoredTable, Table
+from moto.dynamodb.models.utilities import dynamo_to_dict
 from moto.dynamodb.parsing.expressions import UpdateExpressionParser  # type: ignore[attr-defined]
-from moto.dynamodb.responses import DynamoHandler
+from moto.dynamodb.responses import DynamoHandler, validate_put_has_empty_keys
 from sortedcontainers import SortedDict
 from werkzeug import Response
 
@@ -39,6 +41,10 @@ _PLAIN_REPLIES = (
     "UpdateItem",
     "BatchWriteItem",
 )
+_PLAIN_UPDATE = {"TableName", "Key", "UpdateExpression", "ConditionExpression", "ReturnValues"}
+_PLAIN_UPDATE |= {"ExpressionAttributeNames", "ExpressionAttributeValues"}
+_ASSIGNMENT = re.compile(r"(#?\w+) = (?:(:\w+)|if_not_exists\((#?\w+), (:\w+)\))")
+_PLAIN_SET = re.compile(rf"SET {_ASSIGNMENT.pattern}(, {_ASSIGNMENT.pattern})*")
 # moto copies the tree before it changes it.
 _parsed_update = lru_cache(UpdateExpressionParser.make)
 
@@ -69,6 +75,7 @@ class _SortedTable(Table):
         partition: Any = SortedDict  # a dict, which its stubs do not say
         self.items = defaultdict(partition, self.items)
         self.table_id = str(uuid4())
+        self.accepted_updates: set[str] = set()
 
     def describe(self, base_key: str = "TableDescription") -> dict[str, Any]:
         description = super().describe(base_key)
@@ -189,6 +196,28 @@ class _Handler(DynamoHandler):
         body = json.dumps({k: v for k, v in fields.items() if v is not None}, default=_plain)
         return 200, {"Content-Type": "application/x-amz-json-1.0"}, body
 
+    def update_item(self) -> ActionResult:
+        """Runs a plain SET as a put, once moto has accepted one of the same form on this table.
+
+        Its checks of the expression take longer than the rest of the call.
+        """
+        body, table = self.body, self._table(self.body["TableName"])
+        validate_put_has_empty_keys(body["Key"], table)
+        if (form := _plain_form(body)) not in table.accepted_updates:
+            result = super().update_item()
+            if form and not table.indexes and not table.global_indexes:
+                table.accepted_updates.add(form)
+            return result
+        names, values = body.get("ExpressionAttributeNames", {}), self._get_expr_attr_values()
+        found = self.dynamodb_backend.get_item(table.name, body["Key"])
+        old = dynamo_to_dict(found.attrs) if found else body["Key"]
+        new = dict(old)
+        for name, value, source, default in _ASSIGNMENT.findall(body["UpdateExpression"]):
+            kept = old.get(names.get(source, source))
+            new[names.get(name, name)] = kept or values[value or default]
+        item = table.put_item(new, None, body.get("ConditionExpression"), names, values)
+        return ActionResult({"Attributes": item.attrs})
+
     def batch_write_item(self) -> ActionResult:
         keys = [
             (name, self._table(name).key_of(write.get("Item") or write.get("Key", {})))
@@ -231,6 +260,23 @@ class _Handler(DynamoHandler):
         table = self.dynamodb_backend.get_table(name)
         assert isinstance(table, _SortedTable)
         return table
+
+
+def _plain_form(update: Json) -> str:
+    """Returns an update without its values, or "" unless it only sets scalars and returns all."""
+    types = {
+        part: {name: [*value] for name, value in update.get(part, {}).items()}
+        for part in ("Key", "ExpressionAttributeValues")
+    }
+    is_plain = (
+        update.keys() <= _PLAIN_UPDATE
+        and update.get("ReturnValues") == "ALL_NEW"
+        and _PLAIN_SET.fullmatch(update.get("UpdateExpression", ""))
+        and all(
+            each in (["S"], ["N"], ["BOOL"]) for part in types.values() for each in part.values()
+        )
+    )
+    return repr(update | types) if is_plain else ""
 
 
 def _plain(value: Any) -> Any:

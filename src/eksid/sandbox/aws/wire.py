@@ -4,13 +4,13 @@ import json
 import re
 import threading
 import uuid
-from typing import Any
+from typing import Any, cast
 from xml.sax.saxutils import escape
 
 from botocore.exceptions import DataNotFoundError
 from botocore.validate import ParamValidator
 from moto.core.model import OperationModel, ServiceModel
-from moto.core.parse import PROTOCOL_PARSERS
+from moto.core.parse import PROTOCOL_PARSERS, JSONParser
 from moto.core.request import Request, determine_request_protocol
 from moto.core.routing import get_service_router
 from moto.core.serialize import get_serializer_class
@@ -29,6 +29,18 @@ _MODEL_NAMES = {"tag": "resourcegroupstaggingapi", "sso": "sso-admin"}
 # A service's model and routes load on first use. Unguarded, each call of a first burst would load
 # its own copy, and the callers would time out.
 _ROUTING = threading.Lock()
+# Most calls are DynamoDB's and SQS's, whose route does not depend on the body.
+_ROUTED_BY = ("HTTP_X_AMZ_TARGET", "REQUEST_METHOD", "RAW_URI", "CONTENT_TYPE")
+_BY_TARGET: dict[tuple[str | None, ...], OperationModel] = {}
+
+
+class _DynamoDbParser(JSONParser):
+    def _parse_structure(self, shape: Any, value: Any) -> Any:
+        """Visits the members that were sent. moto tries all ten types on each value."""
+        if value is None or shape.is_document_type:
+            return value
+        members, parse = shape.members, cast(Any, self)._parse_shape
+        return {k: parse(members[k], v) for k, v in value.items() if k in members and v is not None}
 
 
 def read_call(request: Request, callers: Callers) -> Call:
@@ -37,6 +49,30 @@ def read_call(request: Request, callers: Callers) -> Call:
     partition = get_partition(region)
     if service == "iam":
         region = IAM_REGIONS.get(partition, region)
+    operation, protocol, path_params = _route(request, service)
+    parser = (_DynamoDbParser if service == "dynamodb" else PROTOCOL_PARSERS[protocol])(operation)
+    sent: Any = {
+        "method": request.method,
+        "headers": request.headers,
+        "body": request.get_data(),
+        "url_path": request.path,
+        "url_params": path_params,
+    }
+    if protocol != "json":
+        sent["values"] = request.values if protocol in ("query", "ec2") else request.args
+    try:
+        params = parser.parse(sent)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise AwsError("SerializationException", f"Malformed request: {error}") from error
+    caller = callers.of(access_key, partition)
+    return Call(service, operation.name, params, caller.account, region, caller.arn, access_key)
+
+
+def _route(request: Request, service: str) -> tuple[OperationModel, str, Json]:
+    """Returns the request's operation, its protocol, and the parameters in its path."""
+    target = service, *map(request.environ.get, _ROUTED_BY)
+    if known := _BY_TARGET.get(target):
+        return known, "json", {}
     try:
         with _ROUTING:
             model = _request_model(request, service)
@@ -45,23 +81,9 @@ def read_call(request: Request, callers: Callers) -> Call:
         raise AwsError(
             "UnknownOperationException", f"No {service} operation matches this request.", 404
         ) from None
-    protocol = determine_request_protocol(model, request)
-    parser = PROTOCOL_PARSERS[protocol](operation)
-    try:
-        params = parser.parse(
-            {
-                "method": request.method,
-                "values": request.values if protocol in ("query", "ec2") else request.args,
-                "headers": request.headers,
-                "body": request.get_data(),
-                "url_path": request.path,
-                "url_params": path_params,
-            }
-        )
-    except (AttributeError, TypeError, ValueError) as error:
-        raise AwsError("SerializationException", f"Malformed request: {error}") from error
-    caller = callers.of(access_key, partition)
-    return Call(service, operation.name, params, caller.account, region, caller.arn, access_key)
+    if (protocol := determine_request_protocol(model, request)) == "json" and target[1]:
+        _BY_TARGET[target] = operation
+    return operation, protocol, path_params
 
 
 def is_for_streams(request: Request) -> bool:
