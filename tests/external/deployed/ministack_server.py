@@ -35,15 +35,23 @@ def issuer_url(oidc_id):
 
 
 def conditions(template, params):
-    """MiniStack has no Fn::Split in conditions."""
+    """MiniStack has no Fn::Split or Fn::Join in conditions."""
 
-    def split(node):
+    def text(value):
+        return params[value["Ref"]]["Value"] if isinstance(value, dict) else value
+
+    def evaluate(node):
         match node:
-            case {"Fn::Split": [separator, {"Ref": name}]}:
-                return params[name]["Value"].split(separator)
+            case {"Fn::Split": [separator, value]}:
+                return text(value).split(separator)
+            case {"Fn::Join": [separator, list(values)]}:
+                return separator.join(map(text, values))
+            case {"Fn::Join": [separator, parameter]}:
+                return separator.join(text(parameter).split(","))
         return node
 
-    return plain_conditions(json.loads(json.dumps(template), object_hook=split), params)
+    section = json.dumps({"Conditions": template.get("Conditions", {})})
+    return plain_conditions(json.loads(section, object_hook=evaluate), params)
 
 
 def concurrency(mapping, *others):
