@@ -251,8 +251,11 @@ $(HAVE_KUBERNETES):
 $(HAVE_TERRAFORM):
 	$(call conda,terraform=$(TERRAFORM_VERSION) terraform-provider-aws=$(TERRAFORM_AWS_VERSION))
 
-$(HAVE_OPENTOFU):
+# OpenTofu runs the same provider, but looks for it under its own registry's name.
+$(HAVE_OPENTOFU): | $(HAVE_TERRAFORM)
 	$(call conda,opentofu=$(OPENTOFU_VERSION))
+	mkdir -p $(@D)/plugins/registry.opentofu.org
+	cp -RPl .tools/terraform/plugins/*/hashicorp $(@D)/plugins/registry.opentofu.org
 
 $(HAVE_AWS_V2):
 	$(call conda,awscli=$(AWSCLI_V2_VERSION))

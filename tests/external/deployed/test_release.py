@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,9 +27,12 @@ from tests.external.deployed.support import (
     run,
     sample,
 )
-from tests.external.terraform.support import PROVIDER, initialise, terraform
+from tests.external.terraform.support import PROGRAMS, PROVIDER, initialise, terraform
+from tests.support import issuers
+from tests.support.keys import key, public
 
-FIRST_RELEASE = "d11cb5d"
+RELEASES, SOURCE = ROOT / "tests/releases", "source.tar.xz"
+AFTER_AN_UPGRADE = "eksid sync --deep\neksid status --attention\neksid doctor || test $? = 3\n"
 NOTHING = {"associations": {}, "entries": {}, "providers": 0}
 
 
@@ -51,7 +55,7 @@ def shell(stack, tmp_path):
     path = tmp_path / "bin"
     path.mkdir()
     programs = {name: shutil.which(name) for name in ("tar", "gzip", "uname")}
-    programs |= {"aws": TOOLS / "aws/bin/aws", "python3": Path(sys.executable).resolve()}
+    programs |= {"aws": TOOLS / "aws-v2/bin/aws", "python3": Path(sys.executable).resolve()}
     for name, program in programs.items():
         (path / name).symlink_to(program)
     env = environment(stack.endpoint, PATH=str(path), PIP_COMPILE="0")
@@ -93,7 +97,7 @@ def test_another_checkout_builds_the_same_archive(tmp_path):
         assert (other / "dist" / name).read_text() == (ROOT / "dist" / name).read_text()
 
 
-def test_the_readme_installs_with_the_aws_cli_alone(stack, shell, tmp_path):
+def test_the_readme_installs_with_aws_cli_v2_alone(stack, shell, tmp_path):
     """The last step, `selftest`, needs CloudTrail's events. test_first_run.py runs it."""
     prepare, deploy, apply, look, enforce, _ = readme.steps()
     iam, eks = stack.client("iam"), stack.client("eks")
@@ -124,14 +128,35 @@ def test_the_readme_installs_with_the_aws_cli_alone(stack, shell, tmp_path):
     assert stack.denials() == []
 
 
-def test_an_upgrade_from_the_first_release_replaces_and_loses_nothing(stack, unpacked, tmp_path):
+@pytest.mark.parametrize(
+    "version", [path.parent.name for path in sorted(RELEASES.glob(f"*/{SOURCE}"))]
+)
+def test_an_upgrade_in_place_replaces_and_loses_nothing(stack, shell, tmp_path, version):
+    iam, eks, s3, dynamodb = map(stack.client, ("iam", "eks", "s3", "dynamodb"))
+    prepare, deploy, *_ = readme.steps()
+    deploy = deploy.replace("role/apps/*", "role/*")
     old = tmp_path / "old"
     old.mkdir()
-    run("git", "archive", "--output", tmp_path / "old.tar", FIRST_RELEASE)
-    run("tar", "-xf", tmp_path / "old.tar", cwd=old)
-    stack.deploy(build(old) / "template.yaml", SelfManagedClusters="true")
+    run("tar", "-xf", RELEASES / version / SOURCE, cwd=old)
+    first = deploy.replace("Mode=report", "Mode=enforce SelfManagedClusters=true")
+    shell(f"bucket=artifacts\n{first.replace('AlarmEmail=oncall@example.com', '')}", build(old))
+
+    # The old CLI stores the files, and the old functions make the access.
+    assert stack.eksid("--version", checkout=old).split()[-1] == version
     ask_for_everything(stack, checkout=old)
     becomes(stack, GRANTED)
+    auditor = story.create_role(iam, "auditor")
+    mapping = {"name": "audit", "role": auditor, "clusters": "env=prod", "access": ["view@audit"]}
+    lab = issuers.declaring(public(key()))["selfManagedClusters"]
+    file = tmp_path / "audit.json"
+    file.write_text(
+        json.dumps(
+            {"version": 1, "name": "audit", "mappings": [mapping], "selfManagedClusters": lab}
+        )
+    )
+    stack.eksid("apply", file, "--yes", checkout=old)
+    mapped = {auditor: {story.VIEW: ["audit"]}}
+    becomes(stack, {**GRANTED, "entries": GRANTED["entries"] | mapped, "providers": 2})
     eventually(lambda: is_idle(stack))
 
     def told(*command, **cli):
@@ -140,46 +165,56 @@ def test_an_upgrade_from_the_first_release_replaces_and_loses_nothing(stack, unp
     def version_check():
         return [each["code"] for each in told("doctor")["findings"] if each["check"] == "version"]
 
-    def state():
+    def state(**cli):
         found = stack.client("cloudformation").describe_stack_resources(StackName="eksid")
-        iam, eks = stack.client("iam"), stack.client("eks")
+        table = dynamodb.describe_table(TableName=stack.resource("Table"))["Table"]
+        bucket, on = stack.resource("IssuerDocuments"), {"clusterName": story.CLUSTER}
         return {
             **{
                 each["LogicalResourceId"]: each["PhysicalResourceId"]
                 for each in found["StackResources"]
                 if each["ResourceType"] != "AWS::Lambda::LayerVersion"  # new code is a new version
             },
-            # MiniStack would give a replacement the same name, and the spokes trust this role.
+            # MiniStack would give a replacement the same name, so these compare ids and dates.
             "writer": iam.get_role(RoleName=stack.resource("ReconcileRole"))["Role"]["RoleId"],
-            "associations": eks.list_pod_identity_associations(clusterName="prod")["associations"],
-            "entry": eks.describe_access_entry(clusterName="prod", principalArn=story.ROLE_ARN)[
-                "accessEntry"
+            "table": (table["TableId"], table["CreationDateTime"]),
+            "bucket": [each for each in s3.list_buckets()["Buckets"] if each["Name"] == bucket],
+            "documents": s3.list_objects_v2(Bucket=bucket)["Contents"],
+            "access": identities(stack),
+            "associations": eks.list_pod_identity_associations(**on)["associations"],
+            "entries": [
+                eks.describe_access_entry(**on, principalArn=arn)["accessEntry"]
+                for arn in (story.ROLE_ARN, auditor)
             ],
-            "history": [each["time"] for each in told("history")["history"]],
-            "files": [each["name"] for each in told("files")["files"]],
+            "history": [each["time"] for each in told("history", **cli)["history"]],
+            "files": [each["name"] for each in told("files", **cli)["files"]],
         }
 
-    before = state()
+    before = state(checkout=old)
     assert before["history"]
+    assert sorted(before["files"]) == ["audit", "platform"]
     assert version_check() == ["stack-outdated"]
 
-    stack.deploy(unpacked / "template.yaml")
-    stack.schedule("DeepSweep")
+    # The changelog's steps: the stack without `Mode`, then its commands, with the archive's CLI.
+    shutil.copy(ARCHIVE, tmp_path)
+    printed = shell(prepare + deploy.replace("Mode=report", "") + AFTER_AN_UPGRADE, tmp_path)
+    print(printed)
     eventually(lambda: is_idle(stack))
     after = state()
     assert {name: after.get(name) for name in before} == before
     assert version_check() == ["ok"]
     assert {each["state"] for each in grants(stack)} == {"active"}
 
-    # Only the new functions can read what this apply stores, and they own what the old ones made.
-    changed = tmp_path / "changed.yaml"
-    changed.write_text(story.FILE.replace("payments-*", "billing-*"))
-    stack.eksid("apply", changed, "--yes")
+    # The new functions own what the old ones made, from a tag and from a mapping.
+    file.write_text(json.dumps({"version": 1, "name": "audit"}))
+    (tmp_path / "platform.yaml").write_text(story.FILE.replace("payments-*", "billing-*"))
+    shell(f"{RELEASE.name}/.cli/bin/eksid apply audit.json platform.yaml --yes", tmp_path)
     becomes(stack, REVOKED)
     assert stack.denials() == []
 
 
-def test_terraform_installs_updates_and_removes_the_stack(stack, unpacked, tmp_path):
+@pytest.mark.parametrize("tool", PROGRAMS)
+def test_terraform_installs_updates_and_removes_the_stack(stack, unpacked, tmp_path, tool):
     module = f"""
         variable "mode" {{}}
         module "eksid" {{
@@ -190,18 +225,17 @@ def test_terraform_installs_updates_and_removes_the_stack(stack, unpacked, tmp_p
         output "table" {{ value = module.eksid.outputs["TableName"] }}
     """
     provider = PROVIDER.replace("}", "  s3_use_path_style = true\n}")
-    root = initialise(tmp_path / "root", module, provider)
-    terraform(root, "validate")
+    root = initialise(tmp_path / "root", module, provider, tool)
+    command = partial(terraform, root, endpoint=stack.endpoint, tool=tool)
+    command("validate")
 
     def apply(mode, *flags):
-        terraform(
-            root, "apply", "-auto-approve", f"-var=mode={mode}", *flags, endpoint=stack.endpoint
-        )
+        command("apply", "-auto-approve", f"-var=mode={mode}", *flags)
 
     apply("report")
-    table = terraform(root, "output", "-raw", "table")
+    table = command("output", "-raw", "table")
     apply("enforce")
-    terraform(root, "plan", "-detailed-exitcode", "-var=mode=enforce", endpoint=stack.endpoint)
+    command("plan", "-detailed-exitcode", "-var=mode=enforce")
     assert stack.resource("Table") == table
     ask_for_everything(stack)
     becomes(stack, GRANTED)

@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.external.deployed.support import ROOT
-from tests.external.terraform.support import initialise, terraform
+from tests.external.terraform.support import PROGRAMS, initialise, terraform
 from tests.support.fleet import trusting
 
 MODULE = ROOT / "terraform/ready"
@@ -31,11 +33,15 @@ resource "aws_iam_user" "release" {{
 """
 
 
-def test_a_denial_stops_the_apply_a_grant_comes_first_and_destroy_asks_nothing(live, tmp_path):
+@pytest.mark.parametrize("tool", PROGRAMS)
+def test_a_denial_stops_the_apply_a_grant_comes_first_and_destroy_asks_nothing(
+    live, tmp_path, tool
+):
     live.cluster("prod")
     rule = {"name": "pay", "roles": ["*"], "clusters": "all", "namespaces": ["pay"]}
     live.apply(guardrails=[rule | {"podIdentity": True}])
-    folder, calls = initialise(tmp_path / "root", CONFIGURATION), []
+    folder, calls = initialise(tmp_path / "root", CONFIGURATION, tool=tool), []
+    terraform(folder, "validate", tool=tool)
     live.sandbox.aws.middleware.insert(0, lambda call, on: calls.append(call.operation) or on())
 
     def run(command, account, code=0):
@@ -44,7 +50,7 @@ def test_a_denial_stops_the_apply_a_grant_comes_first_and_destroy_asks_nothing(l
             f"-var=account={account}",
         )
         arguments = (command, "-auto-approve", "-json", *variables)
-        lines = terraform(folder, *arguments, endpoint=live.sandbox.url, codes=(code,))
+        lines = terraform(folder, *arguments, endpoint=live.sandbox.url, codes=(code,), tool=tool)
         return " ".join(json.loads(line)["@message"] for line in lines.splitlines())
 
     said = run("apply", "web/api", code=1)
@@ -62,9 +68,9 @@ def test_a_denial_stops_the_apply_a_grant_comes_first_and_destroy_asks_nothing(l
     live.sandbox.delete_stack()
     calls.clear()
     variables = ("-var=function=gone", "-var=account=pay/api")
-    terraform(folder, "destroy", "-auto-approve", *variables, endpoint=live.sandbox.url)
+    terraform(folder, "destroy", "-auto-approve", *variables, endpoint=live.sandbox.url, tool=tool)
     assert ("Invoke" in calls, live.iam.list_users()["Users"]) == (False, [])
 
 
-def test_the_module_is_formatted():
-    assert terraform(MODULE, "fmt", "-check", "-diff") == ""
+def test_the_modules_are_formatted():
+    assert terraform(MODULE.parent, "fmt", "-check", "-diff", "-recursive") == ""
