@@ -110,7 +110,7 @@ test-slow: test-layer test-runtime test-ministack test-release test-install ## R
 test-layer: build ## Check what the built layer holds
 	$(BIN)/pytest tests/external/deployed/test_layer.py $(PYTEST_ARGS)
 
-test-runtime: build $(HAVE_RIC) ## Run the built functions under the Lambda runtime emulator
+test-runtime: build $(HAVE_RIC) $(HAVE_AWS) ## Run the built functions under Lambda's runtime emulator; needs curl
 	$(BIN)/pytest tests/external/deployed/test_runtime.py $(PYTEST_ARGS)
 
 test-ministack: release $(HAVE_MINISTACK) ## Deploy the release to MiniStack, with IAM enforced

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -42,6 +43,10 @@ PARAMETERS = {
     "ManageRbac": "true",
     "RemoveForeignAccess": "true",
 }
+SOURCE = (
+    *("README.md", "pyproject.toml", "uv.lock", "template.yaml"),
+    *("functions", "layers", "scripts", "src", "stacks"),
+)
 EC2 = trusting("ec2.amazonaws.com", ["sts:AssumeRole"])
 READ_S3 = {
     "Version": "2012-10-17",
@@ -466,6 +471,8 @@ def test_record(fleet):
         (release.folder / folder).mkdir()
     shutil.copy(root / "stacks/spoke.yaml", release.folder / "stacks")
     shutil.copy(root / "docs/eksid.schema.json", release.folder)
+    source = subprocess.check_output(["git", "ls-files", *SOURCE], cwd=root, text=True).splitlines()
+    subprocess.run(["tar", "-cJf", release.folder / "source.tar.xz", *source], cwd=root, check=True)
     for name, fields in FILES.items():
         shutil.copy(fleet.file(name, **fields), release.folder / "files")
     release.write("interfaces.json", interfaces.describe(fleet.sandbox))

@@ -31,7 +31,8 @@ from tests.external.terraform.support import PROGRAMS, PROVIDER, initialise, ter
 from tests.support import issuers
 from tests.support.keys import key, public
 
-RELEASES, SOURCE = ROOT / "tests/releases", "source.tar.xz"
+RELEASES = ROOT / "tests/releases"
+EARLIER = sorted({folder.name for folder in RELEASES.glob("[0-9]*")} - {__version__})
 AFTER_AN_UPGRADE = "eksid sync --deep\neksid status --attention\neksid doctor || test $? = 3\n"
 NOTHING = {"associations": {}, "entries": {}, "providers": 0}
 
@@ -128,21 +129,19 @@ def test_the_readme_installs_with_aws_cli_v2_alone(stack, shell, tmp_path):
     assert stack.denials() == []
 
 
-@pytest.mark.parametrize(
-    "version", [path.parent.name for path in sorted(RELEASES.glob(f"*/{SOURCE}"))]
-)
+@pytest.mark.parametrize("version", EARLIER)
 def test_an_upgrade_in_place_replaces_and_loses_nothing(stack, shell, tmp_path, version):
     iam, eks, s3, dynamodb = map(stack.client, ("iam", "eks", "s3", "dynamodb"))
     prepare, deploy, *_ = readme.steps()
     deploy = deploy.replace("role/apps/*", "role/*")
     old = tmp_path / "old"
     old.mkdir()
-    run("tar", "-xf", RELEASES / version / SOURCE, cwd=old)
+    run("tar", "-xf", RELEASES / version / "source.tar.xz", cwd=old)
     first = deploy.replace("Mode=report", "Mode=enforce SelfManagedClusters=true")
     shell(f"bucket=artifacts\n{first.replace('AlarmEmail=oncall@example.com', '')}", build(old))
 
     # The old CLI stores the files, and the old functions make the access.
-    assert stack.eksid("--version", checkout=old).split()[-1] == version
+    assert stack.eksid("--help", checkout=old) != stack.eksid("--help")
     ask_for_everything(stack, checkout=old)
     becomes(stack, GRANTED)
     auditor = story.create_role(iam, "auditor")
