@@ -20,7 +20,7 @@ def test_a_selector_that_nearly_matches_needs_attention_until_it_is_corrected(fl
     fleet.store("team", mappings=mappings)
     fleet.settle()
     ran = fleet.run("status", "--attention")
-    assert (ran.code, ran.out.count(SUGGESTION)) == (3, 2)
+    assert (ran.code, ran.out.count(SUGGESTION), "For these 2: " in ran.out) == (3, 1, True)
     for role in ("tagged", "filed"):
         assert SUGGESTION in fleet.run("explain", role).out
 
