@@ -60,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is eksid's own
         # Otherwise Python ends by collecting all that was imported, a sixth of a short command.
         atexit.register(gc.freeze)
+        # By default it walks a fleet's records over and over, a sixth of a large plan.
+        gc.set_threshold(50_000)
     printout.set(printed := Printout())
     code = _run(arguments)
     if printed.lacks_stack:

@@ -163,6 +163,14 @@ def test_status_and_wait_read_only_the_records_that_they_are_about(fleet, eksid)
     assert record_queries(calls) == {("prod",)}
 
 
+def test_diff_reads_no_history_since_it_names_no_caller(fleet, eksid):
+    found, calls = calls_of(fleet, lambda: eksid.diff("prod", "dev"))
+    assert (found.shared, [each.principal for each in found.first.only_here]) == (6, [arn("other")])
+    assert [call for call in calls if "history#" in repr(call.params)] == []
+    _, calls = calls_of(fleet, lambda: eksid.who(cluster="prod"))
+    assert sum("history#" in repr(call.params) for call in calls) == 1
+
+
 def test_adopt_and_release_describe_only_what_they_could_hand_over(fleet, eksid):
     def described_by(plan, **only):
         found, calls = calls_of(fleet, lambda: plan(dry_run=True, **only))

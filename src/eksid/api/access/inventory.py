@@ -1,10 +1,10 @@
 """Takes the inventory of a fleet's access, reading only what the question needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from eksid.api.access.irsa import AskedIrsa, asked_irsa, irsa_access
@@ -30,6 +30,7 @@ from eksid_core.model.names import (
 )
 from eksid_core.model.principals import is_foreign, key_of_arn
 from eksid_core.model.results import NotInJson
+from eksid_core.planning.grants import Grant
 from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.principals import Reading
 from eksid_core.readiness.rows import left_behind
@@ -49,6 +50,7 @@ class Question:
     namespace: str | None = None
     whole_iam: bool = False  # list every role and user, to find IRSA that nothing asks for
     for_pods: bool = False  # only what service accounts have, and the whole history
+    with_callers: bool = True  # read the account's history, to say who made each grant
 
     def check(self) -> None:
         """Raises `Invalid` if the namespace is not one."""
@@ -113,14 +115,17 @@ class Narrowing:
     def picker(self, stack: Stack, id: ClusterId) -> Picker:
         """Returns a test that skips each resource whose name shows that it is not asked about."""
         question = self.question
-        records = stack.store.read_records(id) if question.principal else {}
+
+        @cache
+        def recorded(kind: str) -> dict[ResourceKey, Sequence[Grant]]:
+            return {each.key: each.grants for each in stack.store.records_of_kind(id, kind)}
 
         def pick(key: ResourceKey, _: str) -> bool:
             kind = ACCESS[key.kind]
             if question.for_pods and not kind.namespace_in(key.name):
                 return False
             if question.principal and (arn := kind.principal_in(key.name)):
-                grants = records[key].grants if key in records else ()
+                grants = recorded(key.kind).get(key, ())
                 names = {(arn, None), *((arn, grant.via) for grant in grants if grant.placed)}
                 self.principals.update(names)
                 return question.names_any(names)
@@ -164,13 +169,15 @@ def who(stack: Stack, question: Question) -> Inventory:
             _read_iam(stack, fleet, inventory, access, asked)
             search = described.values() if question.whole_iam else ()
             access += narrowing.keep(irsa_access(asked, inventory.iam, search))
-            inventory.history = history = _read_history(stack, fleet, inventory, access)
+            if question.with_callers:
+                inventory.history = _read_history(stack, fleet, inventory, access)
         overrides = stack.store.files.overrides.current()
     inventory.failures += (item.gap for item in unreadable)
     judge = Judge(inventory.iam, overrides, stack.settings, inventory.taken)
     judged = (judge.judged(each, described[each.cluster_id]) for each in access)
     texts = _descriptions(stack) if any(each.behind for each in access) else {}
-    narrowing.fill(inventory, list(with_origins(judged, history, described.values(), texts)))
+    traced = with_origins(judged, inventory.history, described.values(), texts)
+    narrowing.fill(inventory, list(traced))
     return inventory
 
 
@@ -181,8 +188,8 @@ def _descriptions(stack: Stack) -> dict[str, str]:
 
 
 def one_cluster(stack: Stack, question: Question) -> tuple[Cluster, Inventory]:
-    """Returns the one cluster that the question names, with its inventory, or raises."""
-    inventory = who(stack, question)
+    """Returns the one cluster that the question names, and its access without the callers."""
+    inventory = who(stack, replace(question, with_callers=False))
     if len(inventory.clusters) > 1:
         names = some(sorted(cluster_labels(each.id for each in inventory.clusters).values()))
         raise text.Invalid(
