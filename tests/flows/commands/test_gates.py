@@ -48,7 +48,8 @@ def test_an_expired_grant_fails_a_gate_and_a_plan_only_until_it_is_revoked(prod)
     prod.apply(mappings=[mapping | {"expires": in_minutes(5)}])
     with time_machine.travel(datetime.now(UTC) + timedelta(minutes=21)):
         late = prod.run("status", "--attention")
-        assert (late.code, late.out.count("has not been revoked")) == (3, 2)
+        assert (late.code, late.out.count("has not been revoked")) == (3, 1)
+        assert "For these 2: " in late.out
         with prod.failing("eks:DeleteAccessEntry"):
             assert prod.run("wait", "--cluster", "prod").code == 3
             assert len(prod.rows(state="invalid", overdue=True)) == 2

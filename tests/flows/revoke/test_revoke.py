@@ -188,7 +188,7 @@ def test_bad_input_changes_nothing(fleet):
         f"{give} --for 2": "unit",
         f"{give} --for 169h": "at most 7 days",
         f"{give} --for 2h --user x": "one of",
-        f"{give} --for 2h --role *": "not an IAM role",
+        f"{give} --for 2h --role *": "is not a role. Name one, with no *",
         f"{give} --for 2h --reason \t": "--reason",
         f"{give} --for 2h": "No EKS cluster",
         "grant --end 123": "No grant",
