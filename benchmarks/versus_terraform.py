@@ -149,11 +149,19 @@ def report(own, tuned, default):
         return f"{seconds(usages):.{digits}f} s, {calls(usages):,} calls"
 
     say_table(
-        ("Work", "Terraform", "Tuned Terraform", "eksid", "Faster than tuned by"),
+        (
+            "Work",
+            "Terraform",
+            "Tuned Terraform",
+            "eksid",
+            "Faster than tuned by",
+            "Sandbox's share",
+        ),
         [
             (
                 *(work, cell(default[work]), cell(tuned[work]), cell(own[work], 2)),
                 f"{seconds(tuned[work]) / seconds(own[work]):.1f} times",
+                f"{sandbox_cpu(own[work]) / seconds(own[work]):.0%}",
             )
             for work in (CHANGE, CLUSTER, CHECK)
         ],
