@@ -49,9 +49,10 @@ def test_every_module_has_bytecode_that_ignores_file_dates():
 
 
 def test_the_handlers_import_from_bytecode_alone(tmp_path):
-    layer = shutil.copytree(LAYER, tmp_path / "python")
-    for source in layer.rglob("*.py"):
-        source.write_text("raise SystemExit('compiled from source: ' + __file__)")
+    layer = shutil.copytree(LAYER, tmp_path / "python", ignore=shutil.ignore_patterns("*.py"))
+    for source in LAYER.rglob("*.py"):
+        stand_in = layer / source.relative_to(LAYER)
+        stand_in.write_text("raise SystemExit('compiled from source: ' + __file__)")
     imports = "; ".join(f"from eksid_core.handlers.{name} import handler" for name in FUNCTIONS)
     variables = built_functions("http://127.0.0.1:9")["OnClusterEvent"]["variables"]
     env = environment(PYTHONPATH=str(layer), **variables)
