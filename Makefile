@@ -49,7 +49,7 @@ export SAM_CLI_TELEMETRY := 0
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup demo test lint format samples presets spoke picture build validate clean
+.PHONY: help setup demo test test-wide lint format samples presets spoke picture build validate clean
 .PHONY: test-evaluator test-browser test-kubernetes test-slow test-layer test-runtime test-ministack test-install
 .PHONY: bench bench-scale bench-revocation bench-requests bench-pods bench-cold-start bench-cost simulate replay
 .PHONY: bench-commands bench-startup test-simulation test-scale test-terraform release test-release lint-workflows test-floors
@@ -63,9 +63,12 @@ demo: $(HAVE_VENV) ## Run the story in the sandbox; needs no AWS account
 	@$(BIN)/eksid demo
 
 # Without bytecode, every process that a test starts would compile eksid again.
-test: export PYTHONDONTWRITEBYTECODE :=
+test test-wide: export PYTHONDONTWRITEBYTECODE :=
 test: $(HAVE_VENV) $(HAVE_AWS) ## Run the main suite, in memory and in the sandbox
-	$(BIN)/pytest -n auto --dist worksteal -m 'not (external or simulation or scale)' $(PYTEST_ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'not (external or simulation or scale or wide)' $(PYTEST_ARGS)
+
+test-wide: $(HAVE_VENV) $(HAVE_AWS) ## Test across commands, accounts, teams and releases
+	$(BIN)/pytest -n auto --dist worksteal -m wide $(PYTEST_ARGS)
 
 lint: $(HAVE_VENV) ## Check style, types, import directions and the template
 	$(BIN)/ruff check .

@@ -16,7 +16,17 @@ from tests.support.paths import ROOT
 from tests.support.waiting import age_associations
 
 # A test in one of these folders gets its marker. pyproject.toml describes them.
-MARKERS = {"external": "external", "simulation": "simulation", "flows/scale": "scale"}
+MARKERS = {
+    "external": "external",
+    "simulation": "simulation",
+    "flows/scale": "scale",
+    "flows/advice": "wide",
+    "flows/agreement": "wide",
+    "flows/organization": "wide",
+    "flows/repository": "wide",
+    "flows/requests": "wide",
+    "releases": "wide",
+}
 
 # By default the collector walks the SDK's models several times a second.
 gc.set_threshold(100_000, 10, 10)

@@ -1,7 +1,5 @@
 """The fixes that `explain` and `status` print for grants."""
 
-import json
-
 from tests.flows.advice.user import AGENT, case, found, pasted, pods, policy
 from tests.flows.promises.test_surprises import deploy_on_a_copy
 from tests.support.fleet import OPEN_GUARDRAIL, Fleet, arn, in_minutes, mapping, trusting
@@ -87,7 +85,7 @@ def give_the_guardrails_file_its_accounts(user):
     user.settle()
     advice = yield STATUS
     assert user.run(*EXPLAIN, "--json").json["answers"][0]["fix"] in advice
-    accounts = json.loads(found(r"accounts: (\[.*\])", advice))
+    accounts = [found(r'add "(\d+)" to accounts, beside the hub', advice), user.account]
     user.store(found(r"The file (\S+)", advice), accounts=accounts, guardrails=[OPEN_GUARDRAIL])
 
 

@@ -5,7 +5,12 @@ from contextlib import suppress
 
 import pytest
 
-from tests.flows.advice import doctor_cases, grant_cases, other_cases  # noqa: F401 (they fill CASES)
+from tests.flows.advice import (  # noqa: F401 (they fill CASES)
+    doctor_cases,
+    grant_cases,
+    other_cases,
+    request_cases,
+)
 from tests.flows.advice.user import CASES, User
 from tests.support.waiting import while_waiting
 from tests.unit.test_docs import codes_in_the_source
@@ -68,4 +73,5 @@ def test_every_code_with_a_fix_has_a_case():
         return any(ast.unparse(each) != "''" for each in fix)
 
     # The scan cannot tell which `code` variable reaches a fix, and 0.1.0's reasons have none.
-    assert codes_in_the_source(has_a_fix) - CASES.keys() == {"unknown"}
+    # An unknown request's id is wrong input, for which no command prints a code.
+    assert codes_in_the_source(has_a_fix) - CASES.keys() == {"unknown", "no-such-request"}

@@ -2,6 +2,7 @@
 
 from eksid.sandbox import ACCOUNT
 from eksid.sandbox.stack.template import Place, default_template, resolve
+from tests.flows.commands.test_teams import PREVIEWS, Caller
 from tests.support.fleet import arn, in_minutes, mapping
 from tests.support.waiting import while_waiting
 
@@ -100,6 +101,17 @@ def test_every_action_that_the_template_grants_is_used(fleet, monkeypatch):
         fleet.sandbox.invoke("Ready", {"Role": "*", "Report": True})
         gate = {"ResponseURL": "http://127.0.0.1:9", "ResourceProperties": {"Cluster": "prod"}}
         fleet.sandbox.invoke("Ready", gate)
+    fleet.store("previews", guardrails=[PREVIEWS | {"clusters": "all", "requesters": ["user/u0"]}])
+    fleet.role("apps/pay/api")
+    team = Caller(fleet, monkeypatch, policy := fleet.sandbox.outputs["RequesterPolicyArn"])
+    fleet.iam.attach_user_policy(UserName="u0", PolicyArn=policy)
+    key = fleet.iam.create_access_key(UserName="u0")["AccessKey"]
+    team.keys = {
+        "AWS_ACCESS_KEY_ID": key["AccessKeyId"],
+        "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"],
+    }
+    asked = ("--role", "api", "--clusters", "prod", "--pod-identity", "pay-pr-1/api")
+    assert team.run("grant", *asked, "--for", "1h", "--reason", "PR", "--yes").code == 0
 
     place, parameters = Place("eksid", ACCOUNT, "us-east-1", ""), {"PassableRoles": arn("*")}
     granted = {
