@@ -9,7 +9,7 @@ from eksid_core.controller.context import Context
 from eksid_core.controller.observing import answers_to, decide, observe
 from eksid_core.controller.reading import Principals, read, read_cluster
 from eksid_core.model.causes import Cause
-from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.clusters import NODE_GROUPS, Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Principal, key_of_arn
@@ -92,13 +92,14 @@ def preview_cluster(
     keys = tuple(key for key, record in first.records.items() if doubted(record, first.world))
     notes = [replace(whole, whole=False, keys=keys, depth="describe")] if keys else []
     inputs = first = replace(first, scope=Scope((whole, *notes)))
-    world, failures = inputs.world, []
+    world, no_groups = inputs.world, cluster.unread.get(NODE_GROUPS)
+    failures = [no_groups] if no_groups and cluster.usable else []
     changes: dict[ResourceKey, Change] = {}
     for _ in range(_PASSES):
         decision = decide(context, inputs, partial(_foreseen_answers, stack, first, inputs))
-        plan = make_plan(_observe_after(context, decision, changes, world))
-        failures += sorted(each.unread.reason.text for each in plan.changes if each.unread)
-        failures += [] if plan.complete else ["A listing failed."]
+        observation = _observe_after(context, decision, changes, world)
+        plan = make_plan(observation)
+        failures += sorted(each.reason.text for each in observation.failed_reads.values())
         for each in plan.changes:
             _add(changes, each.change if each.described else replace(each.change, steps=()))
         inputs, has_sequel = _afterwards(plan)
