@@ -13,7 +13,7 @@ from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
 def explain(
     role: Annotated[
         str | None,
-        typer.Argument(metavar="ROLE", help="A role, user, IAM group or permission set."),
+        typer.Argument(metavar="PRINCIPAL", help="A role, user, IAM group or permission set."),
     ] = None,
     principal: PrincipalFilter = None,
     cluster: ClusterFilter = None,
