@@ -107,7 +107,10 @@ def _marked(lines: Iterable[str]) -> list[str]:
 
 def _row_lines(rows: Sequence[PlannedRow]) -> list[str]:
     found = items_once(paragraphs(rows, every_cluster=True))
-    return _marked(f"{state} {'. '.join(filter(None, text))}" for state, *text in found)
+    return _marked(
+        f"{state} {'. '.join(filter(None, (title, ' '.join(filter(None, more)))))}"
+        for state, title, *more in found
+    )
 
 
 def _wrapped(sections: Sections) -> Sections:

@@ -230,6 +230,35 @@ def test_a_cluster_that_a_change_does_not_touch_is_planned_once(fleet, eksid, mo
         assert (plan.changes, plan.grants) == (whole.changes, whole.grants)
 
 
+def test_a_plan_or_a_handover_reports_each_listing_that_is_refused(fleet, eksid):
+    fleet.sandbox.update_stack({"RemoveForeignAccess": "true"})
+    path = fleet.file("one", clusterSettings=[{"clusters": "all", "foreignAccess": "remove"}])
+    assert [(row.principal, row.code) for row in eksid.plan(path).grants if row.caused] == [
+        (arn("other"), "foreign-older")
+    ]
+    for operation in ("ListAccessEntries", "ListPodIdentityAssociations", "ListNodegroups"):
+
+        def refuse(call, operation=operation):
+            if call.operation == operation and call.params["clusterName"] == "prod":
+                raise AwsError("AccessDeniedException", "Injected by the test.", 403)
+
+        for command in (
+            ("plan", path, "--fail-on", "new-attention"),
+            ("adopt", "--orphans", "--dry-run"),
+            ("release", "--principal", "pay", "--dry-run"),
+        ):
+            with intercepting(fleet, refuse):
+                ran = fleet.run(*command)
+            assert (ran.code, f"/prod: {operation} failed" in ran.err) == (1, True)
+
+
+def test_an_empty_filter_is_refused_since_it_would_read_as_no_access(fleet):
+    for command in ("who", "status", "review", "history", "adopt"):
+        for option in ("--cluster", "--principal"):
+            ran = fleet.run(command, option, "")
+            assert (ran.code, ran.out, "It is empty" in ran.err) == (2, "", True)
+
+
 def test_a_throttled_region_is_slowed_alone_and_given_up_after_four_tries(
     fleet, eksid, monkeypatch
 ):

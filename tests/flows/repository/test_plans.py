@@ -72,6 +72,8 @@ def test_the_last_administrator_is_missed_at_once_or_at_its_expiry(fleet):
 
     ran = plan(mapping("admin", access=["view"]))
     assert (ran.code, "The last administrator of prod goes, once" in ran.out) == (3, True)
+    comment = fleet.run("plan", fleet.folder / "platform.yaml", "--markdown").out
+    assert "or approve. To let it go ahead" in comment
     ran = plan(mapping("admin", expires=in_minutes(60), **ADMIN))
     assert re.search(r"(?s)expires: 2\d+-.*The last administrator of prod expires at 2", ran.out)
     ran = plan(mapping("next", **ADMIN))

@@ -80,7 +80,7 @@ def check_names_one(written: str, principals: Iterable[tuple[str, str]]) -> None
     """
     if (one := principal_name(written)) is None:
         return
-    meanings = set()
+    meanings, elsewhere = set(), []
     for arn, via in set(principals):
         parts = Arn.parse(arn or "")
         for kind, name in (key.partition("/")[::2] for key in _keys(arn, via)):
@@ -88,8 +88,13 @@ def check_names_one(written: str, principals: Iterable[tuple[str, str]]) -> None
                 continue
             meanings.add(f"{kind}/{one.name}")
             if one.path and parts.path_and_name.lower() != (one.path + name).lower():
-                raise Invalid(f"{written.strip()} has another path than {arn}. Give the ARN.")
+                elsewhere.append(arn)
     refuse_ambiguous(written, meanings)
+    if elsewhere:
+        raise Invalid(
+            f"{written.strip()} has another path than {min(elsewhere)}. "
+            "Correct it, or name the principal that you mean by its ARN."
+        )
 
 
 def _keys(arn: str | None, *via: str | None) -> list[str]:
