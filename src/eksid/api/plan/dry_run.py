@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
+from eksid.api.plan.overlay import AlteredStack
 from eksid_core.controller.context import Context
 from eksid_core.controller.observing import answers_to, decide, observe
 from eksid_core.controller.reading import Principals, read, read_cluster
@@ -98,6 +99,8 @@ def preview_cluster(
     for _ in range(_PASSES):
         decision = decide(context, inputs, partial(_foreseen_answers, stack, first, inputs))
         observation = _observe_after(context, decision, changes, world)
+        if observation.complete and isinstance(stack, AlteredStack) and stack.invents(cluster):
+            observation = replace(observation, unlisted={})  # there is nothing to list
         plan = make_plan(observation)
         failures += sorted(each.reason.text for each in observation.failed_reads.values())
         for each in plan.changes:

@@ -36,6 +36,11 @@ class AlteredStack(Stack):
     def eks(self, account: str, region: str) -> Eks:
         return _Eks(self, account, region)
 
+    def invents(self, cluster: Cluster) -> bool:
+        """Whether the cluster is one that EKS does not have yet."""
+        new = self.alterations.new_clusters.get(cluster.id)
+        return new is not None and new.created == cluster.created
+
 
 class _Iam(Iam):
     def __init__(self, stack: AlteredStack, account: str) -> None:
