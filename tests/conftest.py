@@ -22,9 +22,11 @@ MARKERS = {
     "flows/scale": "scale",
     "flows/advice": "wide",
     "flows/agreement": "wide",
+    "flows/commands": "wide",
     "flows/organization": "wide",
     "flows/repository": "wide",
     "flows/requests": "wide",
+    "flows/revoke": "wide",
     "releases": "wide",
 }
 

@@ -238,6 +238,14 @@ def test_it_cleans_up_after_ctrl_c_and_rollback_still_undoes_the_users_apply(fle
     assert Installation().files().files == []
 
 
+@pytest.fixture
+def without_nohup():
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.usefixtures("without_nohup")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 @pytest.mark.parametrize("while_testing", [True, False])
 def test_a_signal_stops_it_as_ctrl_c_does_and_a_second_spares_the_clean_up(
