@@ -36,7 +36,9 @@ def test_a_pull_request_has_its_role_from_opening_to_closing(teams, monkeypatch,
         else:
             eksid(shlex.split(os.path.expandvars(step["run"])))
 
-    monkeypatch.setattr(subprocess, "check_output", eksid)
+    monkeypatch.setattr(
+        subprocess, "run", lambda words, **_: subprocess.CompletedProcess(words, 0, eksid(words))
+    )
     monkeypatch.setattr(subprocess, "check_call", eksid)
     happens("opened", "1"), happens("opened", "12")
     assert teams.access() == {"dev": {"payments-pr-1/api": ROLE, "payments-pr-12/api": ROLE}}
