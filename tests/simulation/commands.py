@@ -139,7 +139,7 @@ def grant(history, who, request):
     request = from_today(history, request)
     whom = [who if who in each else None for each in (ROLES, [USER], [PERMISSION_SET])]
     asks = (subjects(request, kind) for kind in ("access", "pod-identity", "irsa", "groups"))
-    asked = temporary.read_request(*whom, request.clusters, *asks, "1h", "Fix")
+    asked = temporary.read_request(None, *whom, request.clusters, *asks, "1h", "Fix")
     # It refuses if it finds no cluster, no principal or no files, or the principal is revoked.
     with suppress(Invalid, UnreadableItem):
         plan = temporary.plan(history.connection, asked)

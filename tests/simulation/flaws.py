@@ -41,9 +41,9 @@ from eksid_core.store.leases import Lease
 
 
 def _none_on_failure(function):
-    def lenient(*arguments):
+    def lenient(*arguments, **options):
         with suppress(AwsFailure):
-            return function(*arguments)
+            return function(*arguments, **options)
         return None
 
     return lenient
