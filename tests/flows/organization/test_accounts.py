@@ -183,6 +183,7 @@ def test_a_listing_too_long_for_one_sweep_is_finished_by_the_next(org, monkeypat
         slow.role(name)
     slow.role("z", clusters="all", pod_identity="pay/z")
     org.hub.settle()
+    assert list(slow.associations("prod")) == ["pay/z"], (org.hub.rows(), org.sandbox.logs)
     with org.hub.events_lost():
         org.web.tag("api", access="edit@web")
         slow.tag("y", clusters="all", pod_identity="pay/y")

@@ -161,6 +161,7 @@ def test_a_removal_that_aws_refuses_fails_the_command(prod):
 def test_an_unreachable_account_is_listed_and_dealt_with_when_it_returns(fleet, monkeypatch):
     org = Organization(fleet, monkeypatch)
     org.populate(org.pay, org.web)
+    assert not nothing_on(org.web), (org.hub.rows(), org.sandbox.logs)
     while_waiting(monkeypatch, org.sandbox)
     for region in org.regions:
         org.sandbox.delete_spoke(WEB, region)
