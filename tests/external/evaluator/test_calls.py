@@ -95,7 +95,9 @@ def real(tmp_path_factory):
     chosen = " or ".join(f"({file.split('/')[-1]} and ({words}))" for file, words in RUNS.items())
     recording = ["-p", "tests.external.evaluator.recorder", f"--decisions={path}", "-k", chosen]
     files = [f"tests/{file}" for file in RUNS]
-    subprocess.run([sys.executable, "-m", "pytest", "-q", *recording, *files], cwd=ROOT, check=True)
+    command = [sys.executable, "-m", "pytest", "-q", *recording, *files]
+    ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
     return [*(Request(*json.loads(it)) for it in path.read_text().splitlines()), *by_services()]
 
 

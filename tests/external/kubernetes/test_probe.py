@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from eksid.api.operate import wait
+from eksid.api import Installation
 from eksid.api.pods import probe as probes
 from eksid.api.pods.probe import IN_A_ROW
 from eksid_core.readiness.waiting import Deadline
@@ -22,8 +22,8 @@ def association(cluster, fleet, monkeypatch):
     """The stack runs while the gate waits, and only the probe holds the gate back."""
     while_waiting(monkeypatch, fleet.sandbox)
     # A short --timeout is then the probe's alone, however busy the machine is.
-    gate, probing = wait.wait, probes.probe
-    monkeypatch.setattr(wait, "wait", lambda *asked: gate(*asked[:-1], 120))
+    gate, probing = Installation._waited, probes.probe
+    monkeypatch.setattr(Installation, "_waited", lambda *asked: gate(*asked[:-1], Deadline(120)))
     monkeypatch.setattr(
         probes, "probe", lambda *asked: probing(*asked[:-1], Deadline(asked[-1].seconds))
     )
