@@ -25,6 +25,7 @@ RUNS = {
     "flows/commands/test_policies.py": "test_policies",
     "flows/organization/test_commands.py": "every_permission",
     "flows/organization/test_spoke.py": "test_spoke",
+    "flows/requests/test_proofs.py": "recreated",
     "unit/readiness/test_pipelines.py": "neither_grant or pipeline_waits or hubs_pipeline",
     "flows/kinds/test_nodes.py": "entries_of_every_type or two_clusters_share",
     "external/evaluator/more_runs.py": "more_runs",
@@ -170,6 +171,8 @@ def test_every_action_of_every_policy_is_among_the_calls_that_both_allow(real, j
         holder = request.holder.replace("eksid-spoke-", "Spoke").removeprefix("eksid-")
         if answer.allowed:
             used.setdefault(holder, set()).add(request.action)
+            if holder == "ReconcileRole" and "EnterAccounts" in str(request.statements):
+                used.setdefault("ReconcileAccountsPolicy", set()).add(request.action)
     used["AdministratorPolicy"] |= used["OperatorPolicy"]  # it has the very same statements
     unused = {
         (holder, pattern)
