@@ -38,7 +38,9 @@ class TableIdentity:
         """Gives a new or emptied table its id, and accepts an approved one. Returns `hold()`."""
         stored = self._read()
         if _ID not in stored:
-            if earlier := queue.remembered().partition(" ")[0]:
+            earlier = queue.remembered().partition(" ")[0]
+            # On a new stack, another worker may just have stored an id and then tagged the queue.
+            if earlier and _ID not in self._read():
                 self.items.put(_TABLE, f"emptied {uuid.uuid4().hex}")
             self.items.replace(_ID, earlier or uuid.uuid4().hex[:16], version=None)
             stored = self._read()
@@ -59,8 +61,9 @@ class TableIdentity:
         return hold
 
     def _read(self) -> dict[str, str]:
+        known = self._id  # first, since another thread may learn it during the read
         stored = dict(self.items.items())
-        if self._id and _ID not in stored:
+        if known and _ID not in stored:
             stored[_TABLE] = "emptied"  # under a running function
         self._id = stored.get(_ID, self._id)
         return stored
