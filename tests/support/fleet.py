@@ -236,6 +236,18 @@ class Fleet:
             yield
         self.sandbox.aws.middleware.remove(fail)
 
+    def addons_are(self, status):
+        """Has EKS describe every add-on with this status. Returns the middleware that does it."""
+
+        def describe(call, proceed):
+            response = proceed()
+            if call.operation == "DescribeAddon":
+                response.data = json.dumps({"addon": response.json["addon"] | {"status": status}})
+            return response
+
+        self.sandbox.aws.middleware.insert(0, describe)
+        return describe
+
     # ---- What is there ----
 
     def describe(self, cluster):

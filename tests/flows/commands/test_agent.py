@@ -135,13 +135,7 @@ def test_status_and_explain_agree_on_an_unhealthy_add_on(fleet, health):
     fleet.store("agent", clusterSettings=ASKING)
     assert fleet.run("status").code == 0
 
-    def unhealthy(call, proceed):
-        response = proceed()
-        if call.operation == "DescribeAddon":
-            response.data = json.dumps({"addon": response.json["addon"] | {"status": health}})
-        return response
-
-    fleet.sandbox.aws.middleware.append(unhealthy)
+    unhealthy = fleet.addons_are(health)
     answer = fault(fleet)
     ran = fleet.run("status", "--principal", "api", "--attention", "--json")
     (row,) = ran.json["grants"]

@@ -1,10 +1,9 @@
 """Tells a caller at once what the planner will make of a request. Only a pass gives access."""
 
 from collections.abc import Set
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from eksid_core.adapters.aws import PARALLEL_CALLS
+from eksid_core.adapters.aws import side_by_side
 from eksid_core.controller.context import Context
 from eksid_core.controller.observing import answers_to, decide
 from eksid_core.controller.reading import Principals, read
@@ -54,7 +53,7 @@ def grants_for(
         return [(cluster.id, grant) for grant in _yielding_to_irsa(stack, cluster.id, own)]
 
     # Not the stack's pool, for which each of these may wait.
-    with ThreadPoolExecutor(PARALLEL_CALLS) as threads:
+    with side_by_side() as threads:
         return [pair for found in threads.map(judge, on) for pair in found]
 
 

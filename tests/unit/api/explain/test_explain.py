@@ -247,14 +247,8 @@ def test_an_unhealthy_agent_is_named_by_explain_and_doctor(fleet):
     fleet.role("api", clusters="all", pod_identity="pay/api")
     fleet.settle()
 
-    def unhealthy(call, proceed):
-        response = proceed()
-        if call.operation == "DescribeAddon":
-            response.data = json.dumps({"addon": response.json["addon"] | {"status": status}})
-        return response
-
-    fleet.sandbox.aws.middleware.append(unhealthy)
     for status in ("DEGRADED", "CREATE_FAILED"):
+        fleet.addons_are(status)
         answer = assert_cause(fleet, pod("pay/api"), "active", "agent", status)
         assert "describe-addon --region us-east-1 --cluster-name prod" in answer["fix"]
         assert f"on us-east-1/prod is {status}" in fleet.run("doctor", "--json").out
