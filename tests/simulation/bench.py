@@ -58,7 +58,6 @@ def single_threaded(monkeypatch):
     patch("concurrent.futures.ThreadPoolExecutor", Inline)
     patch("eksid_core.adapters.aws.ThreadPoolExecutor", Inline)
     patch("eksid_core.stack.ThreadPoolExecutor", Inline)
-    patch("eksid_core.requests.judging.ThreadPoolExecutor", Inline)
     patch("eksid.api.fleet.ThreadPoolExecutor", Inline)
     # A worker that runs inside another's call would wait for ever. The lease still keeps it out.
     patch("eksid_core.kinds.role_driver.Lock", nullcontext)
