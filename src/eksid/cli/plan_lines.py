@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from eksid.api.mappings.normalised import Value
-from eksid.api.plan.admins import RANK
 from eksid.api.plan.edits import Edit, FieldChange
 from eksid.api.plan.effects import PlannedStep
 from eksid.api.plan.gains import Gain
@@ -35,7 +34,7 @@ def gain_groups(plan: Plan) -> Iterator[Group]:
 
 
 def _ranked(gains: Iterable[Gain]) -> list[Gain]:
-    return sorted(gains, key=lambda gain: -RANK[gain.admin])
+    return sorted(gains, key=lambda gain: [*_ADMIN_NOTES].index(gain.admin))
 
 
 def _whole_field(gain: Gain, change: FieldChange) -> str:

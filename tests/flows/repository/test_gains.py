@@ -68,6 +68,59 @@ def test_groups_usernames_and_unread_roles_are_uncertain_administrators(fleet):
     assert {role for role in asks if f"role/{role}" in section} == {*asks} - {"scoped", "viewer"}
 
 
+def test_plan_and_review_agree_on_who_is_or_may_be_an_administrator(fleet):
+    def policy(group, resource, verb):
+        return {"rules": [{"apiGroups": [group], "resources": [resource], "verbs": [verb]}]}
+
+    policies = {
+        "all": policy("*", "*", "*"),
+        "nothing": policy("*", "*/", "*"),
+        "hooks": policy("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "create"),
+        "binds": policy("rbac.authorization.k8s.io", "clusterroles", "bind"),
+        "widgets": policy("example.com", "widgets", "*"),
+    }
+    verdicts = {
+        "yes": ["cluster-admin", "all"],
+        "uncertain": [
+            "cluster-admin@*",
+            "all@kube-system",
+            "edit",
+            "edit@kube-*",
+            "hooks",
+            "binds",
+        ],
+        "no": ["view", "cluster-admin@pay", "hooks@kube-system", "nothing", "widgets"],
+    }
+    expected = {ask: verdict for verdict, asks in verdicts.items() for ask in asks}
+    asks = {f"r{number}": ask for number, ask in enumerate(expected)}
+    fleet.cluster("prod")
+    for role in asks:
+        fleet.role(role)
+    mappings = [mapping(role, access=[ask]) for role, ask in asks.items()]
+    plan = Installation().plan(fleet.file(accessPolicies=policies, mappings=mappings))
+    fleet.store(accessPolicies=policies, mappings=mappings)
+    findings = Installation().review().findings
+
+    def by_ask(sure, unsure):
+        sure, unsure = ({name.rpartition("/")[2] for name in names} for names in (sure, unsure))
+        return {
+            a: "yes" if r in sure else "uncertain" if r in unsure else "no" for r, a in asks.items()
+        }
+
+    steps = by_ask(
+        (step.resource for step in plan.changes if step.makes_admin),
+        (step.resource for step in plan.changes if step.may_make_admin),
+    )
+    reviewed = by_ask(
+        *(
+            [p for f in findings if f.code == c for p in f.principals]
+            for c in ("administrator", "escalation")
+        )
+    )
+    gains = {asks[gain.name]: gain.admin for gain in plan.gains if gain.kind == "mapping"}
+    assert (steps, gains, reviewed) == (expected, expected, expected)
+
+
 @pytest.mark.parametrize("by", ["mapping", "guardrail"])
 @pytest.mark.parametrize("late", [{"status": "CREATING"}, {"tags": {"eksid/ignore": "true"}}])
 def test_a_saved_plan_is_refused_for_a_cluster_that_takes_no_step_yet(fleet, monkeypatch, by, late):

@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from eksid.api.plan.admins import Admin, admin_by, strongest
+from eksid.api.access.powers import Admin, Power, admin_by, custom_powers, powers_asked
 from eksid.api.plan.preview import Preview
 from eksid_core.kinds.entry.rules import default_username
 from eksid_core.kinds.entry.spec import Entry
 from eksid_core.kinds.rbac.spec import Rbac
-from eksid_core.model.asks import ADMIN, Access
+from eksid_core.model.asks import Access, Ask, Group, Username
 from eksid_core.model.clusters import Cluster, ClusterId
-from eksid_core.model.mappings import AppliedFiles
+from eksid_core.model.mappings import AccessPolicy, AppliedFiles
 from eksid_core.model.near_selectors import NEAR_MATCH
-from eksid_core.model.policies import policy_group
 from eksid_core.model.results import NotInJson
-from eksid_core.model.text import OUR_GROUPS
 from eksid_core.planning.changes import Change
 from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.grants import Grant
@@ -37,7 +35,7 @@ class PlannedStep:
     caused: bool  # by this change, and not by what was already wrong
     removes: bool  # it takes some access away
     makes_admin: bool  # it gives cluster-admin on the whole cluster
-    may_make_admin: bool  # that depends on bindings or a ClusterRole, which a plan does not read
+    may_make_admin: bool  # that depends on the cluster's RBAC, which a plan does not read
     brief: NotInJson[str]  # signed, and without what differs from cluster to cluster
     # If it redefines a custom policy: all who hold that, since the text names none of them.
     holders: NotInJson[tuple[str, ...]] = ()
@@ -111,7 +109,7 @@ def _aws_policy(grant: Grant) -> str:
 
 def _allows_all_of(new: Rbac, old: Rbac) -> bool:
     """Whether `new` surely allows all that `old` did. A plan reads no named ClusterRole."""
-    if admin_by(new) == "yes":
+    if admin_by(_rbac_powers(new)) == "yes":
         return True
     kept = json.loads(new.rules or "[]")
     return not old.cluster_role and all(
@@ -130,25 +128,26 @@ def _holders(step: Step, change: Change) -> tuple[str, ...]:
 
 
 def _admin(step: Step, change: Change, applied: AppliedFiles) -> Admin:
-    have, want = change.live.spec if change.live else None, change.want
-    if isinstance(want, Rbac):
-        was = isinstance(have, Rbac) and admin_by(have) == "yes"
-        return admin_by(want) if step.action == "update" and "" in want.scopes and not was else "no"
-    if isinstance(want, Entry) and step.action in ("create", "update"):
-        old = have if isinstance(have, Entry) and step.action == "update" else None
-        joined = {*want.groups} - {*(old.groups if old else ())}
-        verdicts = [
-            admin_by(policy)
-            for name, policy in (applied.access_policies.items() if joined else ())
-            if policy_group(name, None) in joined
-        ]
-        # A binding in the cluster may give anything to a group or a username.
-        usual = ("", default_username(change.key.name), old and old.username)
-        if want.username not in usual or any(not g.startswith(OUR_GROUPS) for g in joined):
-            verdicts.append("uncertain")
-        return strongest(verdicts)
-    sets_it = step.action == "set-policy" and step.policy == ADMIN.policy
-    return "yes" if sets_it and any(g.ask == ADMIN for g in change.desired.wanted) else "no"
+    """Judges the powers that a step adds to what the resource gives already."""
+
+    def powers(spec: object) -> Iterator[Power]:
+        if isinstance(spec, Rbac) and step.action == "update":
+            yield from (power for scope in spec.scopes for power in _rbac_powers(spec, scope))
+        elif isinstance(spec, Entry) and step.action in ("create", "update", "set-policy"):
+            asks: list[Ask] = [Group(name) for name in spec.groups]
+            if spec.username not in ("", default_username(change.key.name)):
+                asks.append(Username(spec.username))
+            if step.policy:
+                asks = [Access(step.policy, name) for name in spec.policies[step.policy] or (None,)]
+            yield from (p for ask in asks for p in powers_asked(ask, applied.access_policies))
+
+    edits = step.action == "update" or step.replaces
+    had = {*powers(change.live.spec)} if change.live and edits else set()
+    return "no" if admin_by(had) == "yes" else admin_by({*powers(change.want)} - had)
+
+
+def _rbac_powers(spec: Rbac, scope: str = "") -> tuple[Power, ...]:
+    return custom_powers(AccessPolicy("", spec.rules, spec.cluster_role), scope)
 
 
 def _brief(step: Step, cluster: Cluster) -> str:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from eksid.api.access.powers import Admin, admin_by, custom_powers, powers_allowed, powers_asked
 from eksid.api.mappings.normalised import PRINCIPAL_FIELDS, FieldValues, Value, parts
-from eksid.api.plan.admins import Admin, admin_by, strongest
 from eksid.api.plan.edits import FieldChange
 from eksid_core.model import mappings
-from eksid_core.model.asks import ADMIN, Access, Group, PodIdentity, Username
+from eksid_core.model.asks import Access, PodIdentity
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import AccessPolicy, ClusterSetting, MappingsFile
 from eksid_core.model.selectors import Aspect, by_aspect
@@ -232,17 +232,11 @@ def _users(policy: str, files: Mapping[str, MappingsFile]) -> Iterator[str]:
 
 
 def _admin(model: object, policies: Mapping[str, AccessPolicy]) -> Admin:
-    verdicts: dict[str, Admin] = {
-        str(Access(name, custom=True).ref): admin_by(policy) for name, policy in policies.items()
-    } | {str(ADMIN.ref): "yes"}
     match model:
         case AccessPolicy():
-            return admin_by(model)
-        case Guardrail(cluster_access=wide, groups=names):
-            bindable = bool(names)
+            return admin_by(custom_powers(model))
+        case Guardrail():
+            return admin_by(powers_allowed(model, policies))
         case mappings.Mapping(asks=asks):
-            wide = tuple(str(a.ref) for a in asks if isinstance(a, Access) and not a.namespace)
-            bindable = any(isinstance(ask, Group | Username) for ask in asks)
-        case _:
-            return "no"
-    return strongest([*(verdicts.get(p, "no") for p in wide), "uncertain" if bindable else "no"])
+            return admin_by(power for ask in asks for power in powers_asked(ask, policies))
+    return "no"

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from eksid.api.access.model import Access, Origin
-from eksid.api.access.review.powers import Power
+from eksid.api.access.powers import SYSTEM
 from eksid.api.access.review.survey import Survey
 from eksid.api.access.trust import admitted_pods
 from eksid.api.choices import Severity
@@ -14,7 +14,7 @@ from eksid_core.kinds.entry.spec import Entry
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import short, some
 from eksid_core.model.principals import account_of
-from eksid_core.model.text import matches, show_time
+from eksid_core.model.text import show_time
 from eksid_core.planning.foreign import FOREIGN
 from eksid_core.planning.revocations import REVOKED
 
@@ -22,7 +22,6 @@ SOON = timedelta(days=14)
 IAM_REMEMBERS_DAYS = 400
 # What these say of a role is the same on whichever clusters it has access.
 ABOUT_THE_ROLE = ("pod-trust-too-wide", "no-session-tags", "unused-role")
-_SYSTEM = "kube-system"  # Kubernetes lets some of the service accounts there write any RBAC
 
 
 class Concern(NamedTuple):
@@ -159,20 +158,16 @@ def administrators(survey: Survey) -> Iterator[Fact]:
             if power.administers:
                 concern = _ADMINISTRATOR if access.grants else _FOREIGN_ADMINISTRATOR
                 yield _fact(concern, access, f"{power.access}, {_origin(access)}.")
-            elif _covers_system(power):
+            elif power.escalates:
                 concern = _ESCALATION if power.certain else _POSSIBLE_ESCALATION
-                evidence = f"{power.access}, {_origin(access)}, covers {_SYSTEM}. It {power.how}."
+                evidence = f"{power.access}, {_origin(access)}, covers {SYSTEM}. It {power.how}."
                 yield _fact(concern, access, evidence)
     for arn, powers in survey.powers.items():
         for power, clusters in powers.items():
-            if power.requested and _covers_system(power):
+            if power.requested and power.escalates:
                 concern = _REQUESTABLE if power.certain else _POSSIBLY_REQUESTABLE
-                evidence = f"{power.access} covers {_SYSTEM}. It {power.how}."
+                evidence = f"{power.access} covers {SYSTEM}. It {power.how}."
                 yield from (Fact(concern, arn, cluster, evidence) for cluster in clusters)
-
-
-def _covers_system(power: Power) -> bool:
-    return not (power.names or power.binds) and matches(power.namespace or "", _SYSTEM)
 
 
 def ownership(survey: Survey) -> Iterator[Fact]:

@@ -1,18 +1,16 @@
 """Works out what each caller could get with `eksid grant`, from the guardrails and today's IAM."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from eksid.api.access.inventory import Inventory
-from eksid.api.access.review.powers import Power, powers_by
+from eksid.api.access.powers import Power, powers_allowed
 from eksid.api.access.trust import admitted_pods
-from eksid_core.kinds.access import EVERYWHERE
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.guardrails import Guardrail
-from eksid_core.model.mappings import AccessPolicy, AppliedFiles
+from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.names import short, some
-from eksid_core.model.policies import policy_group, short_name
 from eksid_core.model.principals import is_service_linked
 from eksid_core.model.settings import Settings
 from eksid_core.model.text import matches_any, overlap
@@ -72,7 +70,7 @@ def offers(inventory: Inventory, applied: AppliedFiles, settings: Settings) -> I
                 tuple(role.identity.arn for role in roles),
                 frozenset(cluster.id for cluster in clusters),
                 tuple(_bindings(rule, guardrail, roles, clusters, settings)),
-                tuple(_access(guardrail, applied.access_policies)),
+                tuple(powers_allowed(guardrail, applied.access_policies)),
             )
 
 
@@ -109,15 +107,3 @@ def _bindings(
                 )
                 access = f"{kind} {namespace}/*"
                 yield Power(how, namespace=namespace, access=access, requested=True, binds=(*arns,))
-
-
-def _access(guardrail: Guardrail, policies: Mapping[str, AccessPolicy]) -> Iterator[Power]:
-    scoped = [(policy, name) for policy in guardrail.access for name in guardrail.namespaces]
-    for policy, namespace in (*((policy, None) for policy in guardrail.cluster_access), *scoped):
-        if policy in policies:
-            yield from powers_by("group", policy_group(policy, namespace), None, policies)
-        else:
-            subject = "@".join(filter(None, (short_name(policy), namespace)))
-            yield from powers_by("access", subject, namespace or EVERYWHERE, policies)
-    for group in guardrail.groups:
-        yield from powers_by("group", group, None, policies)

@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from eksid.api.access.model import Access
+from eksid.api.access.powers import Power
 from eksid.api.access.review.findings import Finding, Path, PathStep, cluster_names
-from eksid.api.access.review.powers import Power
 from eksid.api.access.review.survey import Powers, Survey
 from eksid.api.access.trust import has_exceptions
 from eksid.api.choices import Severity

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from eksid.api.access.inventory import Inventory
 from eksid.api.access.model import Access
+from eksid.api.access.powers import Power, powers_of
 from eksid.api.access.review.offers import Offer
-from eksid.api.access.review.powers import Power, powers_of
 from eksid.api.access.verdicts import reading_of
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.guardrails import Guardrail
@@ -70,7 +70,8 @@ class Survey:
 
     def powers_of(self, access: Access) -> tuple[Power, ...]:
         """Returns the powers that the access gives, under its account's custom policies."""
-        return powers_of(access, self.policies.get(access.account, {}))
+        policies = self.policies.get(access.account, {})
+        return powers_of(access.kind, access.subject, access.namespace, policies)
 
     def reading(self, arn: str) -> Reading | None:
         """Returns what IAM showed of the principal."""

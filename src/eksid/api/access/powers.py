@@ -1,15 +1,23 @@
-"""What access to a cluster lets its holder do to the service accounts there."""
+"""Judges what access lets its holder do: act as service accounts, or administer the cluster."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from eksid.api.access.model import Access
 from eksid_core.kinds.access import EVERYWHERE
+from eksid_core.model.asks import Access, Ask, Group, Username
+from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import AccessPolicy
-from eksid_core.model.policies import CLUSTER_ADMIN, policy_of_group, short_name
+from eksid_core.model.policies import CLUSTER_ADMIN, policy_group, policy_of_group, short_name
+from eksid_core.model.text import matches
+
+# uncertain: it depends on RBAC in the cluster, which eksid does not read.
+Admin = Literal["yes", "uncertain", "no"]
+
+SYSTEM = "kube-system"  # Kubernetes lets some of the service accounts there write any RBAC
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,7 @@ class Power:
 
     how: str  # follows the name of the access, as in "edit@payments can run pods"
     certain: bool = True
-    everything: bool = False  # it allows every verb on every resource
+    administers: bool = False  # it allows every verb on every resource of the whole cluster
     names: tuple[str, ...] = ()  # if any, only these service accounts
     namespace: str | None = EVERYWHERE  # a pattern; None if RBAC decides even that
     access: str = ""
@@ -26,17 +34,24 @@ class Power:
     binds: tuple[str, ...] = ()  # if any, it only gives these roles to the service accounts
 
     @property
-    def administers(self) -> bool:
-        return self.everything and self.namespace == EVERYWHERE
+    def escalates(self) -> bool:
+        """Whether it reaches every service account of kube-system."""
+        return not (self.names or self.binds) and matches(self.namespace or "", SYSTEM)
+
+    def given_by(self, access: str, namespace: str | None) -> "Power":
+        """Returns the power as some access gives it, on a namespace or else the whole cluster."""
+        whole = self.administers and not namespace
+        return replace(self, access=access, namespace=namespace or EVERYWHERE, administers=whole)
 
 
-_EVERYTHING = Power("allows everything", everything=True)
+_EVERYTHING = Power("allows everything", administers=True)
 _RUNS_PODS = Power("can run pods")
 _WEBSOCKET = Power("can `get` pods/exec, which opens a shell before Kubernetes 1.35", certain=False)
 _RBAC = Power("gives whatever RBAC binds to it, and eksid cannot see RBAC", False, namespace=None)
 _UNKNOWN = Power("is an AWS policy whose rules eksid does not know", certain=False)
 _UNKNOWN_KIND = Power("is a kind of access whose reach eksid does not know", certain=False)
 _BINDS = Power("can bind or widen roles")
+_MAY_BIND = Power("can bind or widen roles, if other access lets it write RBAC", certain=False)
 _WEBHOOKS = Power("can rewrite pods with a webhook")
 # STS refuses such a token, which has no audience. Kubernetes accepts it.
 _MINTS = Power("can mint service accounts' tokens as Secrets, so their RBAC decides", certain=False)
@@ -116,20 +131,39 @@ _RIGHTS = (
 )
 
 
-def powers_of(access: Access, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
-    """Returns the powers that the access gives. `policies` are its account's custom ones."""
-    return powers_by(access.kind, access.subject, access.namespace, policies)
+def admin_by(powers: Iterable[Power]) -> Admin:
+    """Returns whether the powers make their holder an administrator, or may let it become one."""
+    risks = [power for power in powers if power.escalates or power.namespace is None]
+    return "yes" if any(power.administers for power in risks) else "uncertain" if risks else "no"
 
 
-def powers_by(
+def powers_asked(ask: Ask, policies: Mapping[str, AccessPolicy]) -> tuple[Power, ...]:
+    """Returns the powers that an ask for a policy, a group or a username would give."""
+    if isinstance(ask, Access) and ask.custom:
+        return powers_of("group", policy_group(ask.policy, ask.namespace), None, policies)
+    by_entry = isinstance(ask, Access | Group | Username)
+    return powers_of(ask.kind, ask.subject, None, policies) if by_entry else ()
+
+
+def powers_allowed(guardrail: Guardrail, policies: Mapping[str, AccessPolicy]) -> Iterator[Power]:
+    """Yields the powers of the policies and groups that a guardrail allows."""
+    scoped = [(policy, name) for policy in guardrail.access for name in guardrail.namespaces]
+    for policy, namespace in (*((policy, None) for policy in guardrail.cluster_access), *scoped):
+        yield from powers_asked(Access(policy, namespace, policy in policies), policies)
+    for group in guardrail.groups:
+        yield from powers_of("group", group, None, policies)
+
+
+def powers_of(
     kind: str, subject: str, namespace: str | None, policies: Mapping[str, AccessPolicy]
 ) -> tuple[Power, ...]:
-    """Returns the powers that access with these fields would give."""
+    """Returns the powers that such access gives. `policies` are its account's custom ones."""
     if kind == "access":
-        power = _AWS_POLICIES.get(subject.partition("@")[0], _UNKNOWN)
-        if power is _WEBHOOKS and namespace != EVERYWHERE:  # they belong to no namespace
+        name, _, scope = subject.partition("@")
+        power = _AWS_POLICIES.get(name, _UNKNOWN)
+        if power is _WEBHOOKS and scope:  # they belong to no namespace
             return ()
-        return (replace(power, namespace=namespace, access=subject),) if power else ()
+        return (power.given_by(subject, scope),) if power else ()
     if kind in ("pod-identity", "irsa", "node"):  # other checks cover these
         return ()
     what = f"{kind} {subject}".rstrip()
@@ -137,13 +171,13 @@ def powers_by(
         return (replace(_UNKNOWN_KIND, namespace=namespace, access=what),)
     name, scope = policy_of_group(subject)
     if kind == "group" and name in policies:
-        return _custom(policies[name], scope)
+        return custom_powers(policies[name], scope)
     return (replace(_RBAC, access=what),)
 
 
 @lru_cache(maxsize=4096)
-def _custom(policy: AccessPolicy, namespace: str) -> tuple[Power, ...]:
-    """The strongest power over all the service accounts, and any over named ones."""
+def custom_powers(policy: AccessPolicy, namespace: str = "") -> tuple[Power, ...]:
+    """Returns a custom policy's strongest power over all service accounts, and any over some."""
     if policy.cluster_role == "cluster-admin":
         found = [_EVERYTHING]
     elif policy.cluster_role:
@@ -151,22 +185,19 @@ def _custom(policy: AccessPolicy, namespace: str) -> tuple[Power, ...]:
         found = [Power(how, certain=False)]
     else:
         rules = json.loads(policy.rules)
-        # `bind` and `escalate` only lift a check on writing RBAC.
+        # `bind` and `escalate` only lift a check on writing RBAC, which other access may allow.
         writes = any(next(_given(rule, _WRITES_RBAC), None) for rule in rules)
         found = [
-            power
+            power if writes or right.power is not _BINDS else _MAY_BIND
             for right in _RIGHTS
-            if not (right.cluster_wide and namespace) and (writes or right.power is not _BINDS)
+            if not (namespace and (right.cluster_wide or (right.power is _BINDS and not writes)))
             for rule in rules
             for power in _given(rule, right)
         ]
     general = sorted((each for each in found if not each.names), key=lambda each: not each.certain)
     named = [] if general and general[0].certain else [each for each in found if each.names]
     access = f"{policy.name}@{namespace}" if namespace else policy.name
-    return tuple(
-        replace(power, namespace=namespace or EVERYWHERE, access=access)
-        for power in (*general[:1], *named)
-    )
+    return tuple(power.given_by(access, namespace) for power in (*general[:1], *named))
 
 
 def _given(rule: Mapping[str, list[str]], right: _Right) -> Iterator[Power]:
@@ -175,7 +206,7 @@ def _given(rule: Mapping[str, list[str]], right: _Right) -> Iterator[Power]:
     resources = [
         each
         for each in right.resources.split()
-        if {each, "*", "*/" + each.partition("/")[2]} & {*rule.get("resources", ())}
+        if {each, "*", re.sub(".+/", "*/", each)} & {*rule.get("resources", ())}
     ]
     if not (verbs and resources and {right.group, "*"} & {*rule.get("apiGroups", ())}):
         return
