@@ -12,7 +12,7 @@ from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.planning.work import Work
-from tests.support.fleet import in_minutes
+from tests.support.fleet import arn, in_minutes
 
 DAMAGE = {"body": {"S": '{"half": '}}
 
@@ -171,3 +171,16 @@ def test_a_note_about_a_later_releases_kind_stops_nothing(fleet):
     fleet.untag("other", "access")
     fleet.settle()
     assert set(fleet.entries("prod")) == {"brief", "kept"}
+
+
+@pytest.mark.parametrize("whom", ["kept", "role/kept", arn("kept")])
+def test_the_repair_of_a_damaged_revocation_keeps_its_principal_out(fleet, whom):
+    fleet.run("revoke", whom, "--reason", "Leaked", "--yes", "--timeout", "0")
+    fleet.settle()
+    key = spoil(fleet, "input#overrides")
+    fleet.sweep(deep=True)
+    fleet.run_printed(reported(fleet, key), "--yes", "--timeout", "0")
+    fleet.sweep(deep=True)
+    listed = fleet.run("revoke", "--list", "--json")
+    assert (listed.code, [each["principal"] for each in listed.json["revocations"]]) == (0, [whom])
+    assert set(fleet.entries("prod")) == {"brief", "other"}

@@ -76,4 +76,5 @@ def in_memory(table):
     """A connection to the sandbox's stack that keeps its files and history in this table."""
     connection = connect("eksid")
     connection.stack.store.files = files_in(table)
+    connection.stack.store.table.watchers = table.watchers
     return connection

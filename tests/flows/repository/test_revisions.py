@@ -69,7 +69,9 @@ def test_a_damaged_earlier_apply_hides_no_other_and_stops_the_cleaning(sandbox, 
     del table.partitions[REVISIONS + ids[1]]["apply#00000"]
     minutes_pass(A_DAY)
     change(connection, a="4")
-    shown = [each.what for each in past_applies(connection.stack, None).applies]
+    past = past_applies(connection.stack, None)
+    assert [ids[1] in gap for gap in past.failures] == [True]
+    shown = [each.what for each in past.applies]
     assert (shown, kept_texts(table)) == (["apply", "apply", "(unreadable)", "apply"], {*"1234"})
 
 

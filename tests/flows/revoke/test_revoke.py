@@ -41,7 +41,7 @@ def test_every_report_knows_a_revocation_until_it_is_lifted(prod, monkeypatch):
     assert prod.run("reinstate", "role/api", "--yes").code == 2
     assert prod.run_printed(prod.rows()[0]["reason"], "--yes").code == 0
     assert prod.entries("prod") == {"api": {"View"}}
-    assert prod.run("revoke", "--list", "--json").json == {"revocations": []}
+    assert prod.run("revoke", "--list", "--json").json == {"revocations": [], "failures": []}
 
 
 def test_it_does_not_return_while_an_earlier_pass_is_still_granting(prod, monkeypatch):

@@ -38,7 +38,10 @@ def test_history_gives_each_step_its_caller_event_and_rule(fleet):
     latest = fleet.run("history", "--limit", "1")
     assert "revoked  role/api: access view on prod (tags, guardrail guardrails/open)" in latest.out
     assert "--since" in latest.err
-    assert fleet.run("history", "--since", "2999-01-01T00:00Z", "--json").json == {"history": []}
+    assert fleet.run("history", "--since", "2999-01-01T00:00Z", "--json").json == {
+        "history": [],
+        "failures": [],
+    }
     assert fleet.run("history", "--since", "yesterday").code == 2
 
 

@@ -1,7 +1,7 @@
 """An order to keep a principal out of every cluster, whatever asks for it."""
 
 from dataclasses import dataclass
-from typing import Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
@@ -11,6 +11,7 @@ from eksid_core.model.stored import required_when_stored
 from eksid_core.model.text import Invalid
 
 PrincipalKind = Literal["role", "user", "permission-set"]
+REVOCATION = "revocation/"  # with the target, the sort key of its item
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Revocation:
     foreign: bool = False  # others' entries and associations go too
 
     _required = required_when_stored("kind", "account", "reason", "cause")
+
+    @classmethod
+    def of_target(cls, target: str) -> "Revocation":
+        """Returns a revocation with this `target`, and no reason."""
+        parts: list[Any] = [None if part == "*" else part for part in target.split("/")]
+        account, kind, name = (*parts, None, None)[:3]
+        return cls(name or "", kind, account)
 
     @property
     def target(self) -> str:

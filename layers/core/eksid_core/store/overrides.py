@@ -1,13 +1,12 @@
 """Stores revocations and temporary grants. They work even when the files are broken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from eksid_core.model.causes import Cause
 from eksid_core.model.mappings import Overrides, TemporaryGrant
-from eksid_core.model.revocations import Revocation
+from eksid_core.model.revocations import REVOCATION, Revocation
 from eksid_core.store.table import Item, Partition, Table, UnreadableItem
 
 _KEPT = timedelta(days=30)  # after it is over, for `grant --list` and to say who ended it
@@ -34,7 +33,7 @@ class OverrideStore:
         now = datetime.now(UTC)
         grants = [each.grant for each in items.values() if each.grant]
         revocations = [each.revocation for each in items.values() if each.revocation]
-        revocations += [_from_key(item) for item in skipped if item.sk.startswith("revocation/")]
+        revocations += [_from_key(item) for item in skipped if item.sk.startswith(REVOCATION)]
         return Overrides(
             tuple(revocations),
             tuple(each for each in grants if not each.is_over(now)),
@@ -48,13 +47,11 @@ class OverrideStore:
 
     def revoke(self, revocation: Revocation, history: Sequence[Item]) -> None:
         """Stores a revocation, with its history."""
-        self._put(
-            f"revocation/{revocation.target}", Override(revocation.cause, revocation), history
-        )
+        self._put(REVOCATION + revocation.target, Override(revocation.cause, revocation), history)
 
     def reinstate(self, revocation: Revocation, cause: Cause, history: Sequence[Item]) -> None:
         """Ends a revocation, with its history."""
-        self._put(f"revocation/{revocation.target}", Override(cause), history, datetime.now(UTC))
+        self._put(REVOCATION + revocation.target, Override(cause), history, datetime.now(UTC))
 
     def put_grant(self, grant: TemporaryGrant, history: Sequence[Item]) -> None:
         """Stores a new or ended temporary grant, with its history."""
@@ -72,6 +69,4 @@ class OverrideStore:
 
 def _from_key(item: UnreadableItem) -> Revocation:
     """Returns the revocation that an unreadable item's key names, so that it stays in force."""
-    parts: list[Any] = [None if part == "*" else part for part in item.sk.split("/")]
-    account, kind, name = (*parts, None, None)[1:4]
-    return Revocation(name or "", kind, account, str(item.reason))
+    return replace(Revocation.of_target(item.sk.removeprefix(REVOCATION)), reason=str(item.reason))

@@ -18,6 +18,7 @@ from eksid_core.adapters.aws import Later, Refused
 from eksid_core.adapters.retries import attempts
 from eksid_core.model.batches import chunked
 from eksid_core.model.reasons import UNREADABLE_ITEM, Reason
+from eksid_core.model.revocations import REVOCATION, Revocation
 from eksid_core.model.stored import adapter
 
 if TYPE_CHECKING:
@@ -63,6 +64,9 @@ def _repair(table: str, pk: str, sk: str) -> str:
         return "Give every mappings file to one `eksid apply --repair`."
     if pk.startswith(("input#files#", "revisions#")):
         return "Apply its mappings file again, or delete it with `eksid files delete`."
+    if sk.startswith(REVOCATION):  # deleting it would let the principal back in
+        whom = shlex.quote(Revocation.of_target(sk.removeprefix(REVOCATION)).written)
+        return f"Run `eksid revoke {whom} --reason Repair`, with --foreign if it had that."
     if pk.startswith("installation#"):  # a new id would disown every resource
         item = shlex.quote(json.dumps(raw_item(pk, sk, {"S": '"ID"'}) | {"etag": {"S": "0"}}))
         put = f"aws dynamodb put-item --table-name {table} --item {item}"

@@ -63,7 +63,10 @@ class PastApply:
 
 @dataclass(frozen=True)
 class FileHistory:
+    """The applies that the table keeps."""
+
     applies: list[PastApply]  # newest first
+    failures: list[str]
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,8 @@ def catalog_with(stack: Stack, name: str) -> Catalog:
 def past_applies(stack: Stack, name: str | None) -> FileHistory:
     """Returns the applies that the table keeps, or only those that changed the named file."""
     catalog = readable_catalog(stack)
-    found = _readable_applies(stack.store.files, catalog.applies)
+    with stack.store.table.watching() as unreadable:
+        found = _readable_applies(stack.store.files, catalog.applies)
     applies = []
     for id in catalog.applies:
         if (apply := found.get(id)) is None:
@@ -130,7 +134,7 @@ def past_applies(stack: Stack, name: str | None) -> FileHistory:
             applies.append(PastApply(apply.id, cause.what, cause.time, cause.caller, files))
     if name is not None and not applies:
         catalog_with(stack, name)
-    return FileHistory(applies)
+    return FileHistory(applies, [item.gap for item in unreadable])
 
 
 def _readable_applies(files: Files, ids: tuple[str, ...]) -> dict[str, Apply]:

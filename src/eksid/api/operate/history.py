@@ -56,6 +56,7 @@ class History:
     """The lines that a search found."""
 
     history: list[HistoryLine]  # oldest first
+    failures: list[str]
     hints: NotInJson[list[str]]  # what was left out, or why nothing was found
 
 
@@ -77,10 +78,10 @@ def history(
     )
     with stack.store.table.watching() as unreadable:
         lines = [_flat(entry) for entry in islice(matching, limit)][::-1]
-    hints = [*map(str, unreadable), *(() if lines else search.unmatched())]
+    hints = [] if lines else list(search.unmatched())
     if next(matching, None):
         hints.append(f"These are the latest {limit}. For more, pass --since or --limit.")
-    return History(lines, hints)
+    return History(lines, [item.gap for item in unreadable], hints)
 
 
 @dataclass

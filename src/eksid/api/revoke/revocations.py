@@ -20,7 +20,7 @@ from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.names import near_names, refuse_ambiguous
 from eksid_core.model.results import NotInJson
-from eksid_core.model.revocations import Revocation
+from eksid_core.model.revocations import REVOCATION, Revocation
 from eksid_core.model.text import Invalid
 from eksid_core.planning.work import work_for_revocation
 from eksid_core.stack import Stack
@@ -82,6 +82,7 @@ class Revocations:
     """The revocations in force."""
 
     revocations: list[InForce]
+    failures: list[str]
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,10 @@ def _out_of_reach(stack: Stack, ids: list[ClusterId]) -> dict[ClusterId, str]:
 
 def in_force(stack: Stack) -> Revocations:
     """Returns the stored revocations."""
-    return Revocations([_shown(each) for each in stack.store.files.overrides.current().revocations])
+    with stack.store.table.watching() as unreadable:
+        stored = stack.store.files.overrides.current().revocations
+    failures = [item.gap for item in unreadable if item.sk.startswith(REVOCATION)]
+    return Revocations([_shown(each) for each in stored], failures)
 
 
 def _shown(revocation: Revocation) -> InForce:

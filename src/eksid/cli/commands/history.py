@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from eksid.api.choices import DEFAULT_STACK
-from eksid.cli.ending import end
+from eksid.cli.ending import check_one_format, end
 from eksid.cli.options import ClusterFilter, Json, PrincipalFilter, StackName
 
 
@@ -35,6 +35,7 @@ def history(
     from eksid.api import Installation
     from eksid.cli.reports.history import say_as_csv, say_lines
 
+    check_one_format(json=json, csv=csv)
     limit = limit or (None if since or csv else 200)
     result = Installation(stack).history(
         cluster=cluster, principal=principal, since=since, until=until, limit=limit

@@ -10,10 +10,8 @@ def say_sweep(sweep: Sweep) -> None:
     """Prints what the sweep queued."""
     if sweep.unfinished:
         say_warnings(["Time ran out while listing IAM. Run this again to list the rest."])
-    others = sweep.other_accounts
-    say(
-        f"Queued {count(len(sweep.clusters), 'cluster')} and "
-        f"{count(sweep.principals_to_read, 'changed principal')}. "
-        + (f"So are {count(others, 'other account')}. " if others else "")
-        + f"`{command('status')}` shows the result."
-    )
+    clusters = count(len(sweep.clusters), "cluster")
+    principals = count(sweep.principals_to_read, "changed principal")
+    others = count(sweep.other_accounts, "other account")
+    more = f", and a sweep of {others}" if sweep.other_accounts else ""
+    say(f"Queued {clusters} and {principals}{more}. `{command('status')}` shows the result.")
