@@ -12,7 +12,7 @@ from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.planning.work import Work
-from tests.support.fleet import arn, in_minutes
+from tests.support.fleet import arn, in_minutes, mapping
 
 DAMAGE = {"body": {"S": '{"half": '}}
 
@@ -184,3 +184,30 @@ def test_the_repair_of_a_damaged_revocation_keeps_its_principal_out(fleet, whom)
     listed = fleet.run("revoke", "--list", "--json")
     assert (listed.code, [each["principal"] for each in listed.json["revocations"]]) == (0, [whom])
     assert set(fleet.entries("prod")) == {"brief", "other"}
+
+
+@pytest.mark.parametrize(("pk", "sk"), [("clusters", "old"), ("input#principals", "remade")])
+def test_neither_damage_nor_its_repair_ends_a_hold_on_a_gain(fleet, minutes_pass, pk, sk):
+    fleet.cluster("old", env="dev")
+    for role in ("boss", "remade"):
+        fleet.role(role)
+    boss = mapping("boss", access="cluster-admin", clusters="env=prod")
+    fleet.apply(mappings=[boss, mapping("remade", access="view", clusters="old")])
+    minutes_pass(70)
+    fleet.retag("old", env="prod")
+    fleet.iam.delete_role(RoleName="remade")
+    fleet.role("remade")
+    fleet.sweep(deep=True)
+    holds = {row["hold"] for row in fleet.rows(state="held")}
+    assert len(holds) == 2
+
+    key = spoil(fleet, pk, sk).split()
+    fleet.sweep(deep=True)
+    assert set(fleet.entries("old")) == {"kept", "other"}
+    fleet.restore([i for i in fleet.table() if [i["pk"]["S"], i["sk"]["S"]] != key])
+    fleet.sweep(deep=True)
+    assert set(fleet.entries("old")) == {"kept", "other"}
+    for hold in holds:
+        assert fleet.run("approve", hold).code == 0
+    fleet.settle()
+    assert set(fleet.entries("old")) == {"kept", "other", "boss", "remade"}

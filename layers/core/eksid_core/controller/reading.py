@@ -16,6 +16,7 @@ from eksid_core.model.keys import ResourceKey
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import Principal, is_local
 from eksid_core.model.reasons import NO_REASON, UNREADABLE_ITEM, Reason
+from eksid_core.planning.holds.gains import with_open_retag
 from eksid_core.planning.principals import claimants, is_unread
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.rules import Records
@@ -72,6 +73,7 @@ def read(
     unknown = {ResourceKey(item.sk) for item in skipped} | (needed if skipped else set())
     unknown |= {key for key in map(ResourceKey, (*scope.keys, *stored)) if not RULES.knows(key)}
     unreadable = Unreadable(no_files, principals.unreadable, unknown)
+    cluster = with_open_retag(cluster, records)
     world = world_of(stack, cluster, applied, principals.found, unreadable, store.identity.hold())
     return Inputs(world, scope, records, asking, principals.complete)
 

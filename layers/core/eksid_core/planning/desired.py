@@ -148,7 +148,7 @@ def _pause_for_unreadable(record: Record, world: World) -> Pause | None:
     unknown = (
         world.unreadable.principals.get(grant.principal) or sources.get(grant.source)
         for grant in record.grants
-        if grant.placed
+        if grant.placed or grant.state == "held"
     )
     return next((("blocked", reason) for reason in unknown if reason), None)
 

@@ -78,7 +78,9 @@ def while_paused(
         same = today.get(old.id)
         if not has_reason(same):  # a mapping may have moved, or another may give the same
             same = next((g for g in asked if has_reason(g) and g.covers(old)), same)
-        if not old.placed:
+        if not old.placed and old.state == "held" and old.from_mapping and _is_blind(pause):
+            grants[old.id] = old  # the repair may lose what else shows that it must be held
+        elif not old.placed:
             # Such as IRSA's provider, which no paused pass asks for and other grants rest on.
             if not (old.from_mapping or old.state == "external" or world.cluster.gone):
                 grants[old.id] = replace(old.refused(*pause), hold="")

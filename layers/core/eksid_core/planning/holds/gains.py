@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import Reason
 from eksid_core.planning.desired import Draft
@@ -20,6 +21,7 @@ from eksid_core.planning.holds.hold import (
     of_retag,
 )
 from eksid_core.planning.mappings import grants_of
+from eksid_core.planning.rules import Records
 from eksid_core.planning.world import World
 
 
@@ -71,6 +73,18 @@ def _doubt(grant: Grant, world: World) -> tuple[HoldKind, str, Reason] | None:
         fix = f"If that is the {what} that you mean, write its ARN in the file, or approve."
         return "path", hold_id("path", *about), Reason("unexpected-path", text, fix)
     return None
+
+
+def with_open_retag(cluster: Cluster, records: Records) -> Cluster:
+    """Returns the cluster with its tags not yet accepted, if a record shows a held gain.
+
+    The cluster's own item says the same, unless it is damaged or was lost.
+    """
+    held = (g for record in records.values() for g in record.grants if g.state == "held")
+    forgotten = cluster.accepted_tags is None and not cluster.retagged
+    if forgotten and any(is_under(grant, "gain") for grant in held):
+        return replace(cluster, accepted_tags=cluster.traits)
+    return cluster
 
 
 def by_retag(draft: Draft) -> Iterator[Hold]:
