@@ -20,6 +20,10 @@ from eksid_core.model.text import Invalid, show_time
 R = TypeVar("R")
 
 _INCOMPLETE = "The result is incomplete, since not everything could be read."
+_IF_DENIED = (
+    " Use a role with the stack's OperatorPolicyArn. If you do, look for an SCP or a permissions "
+    "boundary that denies the call, or for a spoke that needs an upgrade."
+)
 
 
 def check_one_format(**chosen: bool) -> None:
@@ -63,8 +67,9 @@ def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read")
 
 def exit_with(result: object, attention: bool | None = None, failed: str = "") -> NoReturn:
     """Exits with 1 if the result has failures, with 3 if it needs attention, and otherwise 0."""
-    if getattr(result, "failures", ()):
-        raise Failed(failed or _INCOMPLETE)
+    if failures := getattr(result, "failures", ()):
+        denied = any("AccessDenied" in failure for failure in failures)
+        raise Failed(failed or _INCOMPLETE + _IF_DENIED * denied)
     if attention is None:
         attention = getattr(result, "needs_attention", False)
     raise typer.Exit(Exit.ATTENTION if attention else Exit.FINE)

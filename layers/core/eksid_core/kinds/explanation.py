@@ -39,6 +39,7 @@ class Link:
     fix: NotInJson[str] = ""
     # What it makes of the grant. Empty if `status` cannot see this link.
     state: NotInJson[str] = ""
+    gap: NotInJson[str] = ""  # the failed read that left it unknown
 
 
 def ok(name: str, text: str, state: str = "") -> Link:

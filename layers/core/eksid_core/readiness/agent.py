@@ -48,7 +48,8 @@ def with_addon_faults(
         new = row.judged(*found[id])
         if row.kind == _SETTING:
             return new
-        return kept if (kept := replace(new, state=row.state)).broken else row
+        kept = replace(new, state=row.state)
+        return kept if kept.needs_attention else row
 
     return list(map(judged, rows))
 

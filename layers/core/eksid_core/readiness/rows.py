@@ -85,7 +85,7 @@ class Row:
     def needs_attention(self) -> bool:
         """Whether a person should look at the row."""
         unrevoked = self.overdue or (self.state == "active" and self.ending_since is not None)
-        mistaken = self.state in NEEDS_ATTENTION or self.code == NEAR_MATCH
+        mistaken = self.state in NEEDS_ATTENTION or self.code in (NEAR_MATCH, "unreadable")
         return mistaken or unrevoked or self.broken or self.stale is not None
 
     @property

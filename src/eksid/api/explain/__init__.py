@@ -22,12 +22,17 @@ from eksid_core.stack import Stack
 def explain(
     stack: Stack, role: str | None, cluster: str | None, service_account: str | None
 ) -> Explanation:
-    """Explains a principal, a cluster, or a service account on a cluster."""
+    """Explains a principal, a cluster, or a service account on a cluster.
+
+    It raises `AccessDenied` only if the caller cannot list the table's clusters, as a team cannot.
+    Any later refusal is a gap.
+    """
     fleet = FleetReader()
     with stack.store.table.watching() as unreadable:
         chains = _chains(stack, fleet, role, cluster, service_account)
     said = " ".join(fleet.failures)
     fleet.failures += [item.gap for item in unreadable if str(item) not in said]
+    fleet.failures += [f"{c.cluster}: {link.gap}" for c in chains for link in c.links if link.gap]
     return explanation_of(chains, list(dict.fromkeys(fleet.failures)))
 
 
@@ -64,8 +69,10 @@ def _on_clusters(
     stack: Stack, fleet: FleetReader, written: str, ask: Callable[[ClusterFacts], list[Chain]]
 ) -> list[Chain]:
     ids = fleet.clusters(stack, written)
-    accounts = (AccountFacts(stack, account, ids) for account in sorted({id.account for id in ids}))
-    chains = [chain for account in accounts for chain in account.on_clusters(fleet, ids, ask)]
+    chains: list[Chain] = []
+    for account in sorted({id.account for id in ids}):
+        with fleet.noting(account):
+            chains += AccountFacts(stack, account, ids).on_clusters(fleet, ids, ask)
     if not chains and not fleet.failures:
         raise Invalid(f"The cluster {written} has been deleted. Name another.")
     return chains

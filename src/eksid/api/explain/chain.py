@@ -99,7 +99,8 @@ def _outsider(case: Case) -> Link | None:
     name = "target" if isinstance(case.grant.ask, PodIdentity) else "principal"
     if fault:
         return broken(name, fault, "blocked" if case.mapping else "")
-    return Link(name, "unknown", doubt.text) if doubt else None
+    gap = doubt.text if doubt.code == "not-checked" else ""
+    return Link(name, "unknown", doubt.text, gap=gap) if doubt else None
 
 
 def _mapping_links(case: Case) -> Iterator[Link]:

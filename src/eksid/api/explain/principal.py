@@ -1,7 +1,6 @@
 """Explains what a role or user has, and why it has no more."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -64,7 +63,7 @@ def explain_principal(
         return found if fleet.failures else [*found, *_unplaced(mappings, found)]
 
     for id in stack.accounts():
-        with nullcontext() if id == stack.settings.account else fleet.noting(id):
+        with fleet.noting(id):
             account = AccountFacts(stack, id, ids)
             keys = _possible_keys(account, name)
             known = _known(account, keys)

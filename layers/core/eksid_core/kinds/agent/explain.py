@@ -33,7 +33,8 @@ def fargate_link(case: Case) -> Link | None:
     try:
         profiles = _eks(case).fargate_profiles(case.world.cluster.id.name)
     except AwsFailure as error:  # a spoke of 0.1.0 may not list them
-        return Link("fargate", "unknown", f"The Fargate profiles could not be read: {error}")
+        text = f"The Fargate profiles could not be read: {error}"
+        return Link("fargate", "unknown", text, gap=str(error))
     found = fargate_fault(profiles, case.grant.ask.subject.partition("/")[0])
     if found is None:
         return None
