@@ -418,6 +418,8 @@ def a_request_changes_or_loses_its_reason(history, draw):
         history.happen(requests.ask, role, replace(made.request, last_day=draw.one_of(0, 1)))
     elif how == "tighten":
         _edit_the_platform(history, for_requests=draw.one_of((), draw.for_requests()))
+        if draw.chance(0.6):
+            history.happen(commands.roll_back, 0)
     elif how in ("caller", "role"):
         history.happen(users.delete_principal, caller if how == "caller" else role)
         if draw.chance(0.7):

@@ -100,6 +100,7 @@ class TeamRequest:
     role: Principal
     request: Request
     day: int  # on which it was made, or last renewed
+    lost: frozenset[tuple[str, str]] = frozenset()  # a cluster's name, and an ask
 
 
 @dataclass(frozen=True)
@@ -243,13 +244,23 @@ def _asks(cluster, principal, files, orders, day):
         for roles, allowed, *_ in guardrails + limited * (principal.request.last_day is not None):
             yield TAGS, within(roles, allowed, principal, principal.request.asks)
     for each in orders.requests:
-        caller, request = each.caller, each.request
-        revoked = any(it.covers(caller.account, caller.name) for it in orders.revocations)
-        is_short = request.last_day - each.day < LONGEST
-        if each.role.id == principal.id and applies(request) and is_short and not revoked:
-            for roles, allowed, callers in limited:
-                if fits(f"role{caller.path}{caller.name}", callers, team_of(principal)):
-                    yield f"{REQUEST} {each.id}", within(roles, allowed, principal, request.asks)
+        if each.role.id == principal.id and not is_revoked(each, orders.revocations):
+            yield f"{REQUEST} {each.id}", allowed_of(each, cluster, files, day)
+
+
+def is_revoked(made, revocations):
+    parties = (made.caller, made.role)
+    return any(it.covers(each.account, each.name) for it in revocations for each in parties)
+
+
+def allowed_of(made, cluster, files, day):
+    """The asks that a team's request gets on the cluster. `files` are those that cover it."""
+    request, caller, found = made.request, f"role{made.caller.path}{made.caller.name}", set()
+    if day <= request.last_day < made.day + LONGEST and selects(request.clusters, cluster):
+        for roles, allowed, callers in (each for file in files for each in file.for_requests):
+            if selects(allowed.clusters, cluster) and fits(caller, callers, team_of(made.role)):
+                found |= within(roles, allowed, made.role, request.asks)
+    return {ask for ask in found if (cluster.name, ask) not in made.lost}
 
 
 def is_request(source):

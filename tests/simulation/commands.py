@@ -14,6 +14,7 @@ from eksid_core.model.revocations import parse_target
 from eksid_core.model.text import Invalid
 from eksid_core.store.files import HEAD, Content
 from eksid_core.store.table import UnreadableItem
+from tests.simulation import requests
 from tests.simulation.asked import Cluster, Temporary
 from tests.simulation.inputs import PERMISSION_SET, ROLES, USER, as_document, ending, subjects
 from tests.simulation.users import from_today
@@ -85,6 +86,7 @@ def _store(history, proposal, changes):
             cause = proposals.store(history.connection, proposal)
     else:
         cause = proposals.store(history.connection, proposal)
+    requests.after_an_apply(history, tuple(before.items()))
     history.applies.append((cause.event_id, {name: before.get(name) for name in changes}))
 
 
@@ -120,6 +122,7 @@ def reinstate(history, revocation):
             history.connection, parse_target(_written(revocation))
         )
         others = tuple(each for each in orders.now.revocations if each != revocation)
+        requests.end_revoked(history, [revocation])
         orders.add(replace(orders.now, revocations=others))
         history.judge.revoked_at.pop(revocation, None)
         revocations.reinstate(history.connection, plan)

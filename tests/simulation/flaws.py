@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from eksid.api.mappings import proposals
 from eksid.api.migrate import transfers
+from eksid.api.revoke import revocations
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.eks import Eks
 from eksid_core.adapters.iam import Iam
@@ -190,6 +191,14 @@ def a_request_may_last_any_time(patch):
 
 def a_request_outlives_its_caller(patch):
     patch(checks, "_CHECKS", checks._CHECKS | {"requester": lambda grant, _: grant})
+
+
+def an_apply_only_denies_requests(patch):
+    patch(proposals, "cut_back", lambda *_: None)
+
+
+def reinstating_revives_requests(patch):
+    patch(revocations, "end_revoked", lambda *_: None)
 
 
 def a_request_beats_a_tag(patch):

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +12,15 @@ from eksid_core.requests import actions
 from eksid_core.requests.callers import NotAllowed
 from eksid_core.requests.messages import AskMessage
 from eksid_core.store.table import UnreadableItem
-from tests.simulation.asked import TeamRequest, account_and_name, key_of
+from tests.simulation.asked import (
+    TeamRequest,
+    account_and_name,
+    allowed_of,
+    covering,
+    facts_of,
+    is_revoked,
+    key_of,
+)
 from tests.simulation.inputs import CALLER, ending, subjects
 from tests.simulation.users import from_today
 
@@ -67,6 +76,61 @@ def end(history, made):
         versions.add(tuple(each for each in versions.now if each.id != made.id))
 
 
+def after_an_apply(history, before):
+    """Checks what an apply has taken from the requests for good, and tells the model.
+
+    eksid judges by the clusters as it knows them, which may be any of their recent versions.
+    """
+    model, kept = history.model, []
+    is_exact = not (history.damaged or model.table_was_lost)
+    for made in model.requests.now:
+        stored = _stored(history, made.role.account).get(made.id)
+        is_ended = stored and stored.ended_by
+        lost = _lost(stored) if stored else made.lost
+        kept += [] if is_ended else [replace(made, lost=lost | made.lost)]
+        if not (stored and is_exact) or is_revoked(made, model.orders.now.revocations):
+            continue
+        sure, possible, left = _taken(model, made, before)
+        assert is_ended or sure <= lost, f"A request could be revived: {made}"
+        needless = left or not possible if is_ended else lost - made.lost - possible
+        assert not needless, f"A request lost what is still allowed: {made}"
+        history.faults.seen["requests cut back"] += bool(is_ended or lost - made.lost)
+    if tuple(kept) != model.requests.now:
+        model.requests.add(tuple(kept))
+
+
+def _taken(model, made, before):
+    """The parts that the apply has surely taken, may have taken, and has surely left."""
+
+    def parts(cluster, files):
+        if not cluster or cluster.account != made.role.account:
+            return set()
+        asks = allowed_of(made, cluster, covering(files, cluster), model.day)
+        return {(cluster.name, ask) for ask in asks if facts_of(ask, cluster, made.role.name)}
+
+    sure, possible, left = set(), set(), set()
+    for versions in model.clusters.values():
+        has = [parts(each, model.files.now) for each in versions.recent]
+        taken = [parts(each, before) - now for each, now in zip(versions.recent, has, strict=True)]
+        sure |= set.intersection(*taken)
+        possible |= set.union(*taken)
+        left |= set.intersection(*has)
+    return sure, possible, left
+
+
+def _lost(stored):
+    def written(kind, subject):
+        return f"{'groups' if kind == 'group' else kind} {subject}"
+
+    return frozenset((id.rpartition("/")[2], written(*ask)) for id, *ask in stored.lost)
+
+
+def end_revoked(history, revocations):
+    """Tells the model that lifting these revocations ends the requests under them."""
+    versions = history.model.requests
+    versions.add(tuple(each for each in versions.now if not is_revoked(each, revocations)))
+
+
 def repair(history):
     """Ends each request that the table has in an earlier version, and forgets those it lacks."""
     versions, kept = history.model.requests, []
@@ -74,7 +138,7 @@ def repair(history):
     for account in history.fleets:
         for id, stored in _stored(history, account).items():
             if id in known and stored.expires == ending(known[id].request) and not stored.ended_by:
-                kept.append(known[id])
+                kept.append(replace(known[id], lost=_lost(stored)))
             else:
                 _requester(history, stored.caller).end(id)
     versions.add(tuple(kept))

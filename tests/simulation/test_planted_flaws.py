@@ -228,18 +228,17 @@ def a_role_comes_in_a_team_whose_name_starts_as_anothers(history):
     users.set_role(history, "job", Request("all", frozenset(["groups pay-ments-ci"])))
 
 
-def given_a_request(history, request):
+def given_a_request(history, request, requesters="role/ci/pay/*"):
     """The caller, which is in the team pay, asks for the role job."""
     users.set_role(history, "job", None)
-    given(history, for_requests=(("*", EVERYTHING, "role/ci/pay/*"),))
+    given(history, for_requests=(("*", EVERYTHING, requesters),))
     requests.ask(history, "job", replace(request, last_day=request.last_day or 0), judged=False)
     history.recover()
 
 
-@shows(flaws.anyone_is_a_requester, NO_REASON, "requests")
-def a_guardrail_is_given_to_other_requesters(history):
-    given_a_request(history, EDIT)
-    given(history, for_requests=(("*", EVERYTHING, "role/ci/ops/*"),))
+@shows(flaws.anyone_is_a_requester, UNALLOWED, "requests")
+def a_guardrail_is_for_other_requesters(history):
+    given_a_request(history, EDIT, "role/ci/ops/*")
 
 
 @shows(flaws.a_request_may_last_any_time, UNALLOWED, "requests")
@@ -253,6 +252,21 @@ def a_caller_is_recreated(history):
     users.delete_principal(history, CALLER)
     history.clock.shift(1)
     users.set_role(history, CALLER, None)
+
+
+@shows(flaws.an_apply_only_denies_requests, "could be revived", "requests")
+def a_guardrail_is_tightened_and_widened(history):
+    given_a_request(history, Request("all", VIEW.asks | EDIT.asks))
+    for allowed in (VIEW, EVERYTHING):
+        given(history, for_requests=(("*", allowed, "role/ci/pay/*"),))
+
+
+@shows(flaws.reinstating_revives_requests, NO_REASON, "requests")
+def a_caller_is_revoked_and_reinstated(history):
+    given_a_request(history, EDIT)
+    commands.revoke(history, Revocation(CALLER))
+    history.recover()
+    commands.reinstate(history, Revocation(CALLER))
 
 
 @shows(flaws.a_request_beats_a_tag, STILL_DUE, "requests")

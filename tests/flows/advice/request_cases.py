@@ -60,3 +60,16 @@ def end_a_request_before_the_limit(user):
     user.monkeypatch.setattr("eksid.api.operate.doctor.fleet._NEARLY_FULL", 1)
     assert user.run(*ask()).code == 0
     end_the_first(user, (yield ("doctor",)))
+
+
+@case("ask-again")
+def ask_again_for_what_an_apply_took(user):
+    join_a_team(user)
+    both = (*ask(), "--pod-identity", "pay-pr-2/api")
+    assert user.run(*both).code == 0
+    for namespace in ("{team}-pr-1", "{team}-pr-*"):
+        guardrail = PREVIEWS | {"clusters": "all", "namespaces": [namespace]}
+        user.run("apply", user.file(guardrails=[guardrail]), "--yes")
+        user.settle()
+    found("the same `eksid grant`", (yield ("status",)))
+    assert user.run(*both).code == 0

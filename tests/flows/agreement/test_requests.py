@@ -75,6 +75,7 @@ def test_a_plan_shows_the_requests_that_end_and_the_callers_that_gain(fleet, sou
         plan = planned(**tighter)
         caused = [(row["source"], row["state"]) for row in plan["grants"] if row["caused"]]
         assert (caused, plan["gains"]) == ([(source, "denied")], [])
+        assert any(source in text and "for good" in text for text in plan["warnings"])
         assert [(step["action"], step["removes"]) for step in plan["changes"]] == [("delete", True)]
     wider = planned(requesters=["role/ci/*"])
     assert ([gain["name"] for gain in wider["gains"]], wider["changes"]) == (["previews"], [])

@@ -5,6 +5,13 @@ from tests.flows.requests.support import GIVEN, PAY, PREVIEWS, ROLE
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
 
 
+def applied(teams, guardrail):
+    file = teams.hub.file("previews", accounts="all", guardrails=[guardrail])
+    ran = teams.hub.run("apply", file, "--yes")
+    teams.hub.settle()
+    assert ran.code in (0, 3), ran
+
+
 def test_a_request_takes_no_service_account_from_a_file_a_tag_or_an_earlier_request(teams):
     home, subjects = teams.home, [f"payments-pr-{number}/api" for number in range(4)]
     home.role("filed")
@@ -38,33 +45,87 @@ def test_a_request_takes_no_service_account_from_a_file_a_tag_or_an_earlier_requ
 
 
 def test_a_revoked_principal_can_neither_ask_nor_be_asked_for(teams):
-    teams.ask()
     for principal in (teams.home.arn(PAY), teams.home.arn(ROLE)):
+        teams.ask()
         assert teams.access() == GIVEN
         ran = teams.hub.run("revoke", principal, "--reason", "Leaked", "--yes")
-        assert (ran.code, teams.access()) == (0, {}), ran
+        assert (ran.code, teams.access(), teams.listed()) == (0, {}, []), ran
         for subject in ("payments-pr-1/api", "payments-pr-2/api"):
             assert teams.refused(subject)["code"] == "revoked"
-        assert teams.access() == {}
         assert teams.hub.run("reinstate", principal, "--yes").code == 0
         teams.hub.settle()
+        assert (teams.access(), teams.listed()) == ({}, [])
 
 
-def test_tightening_the_guardrail_ends_the_request(teams):
+def test_reinstating_returns_what_an_administrator_gave_and_no_request(teams):
+    hub, given = teams.hub, ("--role", ROLE, "--clusters", "dev", "--for", "1h", "--reason", "Fix")
     teams.ask()
-    for change in (
-        {"requesters": ["role/ci/{team}/release"]},
-        {"maxDuration": "1d"},
-    ):
-        assert teams.access() == GIVEN
-        teams.allow(**change)
-        assert teams.access() == {}, change
-        teams.allow()
+    hub.run("grant", *given, "--pod-identity", "payments/fix", "--yes")
+    hub.run("revoke", "preview-api", "--reason", "Leaked", "--yes")
+    hub.run("reinstate", "preview-api", "--yes")
+    hub.settle()
+    assert teams.access() == {"dev": {"payments/fix": ROLE}}
+
+
+def test_tightening_the_guardrail_ends_the_request_for_good(teams):
     for_tags = {name: value for name, value in PREVIEWS.items() if name != "requesters"}
-    teams.hub.store("previews", accounts="all", guardrails=[for_tags])
-    assert teams.access() == {}
+    for tighter in (
+        PREVIEWS | {"requesters": ["role/ci/{team}/release"]},
+        PREVIEWS | {"maxDuration": "1d"},
+        for_tags,
+    ):
+        teams.ask()
+        assert teams.access() == GIVEN
+        applied(teams, tighter)
+        assert (teams.access(), teams.listed()) == ({}, []), tighter
+        teams.allow()
+        assert teams.access() == {}
     ends = [line for line in teams.history() if line["action"] == "revoked"]
-    assert [line["subject"] for line in ends] == ["payments-pr-1/api"] * 3
+    assert [(e["subject"], e["cause"]) for e in ends] == [
+        ("payments-pr-1/api", "apply previews")
+    ] * 3
+    assert any("at most 24h" in line["detail"] for line in teams.history())
+
+
+def test_a_request_keeps_what_is_still_allowed_and_gets_the_rest_only_by_asking_again(teams):
+    everywhere, both = PREVIEWS | {"clusters": "all"}, GIVEN | {"prod": GIVEN["dev"]}
+    applied(teams, everywhere)
+    teams.ask(clusters="all")
+    assert teams.access() == both
+    for guardrail, code in ((PREVIEWS, "outside-guardrail"), (everywhere, "ask-again")):
+        applied(teams, guardrail)
+        assert (teams.access(), len(teams.listed())) == (GIVEN, 1)
+        assert teams.hub.row(cluster="prod")["code"] == code
+    (answer,) = teams.hub.run("explain", ROLE, "--cluster", "prod", "--json").json["answers"]
+    assert (answer["code"], "eksid grant" in answer["fix"]) == ("ask-again", True)
+    teams.ask(clusters="all")
+    assert teams.access() == both
+
+
+def test_repairing_damaged_files_takes_nothing_from_a_request(teams):
+    teams.hub.store("open", guardrails=[OPEN_GUARDRAIL])
+    teams.ask()
+    table = teams.sandbox.outputs["TableName"]
+    for item in teams.hub.table():
+        if item["sk"]["S"].startswith("model#"):
+            damaged = item | {"body": {"S": "{"}}
+            teams.sandbox.client("dynamodb").put_item(TableName=table, Item=damaged)
+    assert teams.hub.run("files", "delete", "open", "--yes").code == 0
+    applied(teams, PREVIEWS)
+    assert (teams.access(), len(teams.listed())) == (GIVEN, 1)
+
+
+def test_a_request_ends_with_its_role_and_frees_its_place(teams, monkeypatch):
+    monkeypatch.setattr("eksid_core.model.requests.MOST_REQUESTS", 1)
+    teams.ask()
+    teams.home.iam.delete_role(RoleName="preview-api")
+    for step in (lambda: None, lambda: teams.home.role(ROLE)):
+        step()
+        teams.hub.settle()
+        assert (teams.access(), teams.listed()) == ({}, [])
+        assert teams.hub.run("grant", "--list", "--json").json["grants"] == []
+    assert (teams.ask().code, teams.access(), len(teams.listed())) == (0, GIVEN, 1)
+    assert teams.refused("payments-pr-2/api")["code"] == "too-many-requests"
 
 
 def test_a_request_ends_on_time_or_when_told_though_the_files_are_unreadable(teams, minutes_pass):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,11 +11,19 @@ from pydantic import AwareDatetime
 
 from eksid_core.model.asks import Ask
 from eksid_core.model.causes import Cause
+from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import Identity, Principal
+from eksid_core.model.revocations import Revocation
 from eksid_core.model.selectors import Selector
 
 REQUEST = "request/"  # starts the source of a request's grants
 MOST_REQUESTS = 500  # that one caller may have in force
+
+Part = tuple[str, str, str]  # of a request: a cluster, and an ask's kind and subject
+
+
+def part_of(ask: Ask, cluster: ClusterId) -> Part:
+    return str(cluster), ask.kind, ask.subject
 
 
 @dataclass(frozen=True)
@@ -33,20 +41,31 @@ class AccessRequest:
     cause: Cause
     node_role: bool = False  # the role had a node's policy, or nodes, when it was asked for
     ended_by: Cause | None = None
+    lost: tuple[Part, ...] = ()  # what applies have taken from it since it was last asked for
 
     @property
     def source(self) -> str:
         return REQUEST + self.id
 
+    @property
+    def subjects(self) -> str:
+        return " ".join(ask.subject for ask in self.asks)
+
     def is_over(self, now: datetime) -> bool:
         return self.ended_by is not None or self.expires <= now
 
-    def has_lost_its_caller(self, principals: Mapping[str, Principal]) -> bool:
-        """Whether these principals show that its caller has been deleted, renamed or moved."""
-        if (known := principals.get(self.caller.key)) is None:
-            return False
-        now = known.identity
-        return now is None or (now.id, now.arn) != (self.caller.id, self.caller.arn)
+    def is_orphaned(self, principals: Mapping[str, Principal]) -> bool:
+        """Whether these principals show that its caller or role has been deleted or renamed."""
+        for party in (self.caller, self.role):
+            if known := principals.get(party.key):
+                now = known.identity
+                if now is None or (now.id, now.arn) != (party.id, party.arn):
+                    return True
+        return False
+
+    def is_under(self, revocations: Iterable[Revocation]) -> bool:
+        """Whether one of these revokes its caller or its role."""
+        return any(r.covers(self.caller.arn) or r.covers(self.role.arn) for r in revocations)
 
 
 def request_id(caller: Identity, role: Identity, selector: Selector, asks: Iterable[Ask]) -> str:
@@ -86,6 +105,7 @@ class Requests:
         """Returns the caller's own. A later role of the same name has none of them."""
         return [request for request in self.in_force if request.caller.id == caller.id]
 
-    def has_room_for(self, request: AccessRequest) -> bool:
-        """Whether its caller stays within the limit. A renewal takes no more room."""
-        return sum(other.id != request.id for other in self.made_by(request.caller)) < MOST_REQUESTS
+    def has_room_for(self, request: AccessRequest, void: Container[str] = ()) -> bool:
+        """Whether its caller stays within the limit. A renewal and the `void` ids take no room."""
+        others = (other for other in self.made_by(request.caller) if other.id != request.id)
+        return sum(other.id not in void for other in others) < MOST_REQUESTS

@@ -11,12 +11,19 @@ from eksid_core.model.asks import Access, Group
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.reasons import Reason
+from eksid_core.model.requests import part_of
 from eksid_core.model.selectors import Selector
 from eksid_core.model.text import show_time
 from eksid_core.planning.grants import Grant
 from eksid_core.planning.near_guardrails import near_guardrail_fix, team_refusal
 from eksid_core.planning.revocations import GRANT_ENDED, unless_withdrawn
 from eksid_core.planning.world import World
+
+ASK_AGAIN = Reason(
+    "ask-again",
+    "A guardrail allows this again, but an earlier apply took it from the request.",
+    "Run the same `eksid grant` again.",
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ def _unless_expired(grant: Grant, world: World) -> Grant:
 def _while_requester_exists(grant: Grant, world: World) -> Grant:
     """Returns a request's grant, refused if its caller has been deleted, renamed or moved."""
     request = world.applied.requests.by_source.get(grant.source)
-    if request is None or not request.has_lost_its_caller(world.principals):
+    if request is None or not request.is_orphaned(world.principals):
         return grant
     text = f"The request is over, since its caller {grant.requester} no longer exists."
     return grant.refused("invalid", Reason(GRANT_ENDED, text))
@@ -99,6 +106,8 @@ def _within_guardrails(grant: Grant, world: World) -> Grant:
         # One that is for this caller and cluster came nearer, so its objection leads.
         distance = bool(stranger), not guardrail.selector.matches(cluster)
         objections.append((distance, guardrail.name, *objection))
+    if allowing and request and part_of(grant.ask, cluster.id) in request.lost:
+        return grant.refused("denied", ASK_AGAIN)
     if allowing:
         return max(allowing, key=lambda allowed: allowed.edit_trust)
     near = "" if request else near_guardrail_fix(grant, world)

@@ -9,16 +9,16 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.names import one_principal
 from eksid_core.model.principals import Identity, is_service_linked, principal_key
 from eksid_core.model.reasons import Reason
-from eksid_core.model.requests import MOST_REQUESTS, REQUEST, AccessRequest, request_id
+from eksid_core.model.requests import MOST_REQUESTS, REQUEST, AccessRequest, Requests, request_id
 from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.tags import Vocabulary
 from eksid_core.model.text import Invalid, checked_reason, duration, show_time
 from eksid_core.planning.grants import NEEDS_ATTENTION
-from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.principals import Reading
 from eksid_core.planning.revocations import revoked
 from eksid_core.readiness.rows import row_of
 from eksid_core.requests.callers import NotAllowed
+from eksid_core.requests.endings import end, ordered, standing
 from eksid_core.requests.judging import grants_for
 from eksid_core.requests.messages import AskMessage, RequestAnswer, RequestSummary
 from eksid_core.stack import Stack
@@ -44,6 +44,7 @@ class Requester:
         """Lists the caller's requests, the first to end first."""
         stored = self._store.current()
         own = stored.in_force(datetime.now(UTC)).made_by(self.caller)
+        own = [*standing(self.stack, self.caller.account, own).in_force]
         own.sort(key=lambda request: request.expires)
         shown = list(map(RequestSummary.of, own))
         return RequestAnswer(outcome="done", requests=shown, unreadable=dict(stored.unreadable))
@@ -85,7 +86,8 @@ class Requester:
             replace(self.cause, what=f"grant {id}"),
             role.has_node_policy or role.identity.arn in stack.store.node_roles(account),
         )
-        if not applied.requests.has_room_for(request):
+        void = set() if applied.requests.has_room_for(request) else self._void(applied.requests)
+        if not applied.requests.has_room_for(request, void):
             raise _too_many(self.caller)
         clusters = self._clusters(selector)
         grants = grants_for(stack, request, role, applied, clusters)
@@ -100,12 +102,19 @@ class Requester:
         if refusals := [grant.reason for _, grant in stopped if grant.state in _REFUSING]:
             return answer.model_copy(update={"outcome": "refused", "reason": refusals[0]})
         if not message.dry_run:
-            what = f"{_subjects(asks)} on {selector} until {show_time(request.expires)}"
+            what = f"{request.subjects} on {selector} until {show_time(request.expires)}"
+            detail = f"{'Renewed ' if answer.renewal else ''}{what}: {reason}"
             try:
-                _put(stack, request, f"{'Renewed ' if answer.renewal else ''}{what}: {reason}")
+                self._store.put(request, ordered(stack, request, request.cause, detail), void=void)
             except TooManyRequests:
                 raise _too_many(self.caller) from None
         return answer
+
+    def _void(self, requests: Requests) -> set[str]:
+        """Returns the ids of the caller's stored requests that can give nothing any more."""
+        own = requests.made_by(self.caller)
+        left = standing(self.stack, self.caller.account, own).by_source
+        return {request.id for request in own if request.source not in left}
 
     def _role(self, written: str) -> Reading:
         account, named = self.caller.account, one_principal(written, "role")
@@ -135,29 +144,6 @@ class Requester:
         return clusters
 
 
-def end(stack: Stack, request: AccessRequest, cause: Cause) -> AccessRequest:
-    """Ends a request early, for its caller or for an administrator."""
-    ended = replace(request, ended_by=cause)
-    _put(stack, ended, "Ended early.")
-    return ended
-
-
-def _put(stack: Stack, request: AccessRequest, detail: str) -> None:
-    line = HistoryEntry(
-        datetime.now(UTC),
-        "ordered",
-        request.ended_by or request.cause,
-        request.role.account,
-        principal=request.role.arn,
-        kind="request",
-        subject=_subjects(request.asks),
-        source=request.source,
-        detail=detail,
-        requester=request.caller.arn,
-    )
-    stack.store.files.requests(line.account).put(request, stack.store.history_items([line]))
-
-
 def _asks(message: AskMessage, names: Vocabulary) -> tuple[Ask, ...]:
     """Parses what the message asks for, by the rules for tags."""
     asks: list[Ask] = [parse_access(word, names.policies) for word in message.access]
@@ -167,10 +153,6 @@ def _asks(message: AskMessage, names: Vocabulary) -> tuple[Ask, ...]:
     if not asks:
         raise Invalid("Say what to give, with --access or --pod-identity.")
     return tuple(dict.fromkeys(asks))
-
-
-def _subjects(asks: tuple[Ask, ...]) -> str:
-    return " ".join(ask.subject for ask in asks)
 
 
 def _too_many(caller: Identity) -> NotAllowed:

@@ -1,7 +1,7 @@
 """Stores an account's requests, apart from all that only administrators may write."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -105,13 +105,27 @@ class RequestStore:
                 unreadable[source] = error.reason
         return replace(known, requests=requests, unreadable=unreadable)
 
-    def put(self, request: AccessRequest, history: Sequence[Item]) -> None:
-        """Stores a new, renewed or ended request with its history, or raises `TooManyRequests`."""
+    def put(
+        self,
+        request: AccessRequest,
+        history: Sequence[Item],
+        *,
+        void: Container[str] = (),
+        only_over: AccessRequest | None = None,
+    ) -> None:
+        """Stores a request with its history, or raises `TooManyRequests`.
+
+        The requests with `void` ids do not count. With `only_over`, it stores nothing if that
+        request has since been renewed or ended.
+        """
         item = self.items.item(request.source, request, request.expires + _KEPT)
         busy = Later("Too many requests are being written at once. Try again.")
         for _ in attempts(busy, tries=25, longest_pause=1):
             known = self.current()
-            if not (request.ended_by or known.in_force(datetime.now(UTC)).has_room_for(request)):
+            if only_over and known.requests.get(request.source) != only_over:
+                return
+            asks = not (request.ended_by or only_over)
+            if asks and not known.in_force(datetime.now(UTC)).has_room_for(request, void):
                 raise TooManyRequests
             latest = ((uuid.uuid4().hex[:12], request.source), *known.changes)
             changes = self._changes.item(CHANGES, Changes(latest[:_CHANGES_LISTED]))

@@ -151,7 +151,7 @@ def _exact_fix(checked: CheckedGrant, mapping: ResolvedMapping, world: World) ->
     if checked.failed == "expiry":
         return f"Put a later time in {written_in(mapping, 'expires')}, or remove the request."
     grant = checked.grant
-    if checked.failed != "guardrail" or grant.reason.code == "node-role":
+    if checked.failed != "guardrail" or grant.reason.code in ("node-role", "ask-again"):
         return ""
     if grant.from_request:
         return f"Ask for what a guardrail allows. {_new_guardrail(grant, mapping, world)}"

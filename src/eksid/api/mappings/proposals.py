@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Literal
 
 from eksid.api.connection import Connection
-from eksid.api.errors import Failed, StalePlan
+from eksid.api.errors import READ_ERRORS, Failed, StalePlan
 from eksid.api.mappings.paths import located
 from eksid.api.plan.edits import differences
 from eksid_core.adapters.retries import attempts
@@ -20,6 +20,7 @@ from eksid_core.model.names import count, some
 from eksid_core.model.results import NotInJson
 from eksid_core.model.text import Invalid
 from eksid_core.planning.history import HistoryEntry
+from eksid_core.requests.endings import cut_back
 from eksid_core.stack import Stack
 from eksid_core.store.files import APPLIES_KEPT, HEAD, Catalog, Content, Pointer
 from eksid_core.store.table import FORMAT, UnreadableItem
@@ -215,7 +216,24 @@ def store(connection: Connection, proposal: Proposal, kind: CauseKind = "other")
         if cause.event_id in catalog.applies:  # the reply was lost
             break
         check_still_holds(stack, proposal, catalog)
+    if any(each.old and each.old.guardrails for each in proposal.files if each.action != "keep"):
+        _cut_back_requests(stack, proposal, cause)
     return cause
+
+
+def _cut_back_requests(stack: Stack, proposal: Proposal, cause: Cause) -> None:
+    def cut(account: str) -> None:
+        with suppress(UnreadableItem):  # a damaged file may allow them
+            cut_back(stack, account, proposal.before, cause)
+
+    try:
+        list(stack.pool.map(cut, stack.accounts() + stack.former_accounts()))
+    except READ_ERRORS as error:
+        raise Failed(
+            "The files are applied, and the requests that they deny give nothing. But a wider "
+            f"guardrail would revive those that `{command('grant --list')}` still shows, so end "
+            f"them with --end. The table could not be updated: {error}"
+        ) from error
 
 
 _AGAIN = "Nothing was applied. Run the command again to plan on the files as they are now."

@@ -20,6 +20,7 @@ from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.near_selectors import idle_exclusions
 from eksid_core.model.principals import key_of_arn
+from eksid_core.model.requests import REQUEST
 from eksid_core.model.results import NotInJson
 from eksid_core.planning.exclusions import excluding
 from eksid_core.stack import Stack
@@ -117,6 +118,7 @@ def plan_of(
         rows = planned_rows(preview.rows, before.rows, other_tags=altered is not None)
     warnings = [*_overridden_aws_auth(preview), *_shared_node_roles(preview.clusters)]
     warnings += _idle_exclusions(preview, before)
+    warnings += _cut_requests(rows) if proposal else ()
     if steps and not connection.stack.settings.enforcing:
         warnings.append("The stack's Mode is report, so it will record this and change nothing.")
     warnings += proposal.warnings if proposal else ()
@@ -180,6 +182,15 @@ def _idle_exclusions(after: Preview, before: Preview) -> Iterator[str]:
 
     for where, exclusion in sorted(idle(after) - idle(before)):
         yield f"In {where}, {exclusion} excludes no cluster today. Check its spelling."
+
+
+def _cut_requests(rows: list[PlannedRow]) -> Iterator[str]:
+    denied = {row.source for row in rows if row.caused and row.state == "denied"}
+    if sources := sorted(source for source in denied if source.startswith(REQUEST)):
+        yield (
+            f"What this denies {some(sources, 'request')} ends for good. "
+            "After a rollback, the callers must ask again."
+        )
 
 
 def _overridden_aws_auth(preview: Preview) -> Iterator[str]:

@@ -108,7 +108,7 @@ def requests_under(
             request.expires,
         )
         for request in stored.in_force(datetime.now(UTC)).in_force
-        if any(r.covers(request.caller.arn) or r.covers(request.role.arn) for r in revocations)
+        if request.is_under(revocations)
     ]
 
 

@@ -23,6 +23,7 @@ from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import REVOCATION, Revocation
 from eksid_core.model.text import Invalid
 from eksid_core.planning.work import work_for_revocation
+from eksid_core.requests.endings import end_revoked
 from eksid_core.stack import Stack
 
 _POLLS_FOR_A_FRESH_TRY = 12  # about 15 s, in which a cluster that was out of reach may answer
@@ -90,7 +91,7 @@ class Reinstatement:
     """The revocations that `reinstate` lifts."""
 
     reinstated: list[InForce]
-    requests: list[MatchedRequest]  # they count again
+    requests: list[MatchedRequest]  # they end, since stolen credentials may have made them
     lifting: NotInJson[list[Revocation]]
     connection: NotInJson[Connection]
 
@@ -222,10 +223,11 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
 
 
 def reinstate(connection: Connection, planned: Reinstatement) -> Reinstatement:
-    """Lifts the planned revocations."""
+    """Lifts the planned revocations. It first ends the requests that they have stopped."""
     stack = connection.stack
     for each in planned.lifting:
         cause = connection.cause(f"reinstate {each.written}", uuid.uuid4().hex)
+        end_revoked(stack, [each], cause)
         history = ordered(stack, cause, "reinstatement", each.written, "No longer revoked.")
         stack.store.files.overrides.reinstate(each, cause, history)
     return planned

@@ -44,7 +44,7 @@ from eksid_core.model.selectors import Selector, parse_selector
 from eksid_core.model.text import Invalid, checked_reason, duration, show_duration, show_time
 from eksid_core.planning.revocations import revoked
 from eksid_core.readiness.rows import Row
-from eksid_core.requests import actions
+from eksid_core.requests import endings
 from eksid_core.requests.messages import RequestSummary
 from eksid_core.stack import Stack
 from eksid_core.store.requests import StoredRequests
@@ -344,10 +344,8 @@ def in_force(stack: Stack) -> TemporaryGrants:
     grants = [*map(_shown, overrides.grants)]
     unreadable = {sk: why for sk, why in overrides.unreadable if sk.startswith(TEMPORARY)}
     for account, stored in _requests(stack).items():
-        asked = stored.in_force(datetime.now(UTC)).in_force
-        callers = stack.store.known_principals(account, {each.caller.key for each in asked})
-        standing = (each for each in asked if not each.has_lost_its_caller(callers))
-        grants += (of_request(RequestSummary.of(each)) for each in standing)
+        asked = endings.standing(stack, account, stored.in_force(datetime.now(UTC)).in_force)
+        grants += (of_request(RequestSummary.of(each)) for each in asked.in_force)
         unreadable |= stored.unreadable
     return listed(grants, unreadable)
 
@@ -394,7 +392,7 @@ def end(connection: Connection, id: str) -> Temporary:
     for request in (each for one in _requests(stack).values() for each in one.requests.values()):
         if id in (request.id, request.source):
             over = request.is_over(datetime.now(UTC))
-            ended = request if over else actions.end(stack, request, cause(request.id))
+            ended = request if over else endings.end(stack, request, cause(request.id))
             return of_request(RequestSummary.of(ended))
     raise _not_found(id, in_force(stack))
 

@@ -4,7 +4,6 @@ from eksid.api.revoke.matches import MatchedRequest
 from eksid.api.revoke.remaining import RemainingAccess
 from eksid.api.revoke.revocations import InForce, Reinstatement, RevocationPlan, Revoked
 from eksid.cli.output import say, say_labelled, say_table, say_warnings
-from eksid_core.model.commands import command
 from eksid_core.model.names import count, short, some
 from eksid_core.model.text import show_time
 
@@ -28,16 +27,14 @@ def say_plan(plan: RevocationPlan) -> None:
     for match in plan.matches:
         where = some([id.name for id in match.clusters]) or "no cluster"
         say_labelled("revoke", f"{match.principal}, on {where}", colour="red")
-    _say_requests("deny", plan.requests)
+    _say_requests("end", plan.requests)
     say_warnings(plan.warnings)
 
 
 def say_reinstatement(plan: Reinstatement) -> None:
-    """Prints the revocations to lift, and the requests that would return."""
+    """Prints the revocations to lift, and the requests that stay ended."""
     say_revocations(plan.reinstated)
-    _say_requests("revive", plan.requests)
-    if plan.requests:
-        say(f"End any that stolen credentials made: {command('grant --end ID')}")
+    _say_requests("ended", plan.requests)
 
 
 def _say_requests(label: str, requests: list[MatchedRequest]) -> None:

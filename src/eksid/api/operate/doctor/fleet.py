@@ -21,6 +21,7 @@ from eksid_core.model.requests import MOST_REQUESTS
 from eksid_core.model.text import matches_any
 from eksid_core.planning.trust import statements as trust
 from eksid_core.readiness.rows import recorded_account
+from eksid_core.requests.endings import standing
 from eksid_core.stack import Stack
 
 _NEARLY_FULL = MOST_REQUESTS * 9 // 10
@@ -45,7 +46,8 @@ def guardrail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
 def requests(connection: Connection, account: str) -> Iterator[DoctorFinding]:
     """Checks that each caller has room for more requests, in an account that takes any."""
     applied = connection.stack.store.files.applied(account)
-    callers = Counter(request.caller for request in applied.requests.in_force)
+    in_force = standing(connection.stack, account, applied.requests.in_force).in_force
+    callers = Counter(request.caller for request in in_force)
     findings = [
         DoctorFinding(
             "warning",
