@@ -9,6 +9,7 @@ import pytest
 from eksid.api import Failed, Installation, StalePlan
 from eksid.api.connection import connect
 from eksid.api.mappings.proposals import propose, store
+from eksid.sandbox.aws import AwsError
 from eksid_core.model.mappings import MappingsFile
 from eksid_core.store.files import Content
 from tests.flows.repository.memory import Killed, MemoryTable, files_in, in_memory
@@ -123,6 +124,25 @@ def test_an_apply_killed_just_after_its_head_write_has_its_history_and_is_carrie
     assert [each.what for each in eksid.file_history().applies] == ["apply platform"]
     fleet.settle()
     assert fleet.entries("prod") == {"api": {"View"}}
+
+
+@pytest.mark.parametrize("change", ["apply", "files delete platform", "rollback"])
+def test_a_failure_after_the_head_write_says_that_the_change_is_applied(fleet, change):
+    fleet.cluster("prod")
+    fleet.role("api")
+    fleet.apply(mappings=[mapping("api", access="view")])
+    emptied = [fleet.file(mappings=[])] * (change == "apply")
+
+    def no_queue(call, proceed):
+        if call.service == "sqs" and ":user/" in call.caller:
+            raise AwsError("AccessDenied", "Injected by the test.", 403)
+        return proceed()
+
+    fleet.sandbox.aws.middleware.append(no_queue)
+    ran = fleet.run(*change.split(), *emptied, "--yes")
+    fleet.settle()
+    last = fleet.run("files", "history", "--json").json["applies"][0]["id"]
+    assert (ran.code, f"is applied, as {last}" in ran.err, fleet.entries("prod")) == (1, True, {})
 
 
 def test_moving_things_between_files_writes_nothing_even_with_passes_in_the_middle(fleet):

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from eksid.api.connection import Connection
-from eksid.api.errors import READ_ERRORS
+from eksid.api.errors import READ_ERRORS, Failed
 from eksid.api.mappings import proposals
 from eksid.api.mappings.proposals import check_still_holds, readable_catalog
 from eksid.api.plan.enqueue import catch_up, check_settled, start
 from eksid.api.plan.plans import Plan
+from eksid_core.model.commands import command
 from eksid_core.model.text import Invalid, did_you_mean
 from eksid_core.stack import Stack
 from eksid_core.store.files import Apply, Catalog, Files
@@ -160,9 +161,15 @@ def apply(connection: Connection, plan: Plan) -> Applied:
     unsettled = catch_up(stack, plan.preview, connection.cause(proposal.what))
     check_settled(proposal, unsettled or [])
     cause = proposals.store(connection, proposal)
-    if unsettled is None:
-        catch_up(stack, plan.preview, cause)
-    start(stack, plan.preview, proposal, cause)
+    try:
+        if unsettled is None:
+            catch_up(stack, plan.preview, cause)
+        start(stack, plan.preview, proposal, cause)
+    except READ_ERRORS as error:
+        raise Failed(
+            f"The change is applied, as {cause.event_id}, and the stack acts on it. For work that "
+            f"the stack has not heard of, run `{command('sync')}`. Queuing that failed: {error}"
+        ) from error
     with suppress(*READ_ERRORS):  # the next apply does it again
         stack.store.files.clean_up()
     revision = cause.event_id if plan.file and plan.file.content else None
