@@ -1,5 +1,6 @@
 import pytest
 
+from eksid.sandbox.aws import AwsError
 from tests.support.fleet import POLICY, arn, in_minutes
 
 API = {
@@ -52,6 +53,28 @@ def test_adopting_changes_nothing_but_the_owner_and_lets_eksid_revoke(fleet):
     assert fleet.writes() == {}
     fleet.store()
     assert (fleet.associations("prod"), fleet.entries("prod"), fleet.providers()) == ({}, {}, set())
+
+
+@pytest.mark.parametrize(("verb", "ends"), [("adopt", "active"), ("release", "external")])
+def test_a_record_that_cannot_be_saved_is_named_and_a_second_run_finishes(fleet, verb, ends):
+    fleet.store(mappings=[API])
+    if verb == "release":
+        fleet.run("adopt", "--yes")
+        fleet.settle()
+
+    def refuse_the_entry(call, proceed):
+        saves = call.operation == "BatchWriteItem" and ":user/" in call.caller
+        if saves and "resources#" in (sent := str(call.params)) and "entry#" in sent:
+            raise AwsError("AccessDeniedException", "Injected by the test.", 403)
+        return proceed()
+
+    fleet.sandbox.aws.middleware.append(refuse_the_entry)
+    ran = fleet.run(verb, "--all", "--yes", "--json")
+    (failure,) = ran.json["failures"]
+    assert (ran.code, arn("api") in failure, states(fleet)["pod-identity"]) == (1, True, ends)
+    fleet.sandbox.aws.middleware.remove(refuse_the_entry)
+    assert fleet.run(verb, "--all", "--yes").code == 0
+    assert set(states(fleet).values()) == {ends}
 
 
 def test_adopting_reduces_no_access_without_prune(fleet):

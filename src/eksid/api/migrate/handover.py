@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from eksid.api.errors import Failed
+from eksid.api.errors import READ_ERRORS, Failed
 from eksid.api.migrate.transfers import Handover
-from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.retries import attempts
 from eksid_core.kinds import RULES, driver_for
 from eksid_core.model.batches import chunked
@@ -31,6 +30,14 @@ def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: 
     busy = Failed(
         f"The stack is busy with {cluster}. Run `{command('wait --cluster', cluster)}`, then retry."
     )
+
+    def attempt(handover: Handover) -> str | None:
+        try:
+            problem = _one(stack, world, handover, cause)
+        except READ_ERRORS as error:
+            problem = str(error)
+        return problem and f"{cluster}: {handover.key}: {problem}"
+
     failures: list[str] = []
     for batch in chunked(handovers, _PER_LEASE):
         keys = tuple(each.key for each in batch)
@@ -40,27 +47,24 @@ def hand_over(stack: Stack, world: World, handovers: Sequence[Handover], cause: 
         with Lease(stack.store.table, cluster).held(attempts(busy, seconds=150, longest_pause=1.5)):
             # Noted first, so that the stack looks at these even if this command is interrupted.
             stack.request([(cluster, work)] if managed else [])
-            failures += filter(None, stack.pool.map(lambda h: _one(stack, world, h, cause), batch))
+            failures += filter(None, stack.pool.map(attempt, batch))
         # The first wake-up found the lease taken.
         stack.request([(cluster, Work(cause, keys=keys))] if managed else [])
     return failures
 
 
 def _one(stack: Stack, world: World, handover: Handover, cause: Cause) -> str | None:
-    """Changes the tag and then the claim. If it stops halfway, the resource is as it was."""
+    """Changes the tag and then the claim, or returns why not. A second run finishes either half."""
     cluster, key = world.cluster, handover.key
     driver = driver_for(key.kind, stack, world)
     adopting, shown = handover.claim is not None, handover.live
-    try:
-        if shown and adopting and shown.owner == world.installation:
-            driver.reclaim(key.name)
-        elif shown:
-            live = driver.observe(key.name, shown.ref)
-            if live is None or (live.spec, live.created) != (shown.spec, shown.created):
-                return f"{cluster.id}: {key} has changed since it was shown. Run the command again."
-            driver.mark(live, ours=adopting)
-    except AwsFailure as error:
-        return f"{cluster.id}: {key}: {error}"
+    if shown and adopting and shown.owner == world.installation:
+        driver.reclaim(key.name)
+    elif shown:
+        live = driver.observe(key.name, shown.ref)
+        if live is None or (live.spec, live.created) != (shown.spec, shown.created):
+            return "It has changed since it was shown. Run the command again."
+        driver.mark(live, ours=adopting)
     old = stack.store.records(cluster.id).get(key)
     current = (
         old if old and old.cluster_created == cluster.created else Record(key, cluster.created)
