@@ -118,9 +118,7 @@ def revoke(history, revocation, *, waiting=False):
 def reinstate(history, revocation):
     orders = history.model.orders
     with suppress(Invalid):  # a wider revocation covers it
-        plan = revocations.plan_reinstatement(
-            history.connection, parse_target(_written(revocation))
-        )
+        plan = revocations.plan_reinstatement(history.connection, _written(revocation))
         others = tuple(each for each in orders.now.revocations if each != revocation)
         requests.end_revoked(history, [revocation])
         orders.add(replace(orders.now, revocations=others))

@@ -212,7 +212,7 @@ class Installation:
         with public_errors():
             asked = replace(parse_target(principal), reason=checked_reason(reason), foreign=foreign)
         with self._connected() as connection:
-            return revocations.plan(connection, asked)
+            return revocations.plan(connection, asked, principal)
 
     def revoke(
         self, plan: revocations.RevocationPlan, *, timeout: float = DEFAULT_WAIT
@@ -229,7 +229,7 @@ class Installation:
     def plan_reinstatement(self, principal: str) -> Reinstatement:
         """Finds the revocations that `reinstate` would lift."""
         with self._connected() as connection:
-            return revocations.plan_reinstatement(connection, parse_target(principal))
+            return revocations.plan_reinstatement(connection, principal)
 
     def reinstate(self, plan: Reinstatement) -> Reinstatement:
         """Lifts the planned revocations."""
@@ -309,7 +309,7 @@ class Installation:
             with public_errors():
                 check_timeout(timeout)
             with suppress(Error):  # no failed read may delay the end
-                before = self.status(principal=self.temporary_grant(id).principal).grants
+                before = self.status(principal=self.temporary_grant(id).by_name).grants
         over = self._own_or_team(partial(temporary.end, id=id), partial(requests.end, id))
         return delivery.seen_out(over, before, timeout if wait else None, self._waited)
 

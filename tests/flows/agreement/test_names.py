@@ -164,8 +164,46 @@ def test_another_accounts_session_names_nobody_here(named):
     assert named.run("who", "--principal", session, "--json").json["access"] == []
 
 
-def test_a_grant_refuses_a_wrong_path(named):
-    assert named.run(*GRANT, "--clusters", "dev", "--role", "role/platform/Api").code == 2
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [("platform/Api", "apps/Api"), (arn("apps/other"), "other")],
+    ids=["another path", "it has none"],
+)
+def test_a_wrong_path_is_refused_by_every_command_but_revoke(named, written, real):
+    def says_so(ran):
+        return f"has another path than {arn(real)}" in ran.out + ran.err
+
+    for command in [
+        *(command for _, *command in READING),
+        ("who", "--at", "0m", "--principal"),
+        ("pods", "--principal"),
+        ("adopt", "--dry-run", "--principal"),
+    ]:
+        ran = named.run(*command, written)
+        assert (ran.code, ran.out, says_so(ran)) == (2, "", True), command
+    assert named.run(*GRANT, "--clusters", "dev", "--role", written).code == 2
+
+    ran = named.run("revoke", written, "--reason", "x", "--yes")
+    assert (ran.code, says_so(ran), real in named.entries("dev")) == (3, True, False)
+    ran = named.run("reinstate", written, "--yes")
+    assert (ran.code, says_so(ran)) == (2, True)
+    assert len(named.run("revoke", "--list", "--json").json["revocations"]) == 1
+
+
+def test_a_path_is_not_wrong_for_a_role_that_is_yet_to_come_or_had_it_before(named):
+    named.store("later", mappings=[mapping("later", access=["view"])])
+    for command in ("status", "history", "who"):
+        assert named.run(command, "--principal", "apps/later").code != 2, command
+    assert named.run("wait", "--role", "apps/later").code == 3
+
+    granted = named.run(*GRANT[:-1], "--clusters=dev", "--role", arn("apps/Api"), "--yes", "--json")
+    named.settle()
+    named.iam.delete_role(RoleName="Api")
+    named.role("moved/Api")
+    named.settle()
+    for command in ("history", "who"):  # someone else's entry still has the old path
+        assert arn("apps/Api") in named.run(command, "--principal", "apps/Api", "--json").out
+    assert named.run("grant", "--end", granted.json["id"], "--yes", "--wait").code == 0
 
 
 def test_explain_shows_a_role_and_a_user_of_one_name(named):

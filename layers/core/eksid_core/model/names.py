@@ -80,20 +80,34 @@ def check_names_one(written: str, principals: Iterable[tuple[str, str]]) -> None
     """
     if (one := principal_name(written)) is None:
         return
-    meanings, elsewhere = set(), []
+    meanings, named = set(), set()
     for arn, via in set(principals):
-        parts = Arn.parse(arn or "")
         for kind, name in (key.partition("/")[::2] for key in _keys(arn, via)):
-            if not one.fits(kind, name, parts.account):
-                continue
-            meanings.add(f"{kind}/{one.name}")
-            if one.path and parts.path_and_name.lower() != (one.path + name).lower():
-                elsewhere.append(arn)
+            if one.fits(kind, name, Arn.parse(arn or "").account):
+                meanings.add(f"{kind}/{one.name}")
+                named.add(arn)
     refuse_ambiguous(written, meanings)
-    if elsewhere:
+    for arn in sorted(named):  # a change would reach every one of them
+        check_path(written, [arn])
+
+
+def check_path(
+    written: str | None, real: Iterable[str | None], others: Iterable[str | None] = ()
+) -> None:
+    """Raises `Invalid` if a filter gives a path, and its name fits only principals with another.
+
+    `real` are ARNs that AWS has shown. `others` can only confirm a path, since the ARN of a
+    principal that does not exist yet is a guess.
+    """
+    if not ((one := principal_name(written or "")) and one.path):
+        return
+    named = {arn for arn in real if arn and names_principal(written, arn)}
+    known = (arn for arn in (*named, *others) if arn and names_principal(written, arn))
+    wanted = (one.path + one.name).lower()
+    if named and all(Arn.parse(arn).path_and_name.lower() != wanted for arn in known):
         raise Invalid(
-            f"{written.strip()} has another path than {min(elsewhere)}. "
-            "Correct it, or name the principal that you mean by its ARN."
+            f"{(written or '').strip()} has another path than {min(named)}. "
+            "Correct the path, or leave it out."
         )
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from eksid_core.kinds.outsiders import Outsiders
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.names import (
+    check_path,
     names_cluster,
     names_principal,
     no_such_cluster,
@@ -98,6 +100,15 @@ def item_rows(accounts: Sequence[str], unreadable: Sequence[UnreadableItem]) -> 
     ]
 
 
+def check_recorded_path(
+    principal: str | None, accounts: Sequence[AccountState], rows: Sequence[Row]
+) -> None:
+    """Raises `Invalid` if the table shows that the principal has another path."""
+    known = (each.identity for account in accounts for each in account.principals.values())
+    real = chain((each.arn for each in known if each), (r.principal for r in rows if r.ready))
+    check_path(principal, real, (row.principal for row in rows))
+
+
 def _filtered(
     stack: Stack,
     read: Callable[[str | None], _Read],
@@ -119,6 +130,7 @@ def _filtered(
     ]
     if cluster and not named:  # only the whole fleet can say what was meant
         accounts, every, items = read(None)
+    check_recorded_path(principal, accounts, every)
     named = with_addon_faults(stack, accounts, named, associations=True)
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.

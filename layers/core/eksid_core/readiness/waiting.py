@@ -39,7 +39,7 @@ from eksid_core.readiness.rows import (
     stale_notes,
     table_rows,
 )
-from eksid_core.readiness.status import gate_rows, item_rows
+from eksid_core.readiness.status import check_recorded_path, gate_rows, item_rows
 from eksid_core.readiness.verdict import Readiness, Selection, is_ready
 from eksid_core.stack import Stack
 from eksid_core.store.partitions import cluster_sort_key
@@ -120,6 +120,7 @@ class Waiter:
         outsiders = Outsiders(self.stack)
         accounts = [replace(account, outsiders=outsiders) for account in accounts]
         rows, principal = self._rows(accounts), self.selection.principal
+        check_recorded_path(principal, accounts, rows)
         readable = (each for each in accounts if each.applied.account not in self.closed)
         rows = with_addon_faults(self.stack, readable, rows)
         rows += table_rows(self.stack, self.accounts[0])

@@ -20,6 +20,7 @@ from eksid_core.model import text
 from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.keys import ResourceKey
 from eksid_core.model.names import (
+    check_path,
     cluster_labels,
     may_name_account,
     names_cluster,
@@ -149,6 +150,8 @@ class Narrowing:
     def fill(self, inventory: Inventory, kept: list[Access]) -> None:
         """Puts the answer in the inventory. A mistyped name must not read as "nobody"."""
         principal, namespace = self.question.principal, self.question.namespace
+        if not inventory.failures:
+            check_path(principal, (arn for arn, _ in self.principals))
         inventory.access = [each for each in kept if not each.implied]
         inventory.implied = [each for each in kept if each.implied]
         if principal and not self.question.names_any(self.principals):

@@ -22,7 +22,7 @@ from eksid_core.model.arns import Arn
 from eksid_core.model.asks import Irsa, Username
 from eksid_core.model.clusters import Cluster
 from eksid_core.model.keys import ResourceKey
-from eksid_core.model.names import PrincipalName, names_principal, one_principal, some
+from eksid_core.model.names import PrincipalName, check_path, names_principal, one_principal, some
 from eksid_core.model.principals import (
     SSO_PATH,
     is_foreign,
@@ -55,6 +55,7 @@ def explain_principal(
     chains: list[Chain] = []
     # Most accounts know nothing of a given principal, which is news only if none does.
     idle: list[tuple[bool, Chain]] = []
+    real: list[str] = []
 
     def explain(account: AccountFacts, key: str) -> list[Chain]:
         mappings, named = account.mappings(key, account.fresh.get(key)), cluster is not None
@@ -67,6 +68,7 @@ def explain_principal(
             account = AccountFacts(stack, id, ids)
             keys = _possible_keys(account, name)
             known = _known(account, keys)
+            real += (_arn(account, key) for key in known)
             collections = _collections(account, name, search=not known)
             for collection in collections:
                 members = _members(account, collection)
@@ -82,6 +84,8 @@ def explain_principal(
                 else:
                     chain = replace(_unasked(account, key, written), notes=_requests(account, key))
                     idle.append((bool(account.readings.get(key)), chain))
+    if not fleet.failures:
+        check_path(written, real, (chain.principal for chain in chains))
     if chains or fleet.failures:
         return chains
     if not idle:

@@ -11,6 +11,7 @@ from typing import Any
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import (
+    check_path,
     names_cluster,
     names_principal,
     no_such_cluster,
@@ -81,6 +82,9 @@ def history(
     hints = [] if lines else list(search.unmatched())
     if next(matching, None):
         hints.append(f"These are the latest {limit}. For more, pass --since or --limit.")
+    else:
+        granted = (line.principal for line in lines if line.action == "granted")
+        check_path(principal, granted, (arn for arn, _ in search.principals))
     return History(lines, [item.gap for item in unreadable], hints)
 
 

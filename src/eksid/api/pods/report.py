@@ -12,7 +12,7 @@ from eksid.api.pods.model import Node, Pod
 from eksid.api.pods.roles import Annotations, ClusterRoles, ServiceAccountRow
 from eksid.api.pods.verdicts import Code, Roles, judge
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import cluster_labels, no_such_principal
+from eksid_core.model.names import check_path, cluster_labels, no_such_principal
 from eksid_core.model.results import NotInJson
 from eksid_core.stack import Stack
 
@@ -61,6 +61,9 @@ def pods(
     inventory = who(stack, replace(question, principal=None, whole_iam=True, for_pods=True))
     if context is not None and len(inventory.clusters) > 1:
         raise InvalidInput("--context is for one cluster. Name it with --cluster.")
+    if not inventory.failures:
+        real = (each.identity.arn for iam in inventory.iam.values() for each in iam.values())
+        check_path(principal, real, (line.principal for line in inventory.history))
     ids = [id for id, cluster in inventory.described.items() if cluster.status != "CREATING"]
     labels, result = cluster_labels(ids), Pods(failures=inventory.failures)
 

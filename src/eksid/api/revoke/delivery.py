@@ -164,7 +164,7 @@ def _access(row: Row) -> tuple[object, ...]:
 
 
 def _settled(stored: Temporary, timeout: float, waiter: Waiter, otherwise: str) -> Readiness:
-    selection = Selection(principal=stored.principal, namespace=_only_namespace(stored))
+    selection = Selection(principal=stored.by_name, namespace=_only_namespace(stored))
     try:
         return waiter(selection, Deadline(timeout))
     except (Failed, *READ_ERRORS) as error:

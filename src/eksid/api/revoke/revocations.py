@@ -18,9 +18,10 @@ from eksid_core.adapters.retries import attempts
 from eksid_core.controller.sweep import WHOLE_ACCOUNT
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
-from eksid_core.model.names import near_names, refuse_ambiguous
+from eksid_core.model.names import check_path, near_names, refuse_ambiguous
+from eksid_core.model.principals import principal_key
 from eksid_core.model.results import NotInJson
-from eksid_core.model.revocations import REVOCATION, Revocation
+from eksid_core.model.revocations import REVOCATION, Revocation, parse_target
 from eksid_core.model.text import Invalid
 from eksid_core.planning.work import work_for_revocation
 from eksid_core.requests.endings import end_revoked
@@ -41,7 +42,7 @@ class RevocationPlan:
     requests: list[MatchedRequest]
     revocation: NotInJson[Revocation]
     connection: NotInJson[Connection]
-    unmatched: NotInJson[bool]  # everything was read, and nothing has the name
+    unmatched: NotInJson[bool]  # everything was read, and nothing has the name and the path
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,8 @@ class Reinstatement:
     connection: NotInJson[Connection]
 
 
-def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:
-    """Finds whom the revocation would hit, and stores nothing."""
+def plan(connection: Connection, revocation: Revocation, written: str = "") -> RevocationPlan:
+    """Finds whom the revocation would hit, and stores nothing. It warns of a wrong path."""
     check_format(connection)
     with busy("Looking for matches"):
         found = find(connection.stack, revocation)
@@ -107,6 +108,11 @@ def plan(connection: Connection, revocation: Revocation) -> RevocationPlan:
             f"eksid finds nothing named {revocation.written}, so check the name. The revocation "
             "would cover whatever gets that name later."
         )
+    try:
+        check_path(written, (match.principal for match in found.matches))
+    except Invalid as error:
+        unmatched = not found.unread
+        warnings.append(f"A revocation follows the name, whatever the path. {error}")
     asked = revocation.written, revocation.reason, revocation.foreign, found.matches
     return RevocationPlan(*asked, warnings, found.requests, revocation, connection, unmatched)
 
@@ -202,9 +208,10 @@ def _shown(revocation: Revocation) -> InForce:
     )
 
 
-def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatement:
+def plan_reinstatement(connection: Connection, written: str) -> Reinstatement:
     """Finds the revocation of exactly this target, or else the one narrower that it includes."""
-    every = connection.stack.store.files.overrides.current().revocations
+    stack, target = connection.stack, parse_target(written)
+    every = stack.store.files.overrides.current().revocations
     exact = [each for each in every if each.target == target.target]
     lifting = exact or [each for each in every if target.includes(each)]
     for wider in every:
@@ -217,7 +224,9 @@ def plan_reinstatement(connection: Connection, target: Revocation) -> Reinstatem
         near = near_names(target.name, (each.name for each in every))
         raise Invalid(f"{target.written} is not revoked.{near} See `{command('revoke --list')}`.")
     refuse_ambiguous(target.written, (each.written for each in lifting))
-    stack = connection.stack
+    keys = [principal_key(kind, target.name) for kind in ("role", "user")]
+    known = (p for id in stack.accounts() for p in stack.store.known_principals(id, keys).values())
+    check_path(written, (each.identity.arn for each in known if each.identity))
     requests = [each for id in stack.accounts() for each in requests_under(stack, lifting, id)]
     return Reinstatement([_shown(each) for each in lifting], requests, lifting, connection)
 

@@ -1,5 +1,6 @@
 """Gives access that ends by itself, lists it, and ends it early."""
 
+import re
 import shlex
 import uuid
 from collections.abc import Iterable, Sequence
@@ -103,6 +104,11 @@ class Temporary:
     expires: datetime | None
     reason: str
     by: str
+
+    @property
+    def by_name(self) -> str:
+        """The principal without its path, which may have changed since the grant was made."""
+        return re.sub("/.*/", "/", self.principal)
 
 
 @dataclass(frozen=True)

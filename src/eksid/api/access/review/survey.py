@@ -13,7 +13,13 @@ from eksid.api.access.verdicts import reading_of
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import AccessPolicy
-from eksid_core.model.names import cluster_labels, names_principal, no_such_principal, some
+from eksid_core.model.names import (
+    check_path,
+    cluster_labels,
+    names_principal,
+    no_such_principal,
+    some,
+)
 from eksid_core.model.principals import is_service_linked
 from eksid_core.model.text import Invalid
 from eksid_core.planning.principals import Reading
@@ -64,8 +70,10 @@ class Survey:
         known |= {(row.principal, row.via) for row in self.overdue}
         known |= {(arn, None) for offer in self.offers for arn in (*offer.callers, *offer.roles)}
         named = {arn for arn, via in known if arn and names_principal(written, arn, via)}
-        if written and not (named or self.inventory.failures):
-            raise Invalid(no_such_principal(written, known))
+        if written and not self.inventory.failures:
+            check_path(written, named)
+            if not named:
+                raise Invalid(no_such_principal(written, known))
         return named | set(map(self.canonical, named)) | (set() if written else {""})
 
     def powers_of(self, access: Access) -> tuple[Power, ...]:
