@@ -74,6 +74,9 @@ class _Handler(BaseHTTPRequestHandler):
         server.answering.wait()
         if status := server.refused.get(url.path):
             return self._answer(status, {"message": SECRET})
+        if parts[-2] in ("secrets", "configmaps"):
+            data = server.data.get("/".join(parts[-3:]))
+            return self._answer(404, {}) if data is None else self._answer(200, {"data": data})
         items = server.objects[parts[-1]]
         if parts[-3] == "namespaces":
             items = [each for each in items if each["metadata"]["namespace"] == parts[-2]]
@@ -98,6 +101,7 @@ def api_server(page=2):
     """Serves `objects`, and answers the paths in `refused` with their status."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.objects = {"pods": [], "serviceaccounts": [], "nodes": []}
+        server.data = {}  # by NAMESPACE/secrets/NAME or NAMESPACE/configmaps/NAME
         server.requests, server.refused, server.page = [], {}, page
         server.url, server.answering = f"http://127.0.0.1:{server.server_port}", threading.Event()
         server.handle_error = lambda *_: None  # a client that gave up

@@ -471,11 +471,12 @@ class Installation:
         principal: str | None = None,
         context: str | None = None,
         attention: bool = False,
+        read_env_from: bool = False,
     ) -> Pods:
         """Returns whether running pods have their credentials. It uses the caller's kubeconfig."""
         question = Question(cluster, principal, namespace)
         with self._connected() as connection:
-            return pods(connection.stack, question, context, attention)
+            return pods(connection.stack, question, context, attention, read_env_from)
 
     def plan_restart(
         self,
@@ -484,10 +485,15 @@ class Installation:
         namespace: str | None = None,
         principal: str | None = None,
         context: str | None = None,
+        read_env_from: bool = False,
     ) -> Restart:
         """Plans to replace the pods that a restart would cure, or that hold a revoked role."""
         found = self.pods(
-            cluster=cluster, namespace=namespace, principal=principal, context=context
+            cluster=cluster,
+            namespace=namespace,
+            principal=principal,
+            context=context,
+            read_env_from=read_env_from,
         )
         with reporting_to(self.progress):
             return plan_restart(found, revoked=principal is not None)

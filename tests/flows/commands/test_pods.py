@@ -14,6 +14,7 @@ from tests.support.pods import (
     SECRET,
     agent,
     api_server,
+    container,
     irsa,
     node,
     pod,
@@ -140,6 +141,49 @@ def test_an_irsa_annotation_that_sts_would_refuse_is_not_fine_and_not_restarted(
     ran = pods(fleet, "--principal", "jobs", "--restart", "--dry-run", "--json")
     (row,) = ran.json["pods"]
     assert (row["state"], "would not help" in row["reason"]) == ("left", True)
+
+
+def test_an_irsa_role_outside_the_stacks_accounts_is_checked_for_its_wiring_alone(fleet, kube):
+    outside = arn("dns", account="999999999999")
+    kube.objects["serviceaccounts"] += [service_account("dns/dns", outside)]
+    kube.objects["pods"] += [pod("wired", irsa(outside), "dns/dns"), pod("early", None, "dns/dns")]
+    assert codes(fleet, "--namespace", "dns") == (3, {"wired": "ok", "early": "not-injected"})
+    assert pods(fleet, "--namespace", "dns").out.count("trust policy was not read") == 2
+    # The role may refuse a new pod, which would then be worse off.
+    ran = pods(fleet, "--namespace", "dns", "--restart", "--dry-run", "--json")
+    assert [(row["name"], row["state"]) for row in ran.json["pods"]] == [("early", "left")]
+
+
+def test_keys_from_env_from_are_looked_for_only_on_request(fleet, kube):
+    def taking(name, ref="secretRef", env=None, **more):
+        source = {ref: {"name": name.partition("-")[0], "optional": name == "optional"}, **more}
+        return pod(name, containers=[container(POD_IDENTITY | (env or {}), envFrom=[source])])
+
+    key = "AWS_ACCESS_KEY_ID"
+    kube.data["pay/secrets/keys"] = kube.data["pay/configmaps/map"] = {key: SECRET}
+    kube.data["pay/secrets/short"] = {"ACCESS_KEY_ID": SECRET}
+    kube.data["pay/secrets/database"] = {"PASSWORD": SECRET, key: ""}
+    keyed = [taking("keys"), taking("keys-2"), taking("map", "configMapRef")]
+    keyed += [taking("short", prefix="AWS_")]
+    clean = [taking("keys-prefixed", prefix="OLD_"), taking("keys-unset", env={key: ""})]
+    kube.objects["pods"] += [*keyed, *clean, taking("database"), taking("optional")]
+    kube.objects["pods"] += [taking("deleted")]
+
+    ran = pods(fleet, "--attention")
+    assert (ran.code, "7 pods" in ran.err, "--read-env-from" in ran.err) == (0, True, True)
+    assert [path for path in kube.requests if "secrets" in path or "configmaps" in path] == []
+
+    ran = pods(fleet, "--read-env-from", "--json")
+    rows = {row["name"]: row for row in ran.json["pods"]}
+    found = {name for name, row in rows.items() if row["code"] == "static-keys"}
+    assert (ran.code, found) == (3, {each["metadata"]["name"] for each in keyed})
+    assert "Secret keys" in rows["keys"]["fix"]
+    assert [name for name, row in rows.items() if "not read" in row["reason"]] == ["deleted"]
+    assert kube.requests.count("/api/v1/namespaces/pay/secrets/keys") == 1
+
+    kube.refused["/api/v1/namespaces/pay/secrets/database"] = 403
+    ran = pods(fleet, "--read-env-from", "--attention", "--json")
+    assert (ran.code, len(ran.json["failures"]), len(ran.json["pods"])) == (1, 1, 4)
 
 
 def test_service_accounts_that_cannot_use_their_grants_are_listed(fleet, kube):

@@ -39,12 +39,17 @@ class IrsaCheck:
         self._stack, self._inventory, self._cluster = stack, inventory, cluster
         self._audiences = cache(self._read_audiences)
 
+    def is_outside(self, arn: str | None) -> bool:
+        """Whether the ARN is in an account whose roles were not listed."""
+        account, inventory = account_of(arn or ""), self._inventory
+        listed = account in inventory.iam and may_name_account(inventory.question.cluster, account)
+        return bool(account) and not listed
+
     def refusal(self, subject: str, annotation: Annotation) -> Reason:
         """Returns why STS would refuse. There is no reason if the role's account was not listed."""
         inventory, (arn, audience) = self._inventory, annotation
         account = account_of(arn or "")
-        listed = account in inventory.iam and may_name_account(inventory.question.cluster, account)
-        if not (arn and listed and self._cluster.issuer):
+        if not (arn and account and self._cluster.issuer) or self.is_outside(arn):
             return NO_REASON
         if not (role := reading_of(arn, inventory.iam)):
             return Reason("no-such-principal", "The role does not exist.", _CORRECT)

@@ -1,5 +1,6 @@
 """Small values for what Kubernetes shows. They keep no variable's value."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
@@ -12,11 +13,36 @@ _AGENT = "eks-pod-identity-agent"
 # The webhook adds a pair only to a container that has neither variable.
 POD_IDENTITY_PAIR = ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
 IRSA_PAIR = ("AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
+STATIC_KEY = "AWS_ACCESS_KEY_ID"
 
 
 def digest(role: str) -> str:
     """Returns what stands for a role's ARN in `Container.irsa`."""
     return sha256(role.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class EnvSource:
+    """A Secret or a ConfigMap in `envFrom`, of which one key would become `STATIC_KEY`."""
+
+    kind: str
+    name: str
+    key: str
+    optional: bool
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @classmethod
+    def among(cls, items: Iterable[dict[str, Any]]) -> tuple[Self, ...]:
+        """Returns those that their prefix does not rule out."""
+        return tuple(
+            cls(kind, ref.get("name", ""), STATIC_KEY[len(prefix) :], bool(ref.get("optional")))
+            for item in items
+            if STATIC_KEY[:-1].startswith(prefix := item.get("prefix") or "")
+            for kind, field in (("Secret", "secretRef"), ("ConfigMap", "configMapRef"))
+            if (ref := item.get(field))
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +54,8 @@ class Container:
     irsa: str | None = None  # the `digest` of its role
     static_keys: bool = False
     sets: tuple[str, ...] = ()  # the names that it has of the two pairs, even with no value
-    env_from: bool = False  # it takes variables from a Secret or a ConfigMap, which is not read
+    env_from: tuple[EnvSource, ...] = ()  # those that may give it keys, and were not read
+    keys_from: tuple[EnvSource, ...] = ()  # those that do
 
     @classmethod
     def parse(cls, item: dict[str, Any], has_token: bool) -> Self:
@@ -39,9 +66,10 @@ class Container:
             item["name"],
             pod_identity=has_token and all(name in env for name in POD_IDENTITY_PAIR),
             irsa=digest(env["AWS_ROLE_ARN"].get("value", "")) if irsa else None,
-            static_keys="AWS_ACCESS_KEY_ID" in env,
+            static_keys=STATIC_KEY in env,
             sets=tuple(name for name in POD_IDENTITY_PAIR + IRSA_PAIR if name in names),
-            env_from=bool(item.get("envFrom")),
+            # Even an empty variable in `env` wins over `envFrom`.
+            env_from=() if STATIC_KEY in names else EnvSource.among(item.get("envFrom") or ()),
         )
 
 
@@ -80,6 +108,11 @@ class Pod:
     @property
     def pod_identity(self) -> bool:
         return any(container.pod_identity for container in self.containers)
+
+    @property
+    def unread(self) -> list[str]:
+        """The sources in `envFrom` that may give a container keys."""
+        return sorted({str(source) for each in self.containers for source in each.env_from})
 
     def has_irsa(self, role: str) -> bool:
         """Whether any container is wired for this role through IRSA."""

@@ -7,12 +7,13 @@ from eksid.api.access.inventory import Question, who
 from eksid.api.errors import InvalidInput
 from eksid.api.fleet import FleetReader
 from eksid.api.pods.connection import Connection, Kubeconfig, KubernetesFailure
+from eksid.api.pods.env_from import EnvReader
 from eksid.api.pods.irsa import Annotation
 from eksid.api.pods.model import Node, Pod
 from eksid.api.pods.roles import Annotations, ClusterRoles, ServiceAccountRow
 from eksid.api.pods.verdicts import Code, Roles, judge
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import check_path, cluster_labels, no_such_principal
+from eksid_core.model.names import check_path, cluster_labels, count, no_such_principal
 from eksid_core.model.results import NotInJson
 from eksid_core.stack import Stack
 
@@ -53,7 +54,7 @@ class Pods:
 
 
 def pods(
-    stack: Stack, question: Question, context: str | None = None, attention: bool = False
+    stack: Stack, question: Question, context: str | None, attention: bool, read_env_from: bool
 ) -> Pods:
     """Returns the pods that the question is about. `attention` leaves out those that are `ok`."""
     kubeconfig, principal = Kubeconfig(context), question.principal
@@ -75,7 +76,8 @@ def pods(
             namespaces = namespaces if question.namespace else theirs
         try:
             connection = kubeconfig.connect(stack, id)
-            return _ClusterReader(connection, id, labels[id], namespaces).read(roles, principal)
+            reader = _ClusterReader(connection, id, labels[id], namespaces)
+            return reader.read(roles, principal, read_env_from)
         except KubernetesFailure as failure:
             return Pods(failures=[f"the pods of {id}: {failure}"])
 
@@ -85,6 +87,12 @@ def pods(
         result.service_accounts += each.service_accounts
         result.failures += each.failures
         result.connections |= each.connections
+    unread = sum(r.code == "ok" and bool(r.pod.unread) for e in found.values() for r in e.pods)
+    if unread and not read_env_from:
+        result.hints.append(
+            f"{count(unread, 'pod')} with the code ok may have keys from envFrom, which the SDKs "
+            "would prefer. --read-env-from looks for them in those Secrets and ConfigMaps."
+        )
     if principal is not None and not found:
         names = {name for access in inventory.access for name in access.names}
         result.hints.append(no_such_principal(principal, names))
@@ -105,7 +113,7 @@ class _ClusterReader:
         self._paths = ["/api/v1"] if self._whole else scoped
         self._result = Pods(connections={id: connection})
 
-    def read(self, known: ClusterRoles, principal: str | None) -> Pods:
+    def read(self, known: ClusterRoles, principal: str | None, read_env_from: bool) -> Pods:
         annotations = self._annotations()
         running = [
             Pod.parse(item)
@@ -120,6 +128,10 @@ class _ClusterReader:
             if (verdict := judge(pod, roles[pod.subject], Node()))
             and known.concerns(principal, pod, roles[pod.subject], verdict.role)
         ]
+        if read_env_from:
+            sources = EnvReader(self._connection)
+            asked = sources.resolved(asked)
+            self._result.failures += [f"{self._id}: {gap}" for gap in sources.failures]
         nodes = self._nodes([pod for pod in asked if roles[pod.subject].association], running)
         for pod in sorted(asked, key=lambda pod: (pod.namespace, pod.workload, pod.name)):
             node = nodes.get(pod.node or "", Node())

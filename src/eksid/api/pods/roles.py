@@ -70,6 +70,7 @@ class ClusterRoles:
             dead=dead or NO_REASON,
             annotation=annotation.role,
             refused=refused,
+            unchecked=self._check.is_outside(annotation.role),
             trusting=tuple(each for each in trusting if not (refused and each == annotation.role)),
             former=tuple(line.principal for line in associated),
             former_irsa=tuple(

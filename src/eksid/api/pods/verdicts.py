@@ -9,6 +9,7 @@ from eksid.api.pods.model import (
     POD_IDENTITY_PAIR,
     SKIP_ANNOTATION,
     SKIP_LABEL,
+    STATIC_KEY,
     Container,
     Node,
     Pod,
@@ -23,7 +24,7 @@ Code = Literal[
 _AGENT = "Install the eks-pod-identity-agent add-on, and let its pods run on this node."
 _HYBRID = "Set daemonsets.hybrid.create in the configuration of the eks-pod-identity-agent add-on."
 _ENDED = "Give the access again, or else replace the pod to end its credentials."
-_UNSEEN = "It also takes variables from envFrom, which eksid does not read for keys."
+_UNCHECKED = "The role's trust policy was not read, so STS may refuse it."
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Roles:
     dead: Reason = NO_REASON  # why the association gives no credentials
     annotation: str | None = None  # the service account's, for IRSA
     refused: Reason = NO_REASON  # why STS would not accept the annotation
+    unchecked: bool = False  # the annotation's account was not read
     trusting: tuple[str, ...] = ()  # those that admit it through IRSA
     former: tuple[str, ...] = ()  # those of its past associations, the latest first
     former_irsa: tuple[tuple[str, datetime], ...] = ()  # each with the end of its trust
@@ -86,11 +88,17 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
             "no-association", next(iter(roles.former), None), reason, fix, bool(roles.irsa)
         )
     role = roles.association or roles.irsa or next(filter(pod.has_irsa, roles.trusting), None)
+    unchecked = roles.unchecked and not role
+    role = roles.annotation if unchecked else role
     if not role:
         return _without_role(pod, roles)
     if keyed := [container.name for container in pod.containers if container.static_keys]:
-        reason = f"AWS_ACCESS_KEY_ID is set in {', '.join(keyed)}, and the SDKs prefer it."
+        reason = f"{STATIC_KEY} is set in {', '.join(keyed)}, and the SDKs prefer it."
         return Verdict("static-keys", role, reason, "Remove the keys from the pod's template.")
+    if sources := ", ".join(sorted({str(s) for each in pod.containers for s in each.keys_from})):
+        reason = f"It takes {STATIC_KEY} from {sources}, and the SDKs prefer it."
+        fix = f"Remove the keys from {sources}, and replace the pod."
+        return Verdict("static-keys", role, reason, fix)
     if roles.association and (obstacle := _obstacle(pod, roles, node)):
         return obstacle
     if kept := roles.associations_kept_by(pod):
@@ -98,7 +106,10 @@ def judge(pod: Pod, roles: Roles, node: Node) -> Verdict | None:
         return Verdict("no-association", kept[0], reason, _restart(pod), curable=True)
     verdict = _wiring(pod, role, roles)
     if verdict.curable and pod.skipped:
-        return replace(verdict, fix=f"Remove the label {SKIP_LABEL}.", curable=False)
+        verdict = replace(verdict, fix=f"Remove the label {SKIP_LABEL}.", curable=False)
+    if unchecked:  # a new pod that the role refuses could be worse off
+        advice = "If the role trusts it, replace the pod." if verdict.curable else verdict.fix
+        return Verdict(verdict.code, role, f"{verdict.reason} {_UNCHECKED}", advice)
     return verdict
 
 
@@ -165,5 +176,6 @@ def _wiring(pod: Pod, role: str, roles: Roles) -> Verdict:
         reason = f"{way} is missing from {', '.join(missed)}, which came after the webhook ran."
         fix = f"Put it in the pod's template, or in {SKIP_ANNOTATION} if it needs no role."
         return Verdict("not-injected", role, reason, fix)
-    unseen = f" {_UNSEEN}" if any(container.env_from for container in pod.containers) else ""
-    return Verdict("ok", role, f"It is wired for {way}.{unseen}")
+    unread = ", ".join(pod.unread)
+    unless = f" Keys in its envFrom would win, and eksid has not read {unread}." if unread else ""
+    return Verdict("ok", role, f"It is wired for {way}.{unless}")

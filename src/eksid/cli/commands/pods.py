@@ -28,6 +28,10 @@ def pods(
     attention: Annotated[
         bool, typer.Option("--attention", help="Only pods that need attention.")
     ] = False,
+    read_env_from: Annotated[
+        bool,
+        typer.Option("--read-env-from", help="Look for keys in the pods' Secrets and ConfigMaps."),
+    ] = False,
     restart: Annotated[
         bool, typer.Option("--restart", help="Replace the pods that a restart would cure.")
     ] = False,
@@ -56,7 +60,11 @@ def pods(
     if restart:
         confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
         plan = eksid.plan_restart(
-            cluster=cluster, namespace=namespace, principal=principal, context=context
+            cluster=cluster,
+            namespace=namespace,
+            principal=principal,
+            context=context,
+            read_env_from=read_env_from,
         )
         if not plan.planned:
             end(plan, say_restart, json)
@@ -75,5 +83,6 @@ def pods(
         principal=principal,
         context=context,
         attention=attention,
+        read_env_from=read_env_from,
     )
     end(result, say_pods, json)
