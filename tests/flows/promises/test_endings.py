@@ -322,6 +322,24 @@ def test_ended_irsa_is_ending_again_once_there_is_a_new_provider(fleet, minutes_
     assert alarm(fleet) == bool(remembered)
 
 
+def test_ended_irsa_is_overdue_once_an_outsider_makes_the_provider_again(fleet, minutes_pass):
+    provider = irsa_role(fleet, "api")
+    fleet.untag("api", "clusters", "irsa")
+    fleet.settle()
+    assert (alarm(fleet), fleet.providers(), fleet.rows()) == (False, set(), [])
+
+    fleet.iam.create_open_id_connect_provider(
+        Url=fleet.issuer("prod"), ClientIDList=["sts.amazonaws.com"]
+    )
+    fleet.sweep()
+    minutes_pass(15)
+    assert alarm(fleet)
+    assert_overdue(fleet, "api")
+
+    fleet.iam.delete_open_id_connect_provider(OpenIDConnectProviderArn=provider)
+    assert (alarm(fleet), fleet.rows()) == (False, [])
+
+
 def test_renaming_a_mapping_ends_no_irsa_on_a_roles_own_trust(fleet, minutes_pass):
     irsa_role(fleet, "api")
     fleet.store(mappings=[mapping("api", irsa="pay/api")])

@@ -35,7 +35,7 @@ def decide(
 ) -> Decision:
     """Returns the planner's decision, after answering any questions that it has.
 
-    It has questions only if a removal may need a hold, or roles are tied.
+    It has questions only if a removal may need a hold, roles are tied, or access is dormant.
     """
     decision = decide_with(inputs, Answers())
     if not decision.questions:
@@ -59,7 +59,16 @@ def answers_to(stack: Stack, inputs: Inputs, questions: Questions) -> Answers:
                 dependents[key] = driver.dependents(key.name, seen.spec)
             except AwsFailure as error:
                 dependents[key] = str(error)
-    return Answers(another_admin, dependents, _holders(stack, inputs, questions.holders_of))
+    existing = {key for key in questions.existence_of if _may_exist(stack, inputs.world, key)}
+    holders = _holders(stack, inputs, questions.holders_of)
+    return Answers(another_admin, dependents, holders, existing)
+
+
+def _may_exist(stack: Stack, world: World, key: ResourceKey) -> bool:
+    try:
+        return driver_for(key.kind, stack, world).observe(key.name) is not None
+    except AwsFailure:
+        return True
 
 
 def _holders(stack: Stack, inputs: Inputs, keys: Set[ResourceKey]) -> dict[ResourceKey, set[str]]:

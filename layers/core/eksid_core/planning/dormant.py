@@ -1,15 +1,18 @@
 """Remembers access that has ended, and that would work again if what it rests on came back.
 
 IRSA on a role's own trust statement ends when the cluster's OIDC provider goes. The statement
-stays, so with a new provider the grant is ending again, until the statement is removed or released.
+stays, so with a new provider, whoever makes it, the grant is ending again, until the statement is
+removed or released.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
 
+from eksid_core.model.keys import ResourceKey
 from eksid_core.model.reasons import NO_REASON
 from eksid_core.planning.desired import DesiredResource
 from eksid_core.planning.grants import Grant, Placement
+from eksid_core.planning.questions import Answers, Questions
 from eksid_core.planning.resources import Record
 from eksid_core.planning.rules import Records
 from eksid_core.planning.world import World
@@ -37,13 +40,11 @@ def _dormant(grant: Grant) -> Grant:
     return replace(ended, placement=Placement("there"), hold="", cause=None)
 
 
-def woken(records: Records, world: World) -> Records:
+def woken(records: Records, world: World, answers: Answers) -> Records:
     """Returns the records, with each dormant grant placed again if all it rests on exists."""
 
     def works(grant: Grant) -> bool:
-        bases = world.rules.serving(grant.ask).rests_on(grant, world.applied)
-        keys = (world.rules.key_of(base, world.cluster.issuer) for base in bases)
-        return all(key in records and records[key].seen for key in keys)
+        return _unseen_bases(grant, records, world) <= answers.existing
 
     def awake(record: Record) -> Record:
         waking = {grant.id: grant for grant in record.dormant if works(grant)}
@@ -51,3 +52,16 @@ def woken(records: Records, world: World) -> Records:
         return replace(record, grants=(*others, *waking.values())) if waking else record
 
     return {key: awake(record) for key, record in records.items()}
+
+
+def questions_about_dormant(records: Records, world: World) -> Questions:
+    """Asks after what dormant grants rest on, since a resource that nothing wants has no record."""
+    grants = (grant for record in records.values() for grant in record.dormant)
+    keys = (key for grant in grants for key in _unseen_bases(grant, records, world))
+    return Questions(existence_of=frozenset(keys))
+
+
+def _unseen_bases(grant: Grant, records: Records, world: World) -> set[ResourceKey]:
+    bases = world.rules.serving(grant.ask).rests_on(grant, world.applied)
+    keys = (world.rules.key_of(base, world.cluster.issuer) for base in bases)
+    return {key for key in keys if not (key in records and records[key].seen)}

@@ -17,6 +17,8 @@ class Questions:
     dependents_of: frozenset[ResourceKey] = frozenset()
     # Which principals hold each of these on the account's other clusters?
     holders_of: frozenset[ResourceKey] = frozenset()
+    # Has someone else made any of these, which nothing asks for?
+    existence_of: frozenset[ResourceKey] = frozenset()
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -27,9 +29,10 @@ class Questions:
 
 @dataclass(frozen=True)
 class Answers:
-    """The answers to `Questions`. One that AWS would not give is left at its default."""
+    """The answers to `Questions`. One that AWS would not give is the cautious one."""
 
     another_admin: bool = False
     # Or, as text, why AWS would not list them.
     dependents: Mapping[ResourceKey, list[str] | str] = field(default_factory=dict)
     holders: Mapping[ResourceKey, Set[str]] = field(default_factory=dict)  # ARNs
+    existing: Set[ResourceKey] = frozenset()  # with those that AWS would not describe

@@ -14,7 +14,7 @@ from eksid_core.planning.changes import (
     needs_describe,
 )
 from eksid_core.planning.desired import DesiredResource, draft_of
-from eksid_core.planning.dormant import woken
+from eksid_core.planning.dormant import questions_about_dormant, woken
 from eksid_core.planning.foreign import is_due, with_evictions
 from eksid_core.planning.questions import Answers, Questions
 from eksid_core.planning.resources import Live, Record
@@ -124,9 +124,10 @@ class Plan:
 def decide_with(inputs: Inputs, answers: Answers) -> Decision:
     """Decides what each resource in scope should be, with holds applied."""
     keys = None if inputs.scope.whole else inputs.scope.keys
-    records = woken(inputs.records, inputs.world)
+    records = woken(inputs.records, inputs.world, answers)
     draft = draft_of(inputs.world, records, inputs.principals, keys, answers)
     resources, questions = holds.checked(draft)
+    questions |= questions_about_dormant(inputs.records, inputs.world)
     if inputs.scope.whole:
         resources, going = with_evictions(
             resources, inputs.world, answers, complete=inputs.complete
