@@ -10,6 +10,7 @@ from tests.simulation.asked import (
     AUTO,
     LEGACY,
     LONGEST,
+    SHARED,
     File,
     Request,
     Revocation,
@@ -220,6 +221,11 @@ def an_owner_writes_the_trust_for_irsa(history, draw):
         history.happen(users.set_role, role, None)
     else:
         access_ends(history, draw)
+    if draw.chance(0.4):
+        history.watch()
+        history.happen(
+            outsiders.make_provider, "blue", "sts.amazonaws.com", False, overlapping=False
+        )
 
 
 def the_member_leaves_or_comes_back(history, draw):
@@ -397,7 +403,7 @@ def a_team_asks(history, draw):
     key, request = draw.one_of("api", *history.roles), draw.request()
     if not history.model.principals[key].now:
         history.happen(users.set_role, key, None)
-    asks = request.asks | set(draw.dice.sample(FOR_PODS, draw.one_of(0, 1)))
+    asks = request.asks | set(draw.dice.sample((*FOR_PODS, SHARED, SHARED), draw.one_of(0, 1)))
     request = Request(request.clusters, asks, draw.one_of(0, 0, 0, 1, 1, LONGEST + 1))
     history.happen(requests.ask, key, request, judged=draw.chance(0.4))
 
@@ -430,9 +436,8 @@ def a_request_changes_or_loses_its_reason(history, draw):
         if draw.chance(0.6):
             history.happen(commands.reinstate, revocation)
     elif how == "rival":
-        history.happen(
-            users.set_role, draw.one_of(*history.roles), Request("all", made.request.asks)
-        )
+        asks = frozenset("irsa pay/old" if ask == SHARED else ask for ask in made.request.asks)
+        history.happen(users.set_role, draw.one_of(*history.roles), Request("all", asks))
     else:
         history.happen(midnight, overlapping=False)
 

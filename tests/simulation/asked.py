@@ -4,7 +4,7 @@ A fact is one piece of access, as (resource, what). A resource is (place, kind, 
 a cluster's issuer, or an account for what its clusters share.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -12,6 +12,7 @@ HUB, MEMBER = "123456789012", "222222222222"
 EXISTS = "exists"
 ADMIN = "cluster-admin"
 TAGS, REQUEST = "tags", "request"
+SHARED = "pod-identity pay/old"  # only requests ask for it, while others ask for IRSA there
 LONGEST = 60  # days: the maxDuration of every guardrail that has requesters
 TEAM, ANY_TEAMS_ROLE = "{team}", "apps/{team}/*"
 LEGACY, AUTO = "tier=legacy", "compute:auto"
@@ -259,7 +260,10 @@ def allowed_of(made, cluster, files, day):
     if day <= request.last_day < made.day + LONGEST and selects(request.clusters, cluster):
         for roles, allowed, callers in (each for file in files for each in file.for_requests):
             if selects(allowed.clusters, cluster) and fits(caller, callers, team_of(made.role)):
-                found |= within(roles, allowed, made.role, request.asks)
+                # A guardrail allows a namespace, and files and tags ask for pay/api there.
+                shared = {SHARED} if "pod-identity pay/api" in allowed.asks else set()
+                wider = replace(allowed, asks=allowed.asks | shared)
+                found |= within(roles, wider, made.role, request.asks)
     return {ask for ask in found if (cluster.name, ask) not in made.lost}
 
 

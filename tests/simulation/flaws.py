@@ -11,7 +11,8 @@ from eksid.api.revoke import revocations
 from eksid_core.adapters.aws import AwsFailure
 from eksid_core.adapters.eks import Eks
 from eksid_core.adapters.iam import Iam
-from eksid_core.controller import reading, recording
+from eksid_core.controller import observing, reading, recording
+from eksid_core.kinds.association import rules as association_rules
 from eksid_core.kinds.documents.rules import IssuerDocuments
 from eksid_core.kinds.entry.driver import EntryDriver
 from eksid_core.kinds.node_policy.driver import NodePolicyDriver
@@ -201,6 +202,10 @@ def reinstating_revives_requests(patch):
     patch(revocations, "end_revoked", lambda *_: None)
 
 
+def a_request_overrides_irsa(patch):
+    patch(association_rules, "_behind_irsa", lambda grant, *_: grant)
+
+
 def a_request_beats_a_tag(patch):
     precedence = Grant.precedence.fget
     patch(Grant, "precedence", property(lambda it: (-1, "") if it.from_request else precedence(it)))
@@ -239,6 +244,10 @@ def an_owners_statement_is_not_watched(patch):
 
 def ended_irsa_is_forgotten(patch):
     patch(outcome, "dormant_after", lambda *_: ())
+
+
+def an_outsiders_provider_goes_unseen(patch):
+    patch(observing, "_may_exist", lambda *_: False)
 
 
 def a_frozen_grant_stays_active(patch):

@@ -247,7 +247,8 @@ class Model:
         rivals = {account_and_name(key)[1] for key in self.principals} - {what}
         rivals = rivals if resource[1] == "association" else ()
         claims = {by for rival in rivals for by in self._recent_sources((resource, rival))}
-        if not all(map(is_request, claims)):
+        by_irsa = (by for other in self._irsa_beside(fact) for by in self._recent_sources(other))
+        if not all(map(is_request, claims)) or any(by_irsa):
             return False
         return any(
             all(
@@ -259,6 +260,12 @@ class Model:
             if standing[0] == fact and not (claims and is_request(standing[1]))
             for pair in self._concerned(fact)
         )
+
+    def _irsa_beside(self, fact):
+        """The facts by which other roles would have an association's service account."""
+        (place, kind, subject), role = fact
+        others = {account_and_name(key)[1] for key in self.principals} - {role}
+        return {((place, "trust", name), subject) for name in others if kind == "association"}
 
     def disturbed(self, resource):
         """Someone else has changed the resource, or the table has forgotten it."""
@@ -369,10 +376,13 @@ class Model:
     def differences(self, ours, theirs):
         """`ours` are the facts on eksid's resources, and `theirs` is everyone else's resources."""
         required, permitted = self._required(), self.permitted()
-        problems = [f"has no reason: {fact}" for fact in ours - {fact for fact, _ in permitted}]
+        allowed = {fact for fact, _ in permitted}
+        problems = [f"has no reason: {fact}" for fact in ours - allowed]
+        firm = {fact for fact, source in required if not is_request(source)}
+        problems += [f"overrides IRSA: {fact}" for fact in ours if self._irsa_beside(fact) & firm]
         for fact, source in required:
             resource = fact[0]
-            if resource in theirs or fact in ours:
+            if resource in theirs or fact in ours or self._irsa_beside(fact) & allowed:
                 continue
             if resource[1] == "association":
                 # A choice: among equals the holder stays, and which one that is depends on the

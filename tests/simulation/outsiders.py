@@ -84,8 +84,6 @@ def make_provider(history, cluster, audience, replacing):
         history.needs_deep_sweep = True
     made = iam.create_open_id_connect_provider(Url=known.issuer, ClientIDList=[audience])
     history.model.disturbed(resource)
-    if not found:  # what had ended now rests on outsiders alone
-        history.judge.relied_on -= {f for f in history.judge.relied_on if f[0][0] == known.issuer}
     history.judge.ours.discard(made["OpenIDConnectProviderArn"])  # one of ours had the same ARN
 
 

@@ -7,7 +7,15 @@ from dataclasses import replace
 import pytest
 
 from tests.simulation import actions, commands, flaws, outsiders, requests, settings, tables, users
-from tests.simulation.asked import ANY_TEAMS_ROLE, LEGACY, LONGEST, File, Request, Revocation
+from tests.simulation.asked import (
+    ANY_TEAMS_ROLE,
+    LEGACY,
+    LONGEST,
+    SHARED,
+    File,
+    Request,
+    Revocation,
+)
 from tests.simulation.histories import history_in
 from tests.simulation.inputs import (
     CALLER,
@@ -269,6 +277,12 @@ def a_caller_is_revoked_and_reinstated(history):
     commands.reinstate(history, Revocation(CALLER))
 
 
+@shows(flaws.a_request_overrides_irsa, "overrides IRSA", "requests")
+def a_tag_asks_for_irsa_after_a_request(history):
+    given_a_request(history, Request("all", frozenset([SHARED])))
+    users.set_role(history, "api", IRSA)
+
+
 @shows(flaws.a_request_beats_a_tag, STILL_DUE, "requests")
 def a_request_is_for_a_tags_service_account(history):
     users.set_role(history, "api", PODS)
@@ -325,8 +339,7 @@ def a_role_is_untagged_while_its_own_trust_admits_pods(history):
     users.set_role(history, "api", None)
 
 
-@shows(flaws.ended_irsa_is_forgotten, LINGERS)
-def a_new_provider_comes_after_irsa_has_ended(history):
+def end_irsa_on_a_roles_own_trust(history):
     given(history)
     settings.change(history, edits_trust=False)
     outsiders.admit_pods(history, "api", "blue")
@@ -334,8 +347,19 @@ def a_new_provider_comes_after_irsa_has_ended(history):
     history.watch()
     users.set_role(history, "api", None)
     history.watch()
+
+
+@shows(flaws.ended_irsa_is_forgotten, LINGERS)
+def a_new_provider_comes_after_irsa_has_ended(history):
+    end_irsa_on_a_roles_own_trust(history)
     users.set_role(history, "job", IRSA)
     history.faults.settle()
+
+
+@shows(flaws.an_outsiders_provider_goes_unseen, LINGERS)
+def an_outsider_makes_the_provider_after_irsa_has_ended(history):
+    end_irsa_on_a_roles_own_trust(history)
+    outsiders.make_provider(history, "blue", "sts.amazonaws.com", replacing=False)
 
 
 @shows(flaws.a_frozen_grant_stays_active, "is active, and is not in AWS")

@@ -1,5 +1,10 @@
 """A request gives way to files, tags, revocations, guardrails and the clock."""
 
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import pytest
+
 from eksid_core.store.files import HEAD
 from tests.flows.requests.support import GIVEN, PAY, PREVIEWS, ROLE
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
@@ -42,6 +47,35 @@ def test_a_request_takes_no_service_account_from_a_file_a_tag_or_an_earlier_requ
     platform(subjects[0], subjects[2])
     now = teams.access()["dev"]
     assert (now[subjects[2]], now["payments-pr-4/api"]) == ("filed", "tagged")
+
+
+@pytest.mark.parametrize("by", ["file", "tag"])
+def test_a_request_gives_way_to_later_irsa_for_as_long_as_that_lasts(teams, minutes_pass, by):
+    home, subject = teams.home, "payments-pr-1/api"
+    expires = (datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    asked = {"clusters": "dev", "irsa": subject, "expires": expires}
+    teams.hub.store(guardrails=[OPEN_GUARDRAIL | {"irsa": True}])
+    source = teams.ask(subject, "--json").json["source"]
+    home.role("owner", **asked if by == "tag" else {})
+    if by == "file":
+        teams.hub.store(mappings=[mapping("owner", **asked)])
+    home.settle()
+    assert (teams.access(), home.row(source=source)["code"]) == ({}, "outranked")
+
+    # A pass about the association alone must find the IRSA too, even by a damaged record.
+    (record,) = [item for item in home.table() if item["sk"]["S"].startswith("trust#")]
+    put = partial(
+        teams.sandbox.client("dynamodb").put_item, TableName=home.sandbox.outputs["TableName"]
+    )
+    for item in (record | {"body": {"S": "{"}}, record):
+        put(Item=item)
+        home.run("wait", "--role", "preview-api")
+        home.settle()
+        assert teams.access() == {}
+
+    minutes_pass(61)
+    home.sweep()
+    assert teams.access() == GIVEN
 
 
 def test_a_revoked_principal_can_neither_ask_nor_be_asked_for(teams):

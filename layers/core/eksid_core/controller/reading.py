@@ -18,15 +18,16 @@ from eksid_core.model.principals import Principal, is_local
 from eksid_core.model.reasons import NO_REASON, UNREADABLE_ITEM, Reason
 from eksid_core.planning.holds.gains import with_open_retag
 from eksid_core.planning.principals import claimants, is_unread
+from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import withdrawn
 from eksid_core.planning.rules import Records
 from eksid_core.planning.self_managed import declared_cluster
 from eksid_core.planning.stages import Inputs
-from eksid_core.planning.work import CheckDepth, Scope
+from eksid_core.planning.work import CheckDepth, Scope, Work
 from eksid_core.planning.world import Unreadable, World
 from eksid_core.stack import Stack
 from eksid_core.store.queue import RefreshPrincipal
-from eksid_core.store.table import UnreadableItem
+from eksid_core.store.table import Partition, UnreadableItem
 
 _ITEM_LOST = Reason(UNREADABLE_ITEM, "The table has lost the principal, and IAM has not answered.")
 
@@ -60,6 +61,7 @@ def read(
     applied = applied.with_clusters([] if cluster.gone else [cluster.id])
     if any(note.revoking and not note.keys for note in scope.notes):
         scope = _with_withdrawn(scope, store.read_records(cluster.id), applied)
+    scope = scope if scope.whole else _with_rivals(scope, store.records(cluster.id), applied)
     needed = {key for kind in RULES for key in kind.prerequisites(cluster)}
     stored, skipped = store.records(cluster.id).read(None if scope.whole else scope.keys | needed)
     records = {record.key: record for record in stored.values() if RULES.knows(record.key)}
@@ -122,6 +124,31 @@ def _with_withdrawn(scope: Scope, records: Records, applied: AppliedFiles) -> Sc
         if any(withdrawn(grant, applied.overrides, RULES) for grant in record.grants)
     )
     return Scope(tuple(replace(n, keys=n.keys or keys) if n.revoking else n for n in scope.notes))
+
+
+def _with_rivals(scope: Scope, records: Partition[Record], applied: AppliedFiles) -> Scope:
+    """Returns the scope with both the association and the IRSA of each requested service account.
+
+    A request's association gives way to IRSA, so a pass about either must judge both.
+    """
+
+    def pods_of(key: ResourceKey) -> tuple[str, str]:
+        return RULES.of(key).pods_of(key.name) if RULES.knows(key) else ("", "")
+
+    requested = applied.requests.service_accounts
+    contested = {s: key for key in sorted(scope.keys) if (s := pods_of(key)[0]) in requested}
+    if not contested:
+        return scope
+    irsa = ResourceKey.of(RULES.kind_serving("irsa"))
+    keys = {ResourceKey.of(RULES.kind_serving("pod-identity"), subject) for subject in contested}
+    keys |= set(map(ResourceKey, records.sort_keys((irsa, f"{irsa}~"))))
+    rivals = ((key, *pods_of(key)) for key in sorted(keys - scope.keys))
+    notes = (
+        Work(scope.cause(contested[subject]), keys=(key,), principals=(role,))
+        for key, subject, role in rivals
+        if subject in contested
+    )
+    return Scope((*scope.notes, *notes))
 
 
 def stored_principals(context: Context, scope: Scope) -> PrincipalSource:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pydantic import AwareDatetime
 
-from eksid_core.model.asks import Ask
+from eksid_core.model.asks import Ask, PodIdentity
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.principals import Identity, Principal
@@ -96,6 +96,12 @@ class Requests:
     def principals(self) -> set[str]:
         """The keys of the roles and of the callers. The table must know them all."""
         return {*self.by_role, *self.callers_for(self.by_role)}
+
+    @cached_property
+    def service_accounts(self) -> set[str]:
+        """Those for which an association is asked."""
+        asks = (ask for request in self.in_force for ask in request.asks)
+        return {ask.subject for ask in asks if isinstance(ask, PodIdentity)}
 
     def callers_for(self, roles: Iterable[str]) -> set[str]:
         """Returns the keys of the callers that ask for the roles with these keys."""

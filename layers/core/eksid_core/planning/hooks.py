@@ -40,6 +40,13 @@ class AccessHooks(Generic[S]):
         """Returns the grants with the best claim, if the resource can serve only one principal."""
         return []
 
+    def pods_of(self, name: str) -> tuple[str, str]:
+        """Returns the service account that the resource gives a role, and the role's key.
+
+        Either is empty if the name does not say. Resources for one service account are rivals.
+        """
+        return "", ""
+
     def excludes_others(self, grant: Grant) -> str:
         """Returns the rule, in words, if the grant beats every other kind of ask for it."""
         return ""

@@ -6,13 +6,13 @@ from dataclasses import replace
 from eksid_core.kinds.association.spec import Association
 from eksid_core.kinds.trust.rules import pod_remedy, verdict_on, why_not_editable, with_trust_caveat
 from eksid_core.kinds.trust.spec import PodTrust
-from eksid_core.model.asks import PodIdentity
+from eksid_core.model.asks import Irsa, PodIdentity
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.model.principals import is_foreign
 from eksid_core.model.reasons import NOT_PASSABLE, Reason
 from eksid_core.model.text import matches_any
 from eksid_core.planning.grants import Grant
-from eksid_core.planning.resources import Step
+from eksid_core.planning.resources import Record, Step
 from eksid_core.planning.rules import Asked, Records, Rules, awaiting
 from eksid_core.planning.world import World
 
@@ -57,9 +57,14 @@ class Associations(Rules[Association]):
     def add_cluster_wide(
         self, asked: Asked, records: Records, world: World, *, whole: bool
     ) -> None:
+        irsa = _irsa_by_subject(asked, records, world)
         for key, grants in asked.items():
             if key.kind == self.name:
-                asked[key] = [_behind_trust(grant, records, world) for grant in grants]
+                free = (_behind_irsa(g, irsa.get(key.name, ()), records.get(key)) for g in grants)
+                asked[key] = [_behind_trust(grant, records, world) for grant in free]
+
+    def pods_of(self, name: str) -> tuple[str, str]:
+        return name, ""
 
     def merge(self, grants: Sequence[Grant]) -> Association:
         return _spec(min(self.tied(grants), key=lambda grant: (grant.arn, grant.source)))
@@ -116,6 +121,36 @@ def needs_our_statement(grant: Grant, world: World) -> bool:
     if principal is None or why_not_editable(grant, world.settings):
         return False
     return verdict_on(grant.ask, principal.trust, world, without_ours=True).lacks_allow
+
+
+def _irsa_by_subject(asked: Asked, records: Records, world: World) -> dict[str, list[Grant]]:
+    """Returns the IRSA grants that have a claim to each service account, among those in scope."""
+    found: dict[str, list[Grant]] = {}
+    for key in sorted(asked.keys() & (records.keys() | world.unreadable.records)):
+        for grant in asked[key]:
+            claims = grant.wanted or (grant.placed and not grant.ending)
+            if isinstance(grant.ask, Irsa) and claims and not is_foreign(grant.principal):
+                found.setdefault(grant.ask.subject, []).append(grant)
+    return found
+
+
+def _behind_irsa(grant: Grant, irsa: Iterable[Grant], record: Record | None) -> Grant:
+    """Refuses a request's association if another role has a better claim to the pods, by IRSA.
+
+    A pod with both gets Pod Identity. Between two requests, an association that is there stays.
+    """
+    if not (grant.from_request and grant.wanted):
+        return grant
+    holds = record and any(old.id == grant.id and old.in_force for old in record.grants)
+    for rival in irsa:
+        if rival.arn != grant.arn and not (holds and rival.from_request):
+            text = (
+                f"{rival.source} gives {grant.ask.subject} to {rival.arn} by IRSA, which this "
+                "would override."
+            )
+            reason = Reason("outranked", text, "Remove one of the two.")
+            return replace(grant.refused("conflict", reason), hold="")
+    return grant
 
 
 def _behind_trust(grant: Grant, records: Records, world: World) -> Grant:

@@ -121,6 +121,10 @@ class Trusts(Rules[TrustStatement]):
         verdict = verdict_on(grant.ask, world.principals[grant.principal].trust, world)
         return grant.marked("blocked", verdict.refusal(verdict.fix)) if verdict.denied else None
 
+    def pods_of(self, name: str) -> tuple[str, str]:
+        role, via, subject = parts_of(name)
+        return ("", "") if via == PODS else (subject, role)
+
     def rests_on(self, grant: Grant, applied: AppliedFiles) -> Iterable[Grant]:
         return [FOR_IRSA] if isinstance(grant.ask, Irsa) else []
 
