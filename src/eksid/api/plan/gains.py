@@ -4,6 +4,7 @@ A part is a gain unless an old one provably covers it. So any change to a field 
 not know is a gain, and a field that is added later cannot be hidden.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.mappings import AccessPolicy, ClusterSetting, MappingsFile
 from eksid_core.model.selectors import Aspect, by_aspect
 from eksid_core.model.teams import filled
-from eksid_core.model.text import duration, matches_any, overlap
+from eksid_core.model.text import duration, matches, matches_any, overlap
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _adds(part: _Part, earlier: Iterable[_Part]) -> bool:
             not isinstance(old.model, Guardrail) or part.model.admits_no_more_teams_than(old.model)
         )
         and all(
-            _is_within(field, part.values.get(field) or None, old.values.get(field) or None)
+            _is_within(field, part, old)
             for field in {*part.values, *old.values} - {"accounts", "clusters", "foreignAccess"}
         )
         for old in earlier
@@ -183,18 +184,55 @@ def _fits(new: Collection[str] | None, old: Collection[str] | None) -> bool:
     return all(matches_any(wider, pattern) for pattern in filled(new or (), "\0"))
 
 
+# What else each of AWS's policies allows, by its documented rules. cluster-admin allows anything.
+_INCLUDES = {"edit": ("view",), "admin": ("edit", "view"), "admin-view": ("view",)}
+
+
+def _access_within(new: list[str] | None, old: list[str] | None) -> bool:
+    """Whether each new POLICY[@NAMESPACE] is part of an old one."""
+    held = [each.partition("@")[::2] for each in old or ()]
+    return all(
+        any(
+            (wider in (policy, "cluster-admin") or policy in _INCLUDES.get(wider, ()))
+            and (not scope or (namespace and matches(scope, namespace)))
+            for wider, scope in held
+        )
+        for policy, namespace in (each.partition("@")[::2] for each in new or ())
+    )
+
+
+def _rules_within(new: list[str] | None, old: list[str] | None) -> bool:
+    """Whether each new Kubernetes rule is part of an old one."""
+
+    def is_part(rule: dict[str, list[str]], wider: dict[str, list[str]]) -> bool:
+        names, allowed = rule.get("resourceNames"), wider.get("resourceNames")
+        return (not allowed or bool(names and _subset(names, allowed))) and all(
+            "*" in wider.get(field, ()) or _subset(values, wider.get(field))
+            for field, values in rule.items()
+            if field != "resourceNames"
+        )
+
+    held = [json.loads(each) for each in old or ()]
+    return all(any(is_part(rule, wider) for wider in held) for rule in map(json.loads, new or ()))
+
+
 _WITHIN: dict[str, Callable[[Any, Any], bool]] = {
     **dict.fromkeys(("roles", "namespaces", "allowForeign", "requesters"), _fits),
-    **dict.fromkeys(("access", "clusterAccess", "groups", "podIdentity", "irsa"), _subset),
-    **dict.fromkeys(("editTrust", "rules", "publicKeys", "nodePolicies"), _subset),
+    **dict.fromkeys(("access", "clusterAccess"), _access_within),
+    **dict.fromkeys(("groups", "podIdentity", "irsa"), _subset),
+    **dict.fromkeys(("editTrust", "publicKeys", "nodePolicies"), _subset),
     **dict.fromkeys(("oidcProvider", "podIdentityAgent", "enableAccessEntries"), _subset),
+    "rules": _rules_within,
     "description": lambda new, old: True,
     "expires": lambda new, old: not old or bool(new and new <= old),
     "maxDuration": lambda new, old: not old or bool(new and duration(new) <= duration(old)),
 }
 
 
-def _is_within(field: str, new: Value, old: Value) -> bool:
+def _is_within(field: str, part: _Part, earlier: _Part) -> bool:
+    if field == "groups" and isinstance(part.model, Guardrail):  # a mapping's are no patterns
+        return _fits(part.model.groups, earlier.model.groups)
+    new, old = part.values.get(field) or None, earlier.values.get(field) or None
     return new == old or (field in _WITHIN and _WITHIN[field](new, old))
 
 

@@ -35,6 +35,15 @@ TIMES = ("2090-01-01T00:00:00Z", "2091-01-01T00:00:00Z", None)
 SESSION = {"Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]}
 POD = {"namespace": "pay", "serviceAccount": "api", "disableSessionTags": True}
 TARGET = f"arn:aws:iam::{MEMBER}:role/target"
+VERBS = ("get", "delete", "patch")
+POWERS = {
+    "view": ["read"],
+    "admin-view": ["read", "read any kind"],
+    "edit": ["read", "write"],
+    "admin": ["read", "write", "bind"],
+    "cluster-admin": ["read", "read any kind", "write", "bind", "boss", "anything"],
+}
+POWERS["cluster-admin"] += product(VERBS, ("one", "other"))
 
 
 def pods(*verbs):
@@ -61,8 +70,11 @@ CHOICES = {
         "name": ["first", "second"],
         "role": ["deployer", "auditor", "ops-{cluster}", "ops-blue"],
         "clusters": SELECTORS,
-        "access": [["view@pay"], ["view"], ["view", "cluster-admin"], ["ops"]],
-        "groups": [None, ["readers"], ["readers", "writers"]],
+        "access": [
+            *(["view@pay"], ["view@pay*"], ["view@*"], ["view"], ["edit@pay"], ["admin@web"]),
+            *(["admin-view"], ["view", "cluster-admin"], ["cluster-admin@pay"], ["ops"]),
+        ],
+        "groups": [None, ["readers"], ["readers", "writers"], ["*"]],
         "podIdentity": [
             None,
             [POD | {"policy": SESSION}],
@@ -81,7 +93,11 @@ CHOICES = {
     },
     "file": {
         "accounts": [None, [MEMBER], [HOME, MEMBER], ["all"]],
-        "ops": [{"rules": pods("get")}, {"rules": pods("get", "delete")}, {"clusterRole": "boss"}],
+        "ops": [
+            *({"rules": pods(*verbs)} for verbs in (["get"], ["get", "delete"], ["*"])),
+            {"rules": [pods("get", "delete")[0] | {"resourceNames": ["one"]}]},
+            {"clusterRole": "boss"},
+        ],
     },
 }
 SECTIONS = ("guardrails", "mappings", "clusterSettings")
@@ -166,11 +182,13 @@ def reach(file, part):
 def powers(file, policy):
     """Yields what a policy lets its holder do, with the words that a reader needs for that."""
     if policy != "ops":
-        yield policy, [policy]
+        yield from ((power, [policy]) for power in POWERS[policy])
     elif role := file["ops"].get("clusterRole"):
         yield role, ["ops"]
     else:
-        yield from ((verb, ["ops"]) for verb in file["ops"]["rules"][0]["verbs"])
+        (rule,) = file["ops"]["rules"]
+        names = rule.get("resourceNames", ("one", "other"))
+        yield from ((each, ["ops"]) for each in product(fitting(rule["verbs"], VERBS), names))
 
 
 def allowed_by(file, rule, team):
@@ -186,7 +204,7 @@ def allowed_by(file, rule, team):
 
 def given_by(file, mapping):
     for policy, _, scope in (each.partition("@") for each in mapping["access"]):
-        for each in [scope] if scope else [*NAMESPACES, ""]:
+        for each in fitting([scope], NAMESPACES) if scope else [*NAMESPACES, ""]:
             yield from (((power, each), words) for power, words in powers(file, policy))
     names = [*(mapping["groups"] or ()), *(mapping["irsa"] or ()), mapping["username"]]
     yield from ((name, [name]) for name in filter(None, names))
@@ -282,19 +300,11 @@ def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section
         for (had, before), (has, after) in product(known, repeat=2):
             found = gains(before, after, HOME)
             assert found or has <= had, (field, before, after)
-            if has <= had and any(gain.kind != "access policy" for gain in found):
+            if has <= had and found and (field != "ops" or section != "clusterSettings"):
                 needless.add(field)
-    # `plan` does not compare scopes, session policies, a group's patterns or what a placeholder
-    # stands for, and shows them.
-    assert needless <= {
-        "roles",
-        "clusters",
-        "namespaces",
-        "access",
-        "groups",
-        "podIdentity",
-        "username",
-    }
+    # `plan` shows a change of a session policy or a username, and does not fill in placeholders.
+    # The oracle knows too few clusters to see every wider selector.
+    assert needless <= {"roles", "namespaces", "clusters", "podIdentity", "username"}
 
 
 TEAM_RULES = [
