@@ -1,5 +1,6 @@
 """`plan`, `status` and `explain` make the same suggestion for a selector that nearly matches."""
 
+from tests.flows.organization.support import PAY, WEB, Organization
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
 
 SUGGESTION = "Did you mean env=dev?"
@@ -39,3 +40,43 @@ def test_so_does_one_in_a_guardrail_or_a_setting(fleet):
     ):
         ran = fleet.run("plan", fleet.file(**fields), "--fail-on", "new-attention")
         assert (ran.code, SUGGESTION in ran.out) == (3, True)
+
+
+def test_a_selector_is_judged_in_all_the_accounts_of_its_file_and_no_other(fleet, monkeypatch):
+    org = Organization(fleet, monkeypatch)
+    org.pay.cluster("payments-prod", env="prod"), org.web.cluster("payments-porod", env="Prod")
+    org.pay.role("api"), org.web.role("api")
+    org.hub.sweep()
+
+    def suggested_in(accounts, clusters):
+        fields = {
+            "accounts": accounts,
+            "mappings": [mapping("api", clusters=clusters, access=["view"])],
+            "guardrails": [OPEN_GUARDRAIL | {"clusters": clusters}],
+            "clusterSettings": [{"clusters": clusters, "oidcProvider": True}],
+        }
+        planned = org.hub.run("plan", org.hub.file(**fields), "--json").json["grants"]
+        org.hub.store(**fields)
+        plan, status = (
+            {row["account"] for row in rows if row["code"] == "near-match"}
+            for rows in (planned, org.hub.rows())
+        )
+        assert plan == status
+        return status
+
+    for accounts, expected in (([PAY, WEB], set()), ([WEB], {WEB})):
+        assert suggested_in(accounts, "all not:payments-prod") == expected
+        assert suggested_in(accounts, "payments-prod") == expected
+        explained = org.hub.run("explain", org.web.arn("api")).out
+        assert ("Did you mean" in explained) == bool(expected)
+    # An account that spells a tag its own way would let its production in.
+    assert suggested_in([PAY, WEB], "all not:env=prod") == {WEB}
+
+
+def test_another_accounts_cluster_does_not_vouch_for_an_exclusion_in_tags(fleet, monkeypatch):
+    org = Organization(fleet, monkeypatch)
+    org.pay.cluster("blue"), org.web.cluster("ledger"), org.pay.role("api")
+    org.hub.sweep()
+    tags = ("--tag", "eksid/clusters=all not:ledger", "--tag", "eksid/access=view")
+    ran = org.hub.run("plan", "--role", "api", "--account", PAY, *tags, "--json")
+    assert ["not:ledger excludes no cluster" in each for each in ran.json["warnings"]] == [True]

@@ -38,6 +38,7 @@ from eksid_core.planning.placements import orphan_reason
 from eksid_core.planning.resources import Record
 from eksid_core.planning.revocations import GRANT_ENDED, withdrawn
 from eksid_core.planning.trust.statements import ANNOTATION
+from eksid_core.readiness.elsewhere import Fleet, elsewhere
 from eksid_core.readiness.freshness import Freshness, freshness_of
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
@@ -199,6 +200,7 @@ class AccountState:
     freshness: Freshness = field(default_factory=Freshness)
     left: bool = False  # the stack no longer manages it
     outsiders: Outsiders | None = None  # without it, nothing is read from IAM
+    fleet: Fleet = tuple
 
     def rows(self, partition: str) -> Iterator[Row]:
         """Yields the account's grants and failed reads, marking those that are stale."""
@@ -311,7 +313,7 @@ class AccountState:
         return [c.id for c, _ in self.clusters if not c.gone and selector.matches(c)]
 
     def _unreached(self, grant: Grant, selector: Selector, matching: list[ClusterId]) -> Row:
-        reason = self._no_match("cluster", selector)
+        reason = self._no_match("cluster", selector, grant.source)
         if matching and self.freshness.listed:
             text = f"Only self-managed clusters match {selector}. They take only IRSA."
             reason = Reason("no-match", text)
@@ -352,7 +354,7 @@ class AccountState:
                 ("node-policy", arn, "such node group") for arn in sorted(policies - attached)
             ]
             for kind, subject, what in unmet:
-                reason = self._no_match(what, setting.selector)
+                reason = self._no_match(what, setting.selector, f"file/{file}")
                 yield problem_row(id, None, kind, subject, f"file/{file}", "pending", reason)
 
     def _near_rules(self) -> Iterator[Row]:
@@ -365,8 +367,8 @@ class AccountState:
             if setting.foreign_access
         ]
         for file, kind, name, selector in rules:
-            if (reason := self._no_match("cluster", selector)).code == NEAR_MATCH:
-                source = f"file/{file}"
+            source = f"file/{file}"
+            if (reason := self._no_match("cluster", selector, source)).code == NEAR_MATCH:
                 yield problem_row(applied.account, None, kind, name, source, "pending", reason)
 
     def _near_exclusions(self) -> Iterator[Row]:
@@ -376,14 +378,20 @@ class AccountState:
         for selector, places in found.items():
             for idle, meant in idle_exclusions(selector, clusters).items():
                 for source, where in places if meant else ():
+                    # An account may spell a tag its own way, and so let its production in.
+                    others = elsewhere(self.applied, source, self.fleet)
+                    if idle.term.kind != "tag" and any(map(idle.term.holds, others)):
+                        continue
                     text = f"In {where}, {idle} excludes no cluster."
                     reason = Reason(NEAR_MATCH, text, f"Did you mean {meant}?")
                     yield problem_row(id, None, "selector", str(idle), source, "pending", reason)
 
-    def _no_match(self, what: str, selector: Selector) -> Reason:
+    def _no_match(self, what: str, selector: Selector, source: str) -> Reason:
         if self.freshness.listed:
             near = near_match(selector, (cluster for cluster, _ in self.clusters))
-            return near or Reason("no-match", f"No {what} matches {selector}.")
+            if near and not any(map(selector.matches, elsewhere(self.applied, source, self.fleet))):
+                return near
+            return Reason("no-match", f"No {what} matches {selector}.")
         return Reason(
             "not-swept",
             f"A sweep has yet to list this account's clusters, so {selector} may select one that "
@@ -478,11 +486,17 @@ def table_rows(stack: Stack, account: str) -> list[Row]:
     return [replace(row, hold=hold)] if hold else []
 
 
+def together(accounts: Sequence[AccountState]) -> list[AccountState]:
+    """Returns the accounts, each knowing the others' clusters."""
+    clusters = [cluster for each in accounts if not each.left for cluster, _ in each.clusters]
+    return [replace(account, fleet=lambda: clusters) for account in accounts]
+
+
 def rows_of(stack: Stack, accounts: Sequence[AccountState]) -> list[Row]:
     """Returns all the accounts' rows, after one for any hold on the table."""
     partition = stack.settings.partition
     rows = (
-        row for account in accounts for row in (*account.rows(partition), *account.foreign_rows())
+        row for each in together(accounts) for row in (*each.rows(partition), *each.foreign_rows())
     )
     return [*table_rows(stack, stack.settings.account), *rows]
 

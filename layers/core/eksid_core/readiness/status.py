@@ -25,6 +25,7 @@ from eksid_core.readiness.rows import (
     recorded_accounts,
     rows_of,
     table_rows,
+    together,
 )
 from eksid_core.stack import Stack
 from eksid_core.store.table import UnreadableItem
@@ -83,7 +84,7 @@ def team_status(
 
 def gate_rows(stack: Stack, accounts: Sequence[AccountState], *, for_member: bool) -> list[Row]:
     """Returns the accounts' rows. A member may learn nothing of other accounts."""
-    rows = [row for account in accounts for row in account.rows(stack.settings.partition)]
+    rows = [row for account in together(accounts) for row in account.rows(stack.settings.partition)]
     if for_member:
         # A shared file's mapping that reaches no cluster here may name another account's.
         return [row for row in rows if row.cluster or not row.source.startswith("file/")]

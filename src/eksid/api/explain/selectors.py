@@ -13,6 +13,7 @@ from eksid_core.model.selectors import Exclusion, Selector, Term
 from eksid_core.model.text import nearest
 from eksid_core.planning.mappings import ResolvedMapping
 from eksid_core.planning.world import World
+from eksid_core.readiness.elsewhere import elsewhere, recorded_fleet
 from eksid_core.stack import Stack
 
 
@@ -28,11 +29,12 @@ def selector_link(mapping: ResolvedMapping, world: World, stack: Stack) -> Link:
         return broken("selector", Reason("no-match", text, "Ask about that role."), "unmatched")
     if written:
         mapping = replace(mapping, selector=written.selector)
-    return _missed(mapping, cluster, stack)
+    return _missed(mapping, world, stack)
 
 
-def _missed(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
+def _missed(mapping: ResolvedMapping, world: World, stack: Stack) -> Link:
     assert mapping.selector is not None
+    cluster = world.cluster
     misses = _misses(mapping.selector, cluster)
     reason = Reason(
         "no-match",
@@ -44,6 +46,10 @@ def _missed(mapping: ResolvedMapping, cluster: Cluster, stack: Stack) -> Link:
         others = [
             c for c in stack.store.clusters(cluster.id.account).values() if c.id != cluster.id
         ]
+        others += filter(
+            mapping.selector.matches,
+            elsewhere(world.applied, mapping.source, recorded_fleet(stack)),
+        )
         if near := near_match(mapping.selector, [cluster, *others]):
             fix = f"{near.fix} If so, correct {written_in(mapping, 'clusters')}."
             reason = replace(near, fix=fix)

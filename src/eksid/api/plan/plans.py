@@ -16,12 +16,13 @@ from eksid.api.plan.preview import Preview, Side, preview_fleet
 from eksid_core.adapters.progress import busy
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.node_policy.spec import Attachment
-from eksid_core.model.clusters import ClusterId
+from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.near_selectors import idle_exclusions
 from eksid_core.model.principals import key_of_arn
 from eksid_core.model.requests import REQUEST
 from eksid_core.model.results import NotInJson
+from eksid_core.model.selectors import Selector
 from eksid_core.planning.exclusions import excluding
 from eksid_core.stack import Stack
 
@@ -169,14 +170,18 @@ def _idle_exclusions(after: Preview, before: Preview) -> Iterator[str]:
     """Yields a warning for each exclusion that the change leaves with no cluster to exclude."""
 
     def idle(preview: Preview) -> set[tuple[str, str]]:
-        clusters = [each.cluster for each in preview.clusters]
+        # A file is judged on the clusters of all its accounts, and tags on those of their own.
+        scopes: dict[tuple[Selector, str, str], list[Cluster]] = defaultdict(list)
         worlds = {each.cluster.id.account: each.world for each in preview.clusters}
+        for id, world in worlds.items():
+            clusters = [each.cluster for each in preview.clusters if each.cluster.id.account == id]
+            for selector, places in excluding(world.applied, world.principals).items():
+                for source, where in places:
+                    scopes[selector, where, "" if source.startswith("file/") else id] += clusters
         return {
             (where, str(exclusion))
-            for world in worlds.values()
-            for selector, places in excluding(world.applied, world.principals).items()
+            for (selector, where, _), clusters in scopes.items()
             for exclusion, meant in idle_exclusions(selector, clusters).items()
-            for _, where in places
             if not meant  # which has a row that needs attention
         }
 

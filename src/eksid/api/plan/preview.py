@@ -18,6 +18,7 @@ from eksid_core.planning.resources import Record
 from eksid_core.planning.work import CheckDepth
 from eksid_core.planning.world import World
 from eksid_core.readiness.agent import with_addon_faults
+from eksid_core.readiness.elsewhere import Fleet, recorded_fleet
 from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
 
@@ -45,11 +46,14 @@ class Side(NamedTuple):
 def preview_fleet(sides: Sequence[Side], accounts: list[str], depth: CheckDepth) -> list[Preview]:
     """Previews every cluster of the accounts, once for each side."""
     stack, results = sides[0].stack, [Preview() for _ in sides]
+    fleet = recorded_fleet(stack)
 
     def preview(account: str, _: FleetReader) -> list[Preview]:
-        first = _preview_account(sides[0], account, depth, [])
+        first = _preview_account(sides[0], account, depth, [], fleet)
         return [first] + [
-            _preview_account(side, account, depth, first.clusters if side.stack is stack else [])
+            _preview_account(
+                side, account, depth, first.clusters if side.stack is stack else [], fleet
+            )
             for side in sides[1:]
         ]
 
@@ -66,7 +70,7 @@ def preview_fleet(sides: Sequence[Side], accounts: list[str], depth: CheckDepth)
 
 
 def _preview_account(
-    side: Side, account: str, depth: CheckDepth, other_side: list[ClusterPreview]
+    side: Side, account: str, depth: CheckDepth, other_side: list[ClusterPreview], fleet: Fleet
 ) -> Preview:
     """Previews an account. A cluster that the change does not touch is planned only once."""
     stack, failures = side.stack, list[str]()
@@ -94,7 +98,7 @@ def _preview_account(
     }
     clusters = [planned[id] for id in ids if id in planned]
     after = [(each.cluster, each.records) for each in clusters]
-    state = AccountState(applied, principals, after, outsiders=Outsiders(stack))
+    state = AccountState(applied, principals, after, outsiders=Outsiders(stack), fleet=fleet)
     rows = [*state.rows(stack.settings.partition), *state.foreign_rows()]
     return Preview(clusters, with_addon_faults(stack, [state], rows), failures)
 

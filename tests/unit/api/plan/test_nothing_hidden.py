@@ -300,7 +300,8 @@ def test_one_edit_is_a_gain_if_the_oracle_finds_one_and_seldom_otherwise(section
         for (had, before), (has, after) in product(known, repeat=2):
             found = gains(before, after, HOME)
             assert found or has <= had, (field, before, after)
-            if has <= had and found and (field != "ops" or section != "clusterSettings"):
+            used = field == "ops" and section != "clusterSettings"
+            if has <= had and any(used or gain.kind != "access policy" for gain in found):
                 needless.add(field)
     # `plan` shows a change of a session policy or a username, and does not fill in placeholders.
     # The oracle knows too few clusters to see every wider selector.
