@@ -133,7 +133,7 @@ def test_every_stored_item_is_read_whole(release):
 
 
 def test_every_queued_message_is_read_whole(release):
-    messages = release.read("queue.jsonl")
+    messages = [each for each in release.read("queue.jsonl") if each["job"] != "file"]
     reread = [internals.reread_message(json.dumps(each)) for each in messages]
     assert [loss for pair in zip(messages, reread, strict=True) for loss in losses(*pair)] == []
 
@@ -292,16 +292,18 @@ def test_each_queued_message_is_carried_out(updated):
         hub.tag("typo", access="edit@pay")
         member.role("late")
         member.untag("web", "access")
-    files_job = "apply" if updated.release in SINCE_0_2 else "file"
     effects = {
         "cluster": lambda: "ci" in hub.entries("prod"),
         "principal": lambda: hub.entries("dev")["typo"] == {"Edit@pay"},
         "expire": lambda: "visitor" not in hub.entries("dev"),
-        files_job: lambda: "late" in member.entries("shop"),
+        "apply": lambda: "late" in member.entries("shop"),
         "sweep": lambda: "web" not in member.entries("shop"),
     }
 
     messages = updated.release.read("queue.jsonl")
+    if updated.release not in SINCE_0_2:
+        del effects["apply"]
+        messages = [each for each in messages if each["job"] != "file"]
     for job, is_done in effects.items():
         first = next(each for each in messages if each["job"] == job)
         messages.remove(first)
@@ -312,6 +314,19 @@ def test_each_queued_message_is_carried_out(updated):
         assert is_done(), job
     send(sandbox, *messages)
     assert hub.errors() == []
+
+
+def test_a_job_that_is_no_longer_known_is_dropped_and_a_sweep_does_its_work(updated):
+    hub, member, sandbox = updated.hub, updated.member, updated.hub.sandbox
+    hub.sweep()
+    with hub.events_lost():
+        member.role("late")
+    old = next(m for m in updated.release.read("queue.jsonl") if m["job"] in ("file", "apply"))
+    send(sandbox, old | {"job": "file"})
+    assert (hub.metric("MalformedEvents"), sandbox.dead_letters()) == ([1], [])
+    sandbox.logs.clear()
+    hub.sweep()
+    assert "late" in member.entries("shop")
 
 
 def test_commands_and_events_keep_their_fields_and_the_hold_can_be_approved(updated):

@@ -14,7 +14,6 @@ from eksid_core.store.queue import (
     ExpireGrants,
     Job,
     RefreshPrincipal,
-    RouteFile,
     SweepAccount,
     WakeCluster,
 )
@@ -29,7 +28,6 @@ JOBS = [
         RefreshPrincipal(ACCOUNT, "role/api", CAUSE),
         ExpireGrants(CAUSE),
         SweepAccount(ACCOUNT, CAUSE, deep=False, region="us-east-1"),
-        RouteFile(ACCOUNT, CAUSE, "platform", None, None),
     )
 ]
 

@@ -29,7 +29,7 @@ from eksid_core.planning.work import (
 from eksid_core.stack import Stack
 from eksid_core.store.overrides import Override
 from eksid_core.store.partitions import Approval
-from eksid_core.store.queue import RefreshPrincipal, RouteApply, RouteFile
+from eksid_core.store.queue import RefreshPrincipal, RouteApply
 from eksid_core.store.table import UnreadableItem
 
 
@@ -126,24 +126,20 @@ def files_changed(stack: Stack, job: RouteApply) -> None:
         route(stack, job)
 
 
-def _sides(stack: Stack, job: RouteApply | RouteFile) -> list[dict[str, MappingsFile | None]]:
+def _sides(stack: Stack, job: RouteApply) -> list[dict[str, MappingsFile | None]]:
     """Returns the changed files by name, first as they were and then as they are."""
     files = stack.store.files
-    if isinstance(job, RouteFile):
-        revisions = {job.file: (job.old_revision, job.new_revision)}
-    else:
-        changes = files.applies([job.apply])[job.apply].changes()
-        revisions = {
-            name: (old.revision if old else None, new.revision if new else None)
-            for name, (old, new) in changes.items()
-        }
+    revisions = {
+        name: (old.revision if old else None, new.revision if new else None)
+        for name, (old, new) in files.applies([job.apply])[job.apply].changes().items()
+    }
     models = files.models(filter(None, chain(*revisions.values())))
     return [
         {name: models.get(pair[side] or "") for name, pair in revisions.items()} for side in (0, 1)
     ]
 
 
-def route(stack: Stack, job: RouteApply | RouteFile) -> None:
+def route(stack: Stack, job: RouteApply) -> None:
     """Notes work for the clusters of one account that a change of files touches."""
     files, account = stack.store.files, job.account
     current = files.current()

@@ -28,7 +28,6 @@ from eksid_core.store.queue import (
     Job,
     RefreshPrincipal,
     RouteApply,
-    RouteFile,
     SweepAccount,
     WakeCluster,
 )
@@ -94,7 +93,7 @@ def run_in_account(job: Job, delivery: Delivery) -> int | None:
         case RefreshPrincipal():
             with reporting_failure(job, delivery):
                 ingest.refresh_principal(stack, job)
-        case RouteApply() | RouteFile():
+        case RouteApply():
             routing.route(stack, job)
         case SweepAccount():
             if failure := sweep.scan(stack, job, delivery.has_time):

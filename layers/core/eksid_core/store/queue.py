@@ -82,20 +82,8 @@ class RouteApply:
     job: Literal["apply"] = "apply"
 
 
-@dataclass(frozen=True)
-class RouteFile:
-    """Release 0.1.0's form of `RouteApply`. Nothing sends it, but a queue may still hold one."""
-
-    account: str
-    cause: Cause
-    file: str
-    old_revision: str | None
-    new_revision: str | None
-    job: Literal["file"] = "file"
-
-
 Job = Annotated[
-    WakeCluster | RefreshPrincipal | ExpireGrants | SweepAccount | RouteApply | RouteFile,
+    WakeCluster | RefreshPrincipal | ExpireGrants | SweepAccount | RouteApply,
     Discriminator("job"),
 ]
 
