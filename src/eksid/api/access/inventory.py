@@ -50,7 +50,7 @@ class Question:
     principal: str | None = None
     namespace: str | None = None
     whole_iam: bool = False  # list every role and user, to find IRSA that nothing asks for
-    for_pods: bool = False  # only what service accounts have, and the whole history
+    for_pods: bool = False  # only what service accounts have or had
     with_callers: bool = True  # read the account's history, to say who made each grant
 
     def check(self) -> None:
@@ -275,14 +275,17 @@ def _read_iam(
 def _read_history(
     stack: Stack, fleet: FleetReader, inventory: Inventory, access: list[Access]
 ) -> list[HistoryEntry]:
-    whole = inventory.question.for_pods
-    ours = set(inventory.described) if whole else {a.cluster_id for a in access if a.behind}
+    pods = inventory.question.for_pods
+    actions = (*BEGINS_OR_ENDS, "foreign") if pods else BEGINS_OR_ENDS
+    ours = set(inventory.described) if pods else {a.cluster_id for a in access if a.behind}
 
     def read_account(account: str, own: FleetReader) -> list[HistoryEntry]:
-        since = min(inventory.described[id].created for id in ours if id.account == account)
+        first, *others = (id for id in ours if id.account == account)
+        since = min(inventory.described[id].created for id in (first, *others))
         with own.noting(f"the history of {account}, so callers are not shown"):
-            found = stack.store.history(account).items((sortable(since), "~"))
-            return [line for _, line in found if whole or line.action in BEGINS_OR_ENDS]
+            only = "" if others else first.name
+            found = stack.store.history(account).items((sortable(since), "~"), cluster=only)
+            return [line for _, line in found if line.action in actions]
         return []
 
     return list(chain(*fleet.in_accounts(read_account, sorted({id.account for id in ours}))))
