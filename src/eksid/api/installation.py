@@ -381,7 +381,7 @@ class Installation:
 
     def doctor(self) -> Diagnosis:
         """Checks the installation."""
-        with self._connected() as connection, busy("Checking"):
+        with self._connected() as connection, connection.replies.kept(), busy("Checking"):
             return Diagnosis(list(examine(connection)))
 
     def plan_selftest(

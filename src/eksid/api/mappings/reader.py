@@ -16,12 +16,9 @@ from eksid_core.model.mappings import MappingsFile
 _OWN_FIELDS = {*FileSpec.field_names()} - {"name"}
 
 
-def read_mappings(data: bytes, where: str, folder: Path = Path()) -> MappingsFile:
-    """Returns the checked file, or raises `FileErrors` with every problem.
-
-    `where` names the file in messages. Paths in the file start at `folder`.
-    """
-    return _read_text(decode(data, where), where, folder)
+def read_mappings(data: bytes, where: str) -> MappingsFile:
+    """Returns the checked file, or raises `FileErrors` with every problem, at `where`."""
+    return _read_text(decode(data, where), where, Path())
 
 
 def read_mappings_file(path: Path) -> tuple[MappingsFile, str]:

@@ -24,7 +24,6 @@ FROM_THE_TABLE: dict[str, _OfAnAccount] = {
     "guardrail": fleet.guardrail,
     "requests": fleet.requests,
     "tags": fleet.tags,
-    "passable": fleet.passable,
 }
 FROM_THE_ROWS = {"holds": records.holds, "overdue": records.overdue, "reads": records.reads}
 # In a member account, these need the operator's role.
@@ -85,9 +84,11 @@ def _from_the_rows(
         return [row for row in rows_of(connection.stack, [recorded]) if row.account == account]
 
     def findings(name: str) -> Iterator[DoctorFinding]:
-        return FROM_THE_ROWS[name](rows())
+        return checks[name](rows())
 
-    for name in FROM_THE_ROWS:
+    checks: dict[str, Callable[[list[Row]], Iterator[DoctorFinding]]]
+    checks = {"passable": partial(fleet.passable, connection.stack), **FROM_THE_ROWS}
+    for name in checks:
         for finding in attempt(name, partial(findings, name)):
             yield replace(finding, check=name, account=account)
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from eksid.api.connection import Connection
@@ -20,7 +20,7 @@ from eksid_core.model.reasons import NOT_PASSABLE
 from eksid_core.model.requests import MOST_REQUESTS
 from eksid_core.model.text import matches_any
 from eksid_core.planning.trust import statements as trust
-from eksid_core.readiness.rows import recorded_account
+from eksid_core.readiness.rows import Row
 from eksid_core.requests.endings import standing
 from eksid_core.stack import Stack
 
@@ -71,10 +71,8 @@ def tags(connection: Connection, account: str) -> Iterator[DoctorFinding]:
             yield DoctorFinding("warning", stray.code, f"{key}: {stray.text}", stray.fix)
 
 
-def passable(connection: Connection, account: str) -> Iterator[DoctorFinding]:
+def passable(stack: Stack, rows: Sequence[Row]) -> Iterator[DoctorFinding]:
     """Checks for associations and node entries that work only because someone else made them."""
-    stack = connection.stack
-    rows = recorded_account(stack, account, grants_only=True).rows(stack.settings.partition)
     roles = {
         row.principal
         for row in rows
@@ -133,6 +131,9 @@ def orphans(connection: Connection, account: str) -> Iterator[DoctorFinding]:
         for record in preview.records:
             owner = record.seen.owner if record.seen else None
             if record.orphan:
+                # The records were read long before AWS, so the claim may be newer than they are.
+                if (now := store.records(preview.cluster.id).get(record.key)) and now.claim:
+                    continue
                 named = RULES.of(record.key).named(record.key.name)
                 message = (
                     f"The {named} on {preview.cluster.id} is an orphan: it has eksid's owner tag, "
