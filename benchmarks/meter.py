@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from eksid.sandbox.aws import AwsError
 
 READS = ("Describe", "List", "Get")
-HISTORY_LINE = 650  # bytes, roughly. Only the history is read with a filter.
 COLUMNS = ("EKS calls", "IAM calls", "Read units", "Write units", "Seconds")
 LARGEST_ITEM = 100_000
 
@@ -99,10 +98,7 @@ class Meter:
     def _capacity(self, call, reply):
         usage, params = self.usage, call.params
         if call.operation == "Query":
-            # What a filter drops is billed too. It is taken to be as large as what was sent.
-            sizes = [*map(_size, reply.get("Items", ()))] or [HISTORY_LINE]
-            scanned = sum(sizes) * reply.get("ScannedCount", 0) / len(sizes)
-            usage.read_units += max(math.ceil(scanned / 4096), 1)
+            usage.read_units += max(math.ceil(sum(map(_size, reply.get("Items", ()))) / 4096), 1)
         elif call.operation == "GetItem":
             usage.read_units += max(math.ceil(_size(reply.get("Item", {})) / 4096), 1)
         elif call.operation == "BatchGetItem":

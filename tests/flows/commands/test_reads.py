@@ -13,13 +13,11 @@ from typer.main import get_command
 from benchmarks.commands import CASES
 from eksid.api import Installation
 from eksid.api.access.inventory import Question
-from eksid.api.connection import connect
 from eksid.api.importing import import_live
 from eksid.api.plan.dry_run import ClusterPreview
 from eksid.cli.main import app
 from eksid.sandbox.aws import AwsError
 from eksid_core.readiness.verdict import Selection
-from eksid_core.store.table import raw_item
 from tests.support.fleet import arn, mapping
 
 TEAMS = ("pay", "payroll", "search")
@@ -171,23 +169,6 @@ def test_diff_reads_no_history_since_it_names_no_caller(fleet, eksid):
     assert [call for call in calls if "history#" in repr(call.params)] == []
     _, calls = calls_of(fleet, lambda: eksid.who(cluster="prod"))
     assert sum("history#" in repr(call.params) for call in calls) == 1
-
-
-def test_who_on_one_cluster_fetches_no_other_clusters_history(fleet, eksid):
-    whole, store = eksid.who(), connect("eksid").stack.store
-    history = store.history(fleet.account)
-    on_dev = next(key for key, line in history.items() if line.cluster == "dev")
-    history.table.write([raw_item(history.pk, on_dev, {"S": '{"cluster":"dev"}'})])
-    assert len(eksid.who().failures) == 1
-
-    one = eksid.who(cluster="prod")
-    assert one.access == [each for each in whole.access if each.cluster == "prod"]
-    assert (one.failures, sum(bool(g.granted) for a in one.access for g in a.grants)) == ([], 6)
-
-    # A line that does not say where it belongs may be this cluster's.
-    for body in ({"S": "{"}, {"B": b"compressed"}):
-        history.table.write([raw_item(history.pk, on_dev, body)])
-        assert len(eksid.who(cluster="prod").failures) == 1
 
 
 def test_doctor_reads_records_once_and_takes_no_new_resource_for_an_orphan(fleet, eksid):

@@ -199,20 +199,12 @@ class Table:
         *,
         page: int = 1000,
         backwards: bool = False,
-        cluster: str = "",
     ) -> Iterator[Item]:
-        """Yields a partition's items, or those `between` two sort keys, in their order.
-
-        With `cluster`, DynamoDB does not send the items whose JSON plainly names another one.
-        """
+        """Yields a partition's items, or those `between` two sort keys, in their order."""
         condition, values = "pk = :pk", {":pk": {"S": pk}}
         if between:
             condition += " AND sk BETWEEN :low AND :high"
             values |= {":low": {"S": between[0]}, ":high": {"S": between[1]}}
-        only: Any = {}
-        if cluster:
-            only = {"FilterExpression": "contains(body, :this) OR NOT contains(body, :any)"}
-            values |= {":this": {"S": f'"cluster":"{cluster}"'}, ":any": {"S": '"cluster":"'}}
         for reply in self.client.get_paginator("query").paginate(
             TableName=self.name,
             KeyConditionExpression=condition,
@@ -220,7 +212,6 @@ class Table:
             ConsistentRead=True,
             ScanIndexForward=not backwards,
             PaginationConfig={"PageSize": page},
-            **only,
         ):
             yield from reply["Items"]
 
@@ -271,9 +262,13 @@ class Partition(Generic[T]):
         found = self.table.query(self.pk) if sks is None else self.table.read(keys)
         return dict(self._readable(found, skipped)), skipped
 
-    def items(self, between: tuple[str, str] | None = None, **how: Any) -> Iterator[tuple[str, T]]:
-        """Yields each sort key and its value, in order. `Table.query` takes `how`."""
-        return self._readable(self.table.query(self.pk, between, **how), [])
+    def items(
+        self, between: tuple[str, str] | None = None, *, page: int = 1000, backwards: bool = False
+    ) -> Iterator[tuple[str, T]]:
+        """Yields each sort key and its value, in order."""
+        return self._readable(
+            self.table.query(self.pk, between, page=page, backwards=backwards), []
+        )
 
     def sort_keys(self, between: tuple[str, str] | None = None) -> set[str]:
         """Returns the sort key of every item, readable or not."""

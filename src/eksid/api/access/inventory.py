@@ -280,11 +280,9 @@ def _read_history(
     ours = set(inventory.described) if pods else {a.cluster_id for a in access if a.behind}
 
     def read_account(account: str, own: FleetReader) -> list[HistoryEntry]:
-        first, *others = (id for id in ours if id.account == account)
-        since = min(inventory.described[id].created for id in (first, *others))
+        since = min(inventory.described[id].created for id in ours if id.account == account)
         with own.noting(f"the history of {account}, so callers are not shown"):
-            only = "" if others else first.name
-            found = stack.store.history(account).items((sortable(since), "~"), cluster=only)
+            found = stack.store.history(account).items((sortable(since), "~"))
             return [line for _, line in found if line.action in actions]
         return []
 
