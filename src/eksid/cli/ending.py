@@ -4,7 +4,7 @@ A result may have `hints`, `failures` and `needs_attention`. Each means the same
 """
 
 import json as jsonlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NoReturn, TypeVar
@@ -47,11 +47,19 @@ def _as_json(value: object, name: str = "") -> object:
     return value
 
 
-def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read") -> None:
+def show(
+    result: R, printer: Callable[[R], None], json: bool, gap: str = "read", after: object = None
+) -> None:
     """Prints a result, as JSON or with `printer`, and then its hints and failures.
 
     Those go to standard error, so that no redirection hides them. `gap` is the verb that failed.
+    `after` is the plan that was confirmed, whose notes have been printed unless this is JSON.
     """
+
+    def new(field: str) -> Iterator[str]:
+        said = set(() if json else getattr(after, field, ()))
+        return lines_once(note for note in getattr(result, field, ()) if note not in said)
+
     if json:
         from pydantic import TypeAdapter
 
@@ -59,9 +67,9 @@ def show(result: R, printer: Callable[[R], None], json: bool, gap: str = "read")
         say_document(jsonlib.dumps(_as_json(fields), indent=2) + "\n")
     else:
         printer(result)
-    for hint in lines_once(getattr(result, "hints", ())):
+    for hint in new("hints"):
         say(hint, err=True)
-    for failure in lines_once(getattr(result, "failures", ())):
+    for failure in new("failures"):
         say(f"Could not {gap} {failure}", "red", err=True)
 
 
@@ -82,12 +90,13 @@ def end(
     *,
     attention: bool | None = None,
     failed: str = "",
+    after: object = None,
 ) -> NoReturn:
     """Prints a result and exits.
 
     `attention` overrides the result's own. `failed` is for a change: what its failures mean.
     """
-    show(result, printer, json, "finish" if failed else "read")
+    show(result, printer, json, "finish" if failed else "read", after)
     exit_with(result, attention, failed)
 
 

@@ -3,6 +3,8 @@
 from eksid.api.repeats import items_once, lines_once
 from eksid.sandbox.aws import AwsError
 from tests.support.fleet import mapping
+from tests.support.pods import write_kubeconfig
+from tests.support.waiting import while_waiting
 
 
 def test_only_equal_notes_are_folded():
@@ -52,3 +54,59 @@ def test_a_reason_of_many_grants_is_printed_once(fleet):
         fleet.settle()
         assert (out.count("pending  role/"), out.count("For these 3: ")) == (3, 1), out
     assert ["env=none" in row["reason"] for row in fleet.rows()] == [True] * 3
+
+
+def test_a_note_that_names_its_own_cluster_is_printed_once_with_a_command_that_works(
+    fleet, monkeypatch, tmp_path
+):
+    while_waiting(monkeypatch, fleet.sandbox)
+    monkeypatch.setenv(
+        "KUBECONFIG", write_kubeconfig(tmp_path / "config", {"x": "http://127.0.0.1:9"})
+    )
+    fleet.cluster("blue"), fleet.cluster("green"), fleet.cluster("red", "eu-west-1")
+    fleet.role("api")
+    fleet.store(mappings=[mapping("api", podIdentity=["pay/api"], access=["cluster-admin"])])
+    for command, words in (
+        ("doctor", "create-addon"),
+        ("wait --role api", "create-addon"),
+        ("explain api", "create-addon"),
+        ("pods", "update-kubeconfig"),
+        ("revoke api --reason x --dry-run", "create-access-entry"),
+    ):
+        ran = fleet.run(*command.split())
+        said = ran.out + ran.err
+        assert (said.count(words), "The same for 2 more (" in said) == (1, True), said
+        assert f"{words} --region eu-west-1 --" in said or f"{words} --region us-east-1 --" in said
+        assert all(name in said for name in ("blue", "green", "red"))
+        assert fleet.run(*command.split(), "--json").out.count(words) == 3
+
+
+def test_a_note_that_names_its_own_role_or_mapping_is_printed_once(fleet):
+    fleet.cluster("prod")
+    asks = [mapping(name, clusters="all not:gone", access=["view"]) for name in ("ab", "cd", "ef")]
+    out = fleet.run("plan", fleet.file(mappings=asks)).out
+    assert (out.count("blocked  role/"), out.count("does not exist")) == (3, 1)
+    assert "For these 3, each by its own name: The role ef does not exist" in out
+    assert (out.count("excludes no cluster"), "mapping cd of the file" in out) == (1, True)
+
+
+def test_a_gap_in_the_plan_is_not_printed_again_with_the_result(fleet):
+    fleet.cluster("prod"), fleet.cluster("dev"), fleet.role("api")
+    file = fleet.file(mappings=[mapping("api", access=["view"])])
+
+    def deny(call, proceed):
+        own = call.action == "eks:ListAccessEntries" and ":user/" in call.caller
+        if own and call.params["clusterName"] == "dev":
+            raise AwsError("AccessDeniedException", "Not you.", 403)
+        return proceed()
+
+    fleet.sandbox.aws.middleware.append(deny)
+    for command in (
+        ("apply", file),
+        ("apply", file, "--json"),
+        ("release", "--all"),
+        ("files", "delete", "platform"),
+        ("rollback",),
+    ):
+        assert fleet.run(*command, "--yes").err.count("Not you.") == 1, command
+        fleet.settle()

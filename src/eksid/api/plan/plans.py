@@ -13,6 +13,7 @@ from eksid.api.plan.edits import Edit, edits
 from eksid.api.plan.effects import PlannedRow, PlannedStep, planned_rows, planned_steps
 from eksid.api.plan.gains import Gain, gains
 from eksid.api.plan.preview import Preview, Side, preview_fleet
+from eksid.api.repeats import once
 from eksid_core.adapters.progress import busy
 from eksid_core.kinds.entry.rules import Entries
 from eksid_core.kinds.node_policy.spec import Attachment
@@ -185,7 +186,7 @@ def _idle_exclusions(after: Preview, before: Preview) -> Iterator[str]:
             if not meant  # which has a row that needs attention
         }
 
-    for where, exclusion in sorted(idle(after) - idle(before)):
+    for where, exclusion in once(sorted(idle(after) - idle(before)), most=None):
         yield f"In {where}, {exclusion} excludes no cluster today. Check its spelling."
 
 

@@ -50,4 +50,4 @@ def files(
     confirmation = Confirmation(yes=yes, json=json, dry_run=dry_run)
     plan = installation.plan_delete(name or "")
     confirmation.ask(plan, say_plan, f"Delete {name}?")
-    show(installation.delete(plan), lambda _: say(f"Deleted {name}."), json)
+    show(installation.delete(plan), lambda _: say(f"Deleted {name}."), json, after=plan)

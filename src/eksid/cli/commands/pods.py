@@ -74,6 +74,7 @@ def pods(
             say_restart,
             json,
             failed="The restart is incomplete.",
+            after=plan,
         )
     if dry_run or yes:
         raise Invalid("--dry-run and --yes are for --restart. Add that, or leave them out.")

@@ -13,7 +13,7 @@ from eksid_core.model.names import some
 def confirm_and_apply(installation: Installation, plan: Plan, confirmation: Confirmation) -> None:
     """Shows the plan, asks, applies it, and prints the result."""
     confirmation.ask(plan, say_plan, None if plan.already_applied else f"Apply {_changed(plan)}?")
-    show(installation.apply(plan), _say_applied, confirmation.json)
+    show(installation.apply(plan), _say_applied, confirmation.json, after=plan)
 
 
 def _changed(plan: Plan) -> str:

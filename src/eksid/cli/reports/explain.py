@@ -1,8 +1,10 @@
 """Prints the results of `explain`."""
 
 import shlex
+from dataclasses import replace
 
 from eksid.api.explain.answers import Explanation, GrantExplanation
+from eksid.api.repeats import once_for_clusters
 from eksid.cli.output import say, say_labelled
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import for_this_stack
@@ -15,10 +17,18 @@ _COLOURS = {"ok": "green", "note": "cyan", "unknown": "yellow", "broken": "red"}
 def say_explanation(result: Explanation) -> None:
     """Prints why each grant is there, or is not."""
     labels = cluster_labels(cluster.id for answer in result.answers for cluster in answer.clusters)
-    for index, answer in enumerate(result.answers):
+    for index, (answer, more) in enumerate(once_for_clusters(result.answers, _as_note)):
         if index:
             say()
         _say_answer(answer, labels)
+        if more:
+            say_labelled("note", more, colour="cyan")
+
+
+def _as_note(answer: GrantExplanation) -> str:
+    """Returns all that an answer says. A fix that names its cluster keeps like answers apart."""
+    where = " ".join(str(cluster.id) for cluster in answer.clusters)
+    return f"{where} {replace(answer, clusters=[])}"
 
 
 def _say_answer(answer: GrantExplanation, labels: dict[ClusterId, str]) -> None:

@@ -17,7 +17,7 @@ def confirm_and_run(
         end(plan, _say_plan, confirmation.json)
     confirmation.ask(plan, _say_plan, f"{plan.verb.title()} {count(plan.possible, 'resource')}?")
     failed = f"Could not {plan.verb} everything. The rest is unaffected."
-    end(run(plan), _say_done, confirmation.json, failed=failed)
+    end(run(plan), _say_done, confirmation.json, failed=failed, after=plan)
 
 
 def _say_done(result: OwnershipPlan) -> None:
