@@ -25,8 +25,10 @@ def read_what_is_in_the_way(user):
     with user.failing("eks:DeleteAccessEntry"):
         user.store()
         user.minutes_pass(20)
-        assert "DeleteAccessEntry" in user.eksid((yield DOCTOR)).out
-    user.sweep()
+        advice = yield DOCTOR
+        assert "DeleteAccessEntry" in user.eksid(advice, slice(1)).out
+    user.eksid(advice, slice(1, None))
+    assert user.entries("prod") == {}
 
 
 @case("no-guardrail", cluster=False)
@@ -114,9 +116,12 @@ def allow_the_call_and_sync(user):
 
 
 @case("not-checked", cluster=False)
-def get_the_right_and_try_again(user):
-    with user.denied("DescribeTrails"):
-        found("If access was denied", (yield DOCTOR))
+def become_an_operator_to_see_the_trails(user):
+    with user.denied("DescribeTrails", unless=lambda call: ":role/" in call.caller):
+        output = found(r"a role with the stack's (\w+)", (yield DOCTOR))
+        for name, value in user.sandbox.credentials(user.sandbox.outputs[output]).items():
+            user.monkeypatch.setenv(name, value)
+        yield DOCTOR
 
 
 @case("dead-letters")

@@ -427,9 +427,11 @@ def create_the_cluster_again(user):
         user.sweep()
         user.asks(access="view")
         found("Delete it and create it again", (yield EXPLAIN))
-    user.eks().delete_cluster(name="prod")
-    user.settle()
+        user.eks().delete_cluster(name="prod")
+        user.settle()
     user.cluster("prod")
+    user.settle()
+    assert user.entries("prod") == {"api": {"View"}}
 
 
 @case("cluster-not-ready")
@@ -686,6 +688,16 @@ def let_the_next_sweep_ask(user):
         user.store()
     found("Each sweep asks again", (yield STATUS))
     user.sweep()
+
+
+@case("maybe-in-use")
+def approve_while_aws_will_not_say(user):
+    user.asks(trust=EC2, type="EC2_LINUX")
+    with user.failing("eks:ListNodegroups"):
+        user.store()
+        approve(user, (yield STATUS))
+        user.settle()
+        assert user.entries("prod") == {}
 
 
 @case("table-replaced")

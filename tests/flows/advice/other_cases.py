@@ -5,7 +5,7 @@ import json
 import yaml
 
 from eksid_core.adapters import retries
-from tests.flows.advice.user import case, found
+from tests.flows.advice.user import case, found, policy
 from tests.support.fleet import arn, in_minutes
 
 
@@ -98,16 +98,31 @@ def selftest(user):
 
 
 @case("caller-refused")
-def lift_the_scp(user):
-    with user.denied("CreateRole"):
-        found("look for an SCP", (yield selftest(user)))
+def use_the_path_that_an_scp_demands(user):
+    with user.denied("CreateRole", unless=lambda call: call.params.get("Path") == "/tests/"):
+        option = found(r"a path \((--[\w-]+)\)", (yield selftest(user)))
+        yield (*selftest(user), option, "tests/")
+
+
+@case("caller-refused")
+def use_the_boundary_that_an_scp_demands(user):
+    allow = policy({"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"})
+    boundary = user.iam.create_policy(PolicyName="limit", PolicyDocument=allow)["Policy"]["Arn"]
+    with user.denied(
+        "CreateRole", unless=lambda c: c.params.get("PermissionsBoundary") == boundary
+    ):
+        option = found(r"a boundary \((--[\w-]+)\)", (yield selftest(user)))
+        yield (*selftest(user), option, boundary)
 
 
 @case("left-behind")
 def remove_the_cause_and_run_it_again(user):
     with user.denied("DeleteRole"):
-        found("run this again", (yield selftest(user)))
-    user.minutes_pass(10)
+        advice = yield selftest(user)
+    left = found(r"role/(\S+), .* run this again", advice)
+    assert left in str(user.iam.list_roles())
+    assert user.run(*selftest(user)).code == 0
+    assert left not in str(user.iam.list_roles()) + user.run("files").out
 
 
 @case("no-event")

@@ -57,13 +57,14 @@ def test_the_fix_cures_the_fault(fleet, monkeypatch, minutes_pass, code, steps, 
     before = findings(user)
 
     with suppress(StopIteration):
-        story.send(advice)
+        command = story.send(advice)
     user.settle()
 
     ran = user.run(*command, "--json")
     assert list(advice_in(ran.json, code)) == []
     assert ran.code == 0 or command[0] == "doctor", ran.out
     assert {finding for finding, _ in findings(user) - before} <= brings
+    next(story, None)
 
 
 def test_every_code_with_a_fix_has_a_case():

@@ -20,6 +20,7 @@ def case(code, brings=(), cluster=True):
     """Adds a generator to CASES. `brings` has the findings of `review` that are the fix's point.
 
     It causes a fault, yields a command, is sent what that prints for the code, and follows it.
+    If the fix is another option, it yields the command with that.
     With `cluster`, it starts with the cluster prod.
     """
 
@@ -145,11 +146,11 @@ class User(Fleet):
             yield
 
     @contextmanager
-    def denied(self, operation):
+    def denied(self, operation, unless=lambda call: False):
         """Refuses one operation to everybody, as an SCP does."""
 
         def refuse(call, proceed):
-            if call.operation == operation:
+            if call.operation == operation and not unless(call):
                 raise AwsError("AccessDenied", "Injected by the test.", 403)
             return proceed()
 

@@ -51,5 +51,5 @@ def unknown(what: str, error: str) -> DoctorFinding:
         "unknown",
         "not-checked",
         f"Could not check {what}: {' '.join(error.split())}",
-        "If access was denied, use a role with the stack's OperatorPolicy. Otherwise try again.",
+        "If access was denied, use a role with the stack's OperatorPolicyArn. Otherwise try again.",
     )

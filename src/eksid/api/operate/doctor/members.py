@@ -61,7 +61,7 @@ def operator(connection: Connection, account: str) -> Iterator[DoctorFinding]:
             "no-operator-role",
             "Could not check this account's roles, trail, forwarders and clusters: you cannot "
             f"assume {connection.stack.settings.spoke_role(account, 'operator')}.",
-            "Add your role to the spoke's OperatorPrincipals, and give it the OperatorPolicy.",
+            "Add your role to the spoke's OperatorPrincipals, and give it the OperatorPolicyArn.",
         )
     else:
         yield ok("You can assume the operator's role.")

@@ -18,7 +18,8 @@ def overdue(rows: Sequence[Row]) -> Iterator[DoctorFinding]:
     text = (
         f"Access that should be gone is still in place: {count(len(late), 'grant')} on {clusters}."
     )
-    yield DoctorFinding("problem", "overdue", text, _SEE) if late else ok("No access is overdue.")
+    fix = f"{_SEE} Remove the cause that it gives, and run `eksid sync`."
+    yield DoctorFinding("problem", "overdue", text, fix) if late else ok("No access is overdue.")
 
 
 def holds(rows: Sequence[Row]) -> Iterator[DoctorFinding]:
