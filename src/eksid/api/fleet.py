@@ -12,7 +12,8 @@ from eksid_core.adapters.aws import PARALLEL_CALLS, AwsFailure, translated
 from eksid_core.adapters.progress import progress
 from eksid_core.controller.sweep import clusters_of
 from eksid_core.model.clusters import ClusterId
-from eksid_core.model.names import may_name_account, names_cluster, no_such_cluster
+from eksid_core.model.names import may_name_account, names_cluster, no_such_cluster, principal_name
+from eksid_core.model.principals import principal_key
 from eksid_core.model.text import Invalid
 from eksid_core.stack import Stack
 
@@ -112,3 +113,12 @@ class FleetReader:
                 for id, future in futures.items():
                     future.exception()  # waits for it
                     yield id, future
+
+
+def recorded_arns(stack: Stack, written: str | None) -> Iterator[str]:
+    """Yields the ARNs that the table has today for the roles and users of this name."""
+    if one := principal_name(written or ""):
+        keys = [principal_key(kind, one.name) for kind in ("role", "user")]
+        for account in stack.accounts():
+            known = stack.store.known_principals(account, keys).values()
+            yield from (each.identity.arn for each in known if each.identity)

@@ -206,6 +206,17 @@ def test_a_path_is_not_wrong_for_a_role_that_is_yet_to_come_or_had_it_before(nam
     assert named.run("grant", "--end", granted.json["id"], "--yes", "--wait").code == 0
 
 
+def test_a_moved_roles_own_arn_is_not_refused_for_what_its_old_path_left(named):
+    named.store()
+    named.iam.delete_role(RoleName="Api")
+    moved = named.role("moved/Api")
+    named.settle()
+    for field, command in (("history", "history"), ("access", "who"), ("findings", "review")):
+        ran = named.run(command, "--principal", moved, "--json")
+        assert ran.code != 2, ran.err
+        assert arn("apps/Api") in str(ran.json[field])
+
+
 def test_explain_shows_a_role_and_a_user_of_one_name(named):
     named.iam.create_user(UserName="other")
     named.eks().create_access_entry(clusterName="dev", principalArn=arn("other", "user"))

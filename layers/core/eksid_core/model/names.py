@@ -107,7 +107,7 @@ def check_path(
     if named and all(Arn.parse(arn).path_and_name.lower() != wanted for arn in known):
         raise Invalid(
             f"{(written or '').strip()} has another path than {min(named)}. "
-            "Correct the path, or leave it out."
+            "Correct it, or name the principal that you mean by its ARN."
         )
 
 

@@ -104,6 +104,11 @@ class Inventory:
     def needs_attention(self) -> bool:
         return any(access.dead for access in self.access)
 
+    @property
+    def existing(self) -> list[str]:
+        """The ARNs of the roles and users that IAM showed."""
+        return [each.identity.arn for iam in self.iam.values() for each in iam.values()]
+
 
 @dataclass
 class Narrowing:
@@ -151,7 +156,7 @@ class Narrowing:
         """Puts the answer in the inventory. A mistyped name must not read as "nobody"."""
         principal, namespace = self.question.principal, self.question.namespace
         if not inventory.failures:
-            check_path(principal, (arn for arn, _ in self.principals))
+            check_path(principal, (arn for arn, _ in self.principals), inventory.existing)
         inventory.access = [each for each in kept if not each.implied]
         inventory.implied = [each for each in kept if each.implied]
         if principal and not self.question.names_any(self.principals):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from eksid.api.fleet import recorded_arns
 from eksid_core.model.causes import Cause
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import (
@@ -83,8 +84,9 @@ def history(
     if next(matching, None):
         hints.append(f"These are the latest {limit}. For more, pass --since or --limit.")
     else:
-        granted = (line.principal for line in lines if line.action == "granted")
-        check_path(principal, granted, (arn for arn, _ in search.principals))
+        check_path(
+            principal, recorded_arns(stack, principal), (arn for arn, _ in search.principals)
+        )
     return History(lines, [item.gap for item in unreadable], hints)
 
 

@@ -63,8 +63,7 @@ def pods(
     if context is not None and len(inventory.clusters) > 1:
         raise InvalidInput("--context is for one cluster. Name it with --cluster.")
     if not inventory.failures:
-        real = (each.identity.arn for iam in inventory.iam.values() for each in iam.values())
-        check_path(principal, real, (line.principal for line in inventory.history))
+        check_path(principal, inventory.existing, (line.principal for line in inventory.history))
     ids = [id for id, cluster in inventory.described.items() if cluster.status != "CREATING"]
     labels, result = cluster_labels(ids), Pods(failures=inventory.failures)
 

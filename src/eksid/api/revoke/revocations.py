@@ -8,6 +8,7 @@ from functools import partial
 
 from eksid.api.connection import Connection
 from eksid.api.errors import READ_ERRORS, Failed
+from eksid.api.fleet import recorded_arns
 from eksid.api.mappings.proposals import check_format
 from eksid.api.operate.wait import TimedOut
 from eksid.api.revoke.matches import Match, MatchedRequest, find, requests_under
@@ -19,7 +20,6 @@ from eksid_core.controller.sweep import WHOLE_ACCOUNT
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.commands import command
 from eksid_core.model.names import check_path, near_names, refuse_ambiguous
-from eksid_core.model.principals import principal_key
 from eksid_core.model.results import NotInJson
 from eksid_core.model.revocations import REVOCATION, Revocation, parse_target
 from eksid_core.model.text import Invalid
@@ -224,9 +224,7 @@ def plan_reinstatement(connection: Connection, written: str) -> Reinstatement:
         near = near_names(target.name, (each.name for each in every))
         raise Invalid(f"{target.written} is not revoked.{near} See `{command('revoke --list')}`.")
     refuse_ambiguous(target.written, (each.written for each in lifting))
-    keys = [principal_key(kind, target.name) for kind in ("role", "user")]
-    known = (p for id in stack.accounts() for p in stack.store.known_principals(id, keys).values())
-    check_path(written, (each.identity.arn for each in known if each.identity))
+    check_path(written, recorded_arns(stack, written))
     requests = [each for id in stack.accounts() for each in requests_under(stack, lifting, id)]
     return Reinstatement([_shown(each) for each in lifting], requests, lifting, connection)
 

@@ -71,7 +71,7 @@ class Survey:
         known |= {(arn, None) for offer in self.offers for arn in (*offer.callers, *offer.roles)}
         named = {arn for arn, via in known if arn and names_principal(written, arn, via)}
         if written and not self.inventory.failures:
-            check_path(written, named)
+            check_path(written, named, self.inventory.existing)
             if not named:
                 raise Invalid(no_such_principal(written, known))
         return named | set(map(self.canonical, named)) | (set() if written else {""})
