@@ -40,7 +40,7 @@ def once_for_clusters(
     for index, note in enumerate(notes):
         found = _CLUSTER.search(words := text(note))
         cluster = found[0] if found else ""
-        groups[_without(cluster.split("/"), words) if found else index].append((note, cluster))
+        groups[_without_cluster(cluster, words) if found else index].append((note, cluster))
     for (first, _), *others in groups.values():
         rest = [cluster for _, cluster in others]
         yield first, f"The same for {len(rest)} more ({_listed(rest)})." if rest else ""
@@ -48,6 +48,13 @@ def once_for_clusters(
 
 def _listed(places: list[str], most: int | None = MOST_PLACES) -> str:
     return ", ".join(places[:most]) + ", ..." * (places[:most] != places)
+
+
+def _without_cluster(cluster: str, text: str) -> str:
+    """Blanks the name only where it must mean the cluster, since a namespace may share it."""
+    *where, name = cluster.split("/")
+    before = rf"{where[-1]}/|:cluster/|name:|--(?:cluster|cluster-name|name) "
+    return _without(where, re.sub(rf"({before}){name}(?![\w-])", r"\1", text))
 
 
 def _without(names: Iterable[str], text: str) -> str:

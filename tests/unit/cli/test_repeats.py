@@ -81,6 +81,14 @@ def test_a_note_that_names_its_own_cluster_is_printed_once_with_a_command_that_w
         assert fleet.run(*command.split(), "--json").out.count(words) == 3
 
 
+def test_grants_on_namespaces_that_are_named_as_their_clusters_are_not_the_same(fleet):
+    fleet.role("api"), fleet.cluster("dev"), fleet.cluster("prod")
+    asks = [mapping("api", name=n, clusters=n, access=f"edit@{n}") for n in ("dev", "prod")]
+    fleet.store(mappings=asks)
+    out = fleet.run("explain", "api").out
+    assert ("edit@dev on dev" in out, "edit@prod on prod" in out) == (True, True)
+
+
 def test_a_note_that_names_its_own_role_or_mapping_is_printed_once(fleet):
     fleet.cluster("prod")
     asks = [mapping(name, clusters="all not:gone", access=["view"]) for name in ("ab", "cd", "ef")]
