@@ -48,6 +48,7 @@ def test_a_custom_policy_can_remove_access_and_make_administrators(rbac_fleet):
 
     assert effects(rules("get"), held) == [(True, False)]
     assert effects(rules("get", "list", "watch"), held) == [(False, False)]
+    assert effects(rules("*"), held) == [(False, False)]
     assert effects(rules("*", group="*", resource="*"), held) == [(False, True)]
     joining = mapping("new", access=["ops"])
     assert effects({"clusterRole": "cluster-admin"}, held, joining) == [(False, True)] * 2

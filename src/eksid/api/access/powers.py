@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -16,6 +16,7 @@ from eksid_core.model.text import matches
 
 # uncertain: it depends on RBAC in the cluster, which eksid does not read.
 Admin = Literal["yes", "uncertain", "no"]
+_Rule = Mapping[str, list[str]]  # of Kubernetes' RBAC
 
 SYSTEM = "kube-system"  # Kubernetes lets some of the service accounts there write any RBAC
 
@@ -200,7 +201,21 @@ def custom_powers(policy: AccessPolicy, namespace: str = "") -> tuple[Power, ...
     return tuple(power.given_by(access, namespace) for power in (*general[:1], *named))
 
 
-def _given(rule: Mapping[str, list[str]], right: _Right) -> Iterator[Power]:
+def rules_within(rules: Iterable[_Rule], wider: Sequence[_Rule]) -> bool:
+    """Whether each Kubernetes rule is part of one of the `wider` ones."""
+
+    def is_part(rule: _Rule, whole: _Rule) -> bool:
+        names, allowed = rule.get("resourceNames"), whole.get("resourceNames")
+        return (not allowed or bool(names and {*names} <= {*allowed})) and all(
+            "*" in whole.get(field, ()) or {*values} <= {*whole.get(field, ())}
+            for field, values in rule.items()
+            if field != "resourceNames"
+        )
+
+    return all(any(is_part(rule, whole) for whole in wider) for rule in rules)
+
+
+def _given(rule: _Rule, right: _Right) -> Iterator[Power]:
     """Matches as Kubernetes does: `*` and `*/SUBRESOURCE` are the only patterns."""
     verbs = [verb for verb in right.verbs.split() if {verb, "*"} & {*rule["verbs"]}]
     resources = [

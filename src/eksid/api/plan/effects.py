@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from eksid.api.access.powers import Admin, Power, admin_by, custom_powers, powers_asked
+from eksid.api.access.powers import (
+    Admin,
+    Power,
+    admin_by,
+    custom_powers,
+    powers_asked,
+    rules_within,
+)
 from eksid.api.plan.preview import Preview
 from eksid_core.kinds.entry.rules import default_username
 from eksid_core.kinds.entry.spec import Entry
@@ -111,14 +118,8 @@ def _allows_all_of(new: Rbac, old: Rbac) -> bool:
     """Whether `new` surely allows all that `old` did. A plan reads no named ClusterRole."""
     if admin_by(_rbac_powers(new)) == "yes":
         return True
-    kept = json.loads(new.rules or "[]")
-    return not old.cluster_role and all(
-        any(
-            rule.keys() == each.keys() and all({*rule[name]} <= {*each[name]} for name in rule)
-            for each in kept
-        )
-        for rule in json.loads(old.rules or "[]")
-    )
+    had, kept = (json.loads(side.rules or "[]") for side in (old, new))
+    return not old.cluster_role and rules_within(had, kept)
 
 
 def _holders(step: Step, change: Change) -> tuple[str, ...]:

@@ -10,7 +10,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from eksid.api.access.powers import Admin, admin_by, custom_powers, powers_allowed, powers_asked
+from eksid.api.access.powers import (
+    Admin,
+    admin_by,
+    custom_powers,
+    powers_allowed,
+    powers_asked,
+    rules_within,
+)
 from eksid.api.mappings.normalised import PRINCIPAL_FIELDS, FieldValues, Value, parts
 from eksid.api.plan.edits import FieldChange
 from eksid_core.model import mappings
@@ -202,18 +209,7 @@ def _access_within(new: list[str] | None, old: list[str] | None) -> bool:
 
 
 def _rules_within(new: list[str] | None, old: list[str] | None) -> bool:
-    """Whether each new Kubernetes rule is part of an old one."""
-
-    def is_part(rule: dict[str, list[str]], wider: dict[str, list[str]]) -> bool:
-        names, allowed = rule.get("resourceNames"), wider.get("resourceNames")
-        return (not allowed or bool(names and _subset(names, allowed))) and all(
-            "*" in wider.get(field, ()) or _subset(values, wider.get(field))
-            for field, values in rule.items()
-            if field != "resourceNames"
-        )
-
-    held = [json.loads(each) for each in old or ()]
-    return all(any(is_part(rule, wider) for wider in held) for rule in map(json.loads, new or ()))
+    return rules_within(*([*map(json.loads, side or ())] for side in (new, old)))
 
 
 _WITHIN: dict[str, Callable[[Any, Any], bool]] = {
