@@ -16,7 +16,7 @@ from eksid_core.store.files import HEAD, Content
 from eksid_core.store.table import UnreadableItem
 from tests.simulation import requests
 from tests.simulation.asked import Cluster, Temporary
-from tests.simulation.inputs import PERMISSION_SET, ROLES, USER, as_document, ending, subjects
+from tests.simulation.inputs import ROLES, USER, as_document, ending, subjects
 from tests.simulation.users import from_today
 from tests.support.fleet import arn
 
@@ -138,9 +138,12 @@ def _written(revocation):
 def grant(history, who, request):
     """It ends at a midnight, as everything in the model does."""
     request = from_today(history, request)
-    whom = [who if who in each else None for each in (ROLES, [USER], [PERMISSION_SET])]
-    asks = (subjects(request, kind) for kind in ("access", "pod-identity", "irsa", "groups"))
-    asked = temporary.read_request(None, *whom, request.clusters, *asks, "1h", "Fix")
+    whom = {"role" if who in ROLES else "user" if who == USER else "permission-set": who}
+    kinds = ("access", "pod-identity", "irsa", "groups")
+    asks = {kind.replace("-", "_"): subjects(request, kind) for kind in kinds}
+    asked = temporary.read_request(
+        whom, clusters=request.clusters, **asks, length="1h", reason="Fix"
+    )
     # It refuses if it finds no cluster, no principal or no files, or the principal is revoked.
     with suppress(Invalid, UnreadableItem):
         plan = temporary.plan(history.connection, asked)

@@ -257,17 +257,19 @@ class Installation:
         """
         with public_errors():
             request = temporary.read_request(
-                principal,
-                role,
-                user,
-                permission_set,
-                clusters,
-                access,
-                pod_identity,
-                irsa,
-                groups,
-                duration,
-                reason,
+                {
+                    "principal": principal,
+                    "role": role,
+                    "user": user,
+                    "permission-set": permission_set,
+                },
+                clusters=clusters,
+                access=access,
+                pod_identity=pod_identity,
+                irsa=irsa,
+                groups=groups,
+                length=duration,
+                reason=reason,
             )
         return self._own_or_team(
             partial(delivery.foreseen, request=request), partial(requests.plan, request)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from eksid_core.adapters.eks import Eks
 from eksid_core.readiness.rows import Row
 from eksid_core.readiness.verdict import is_ready
 from tests.support.fleet import in_minutes
@@ -73,6 +74,14 @@ def test_wait_warns_of_a_missing_agent_and_still_succeeds(prod):
 
     prod.eks().create_addon(clusterName="prod", addonName="eks-pod-identity-agent")
     assert prod.run("wait", "--cluster", "prod", "--json").json["warnings"] == []
+
+
+def test_a_wait_reads_the_agent_once(prod, monkeypatch):
+    prod.store("agent", clusterSettings=[{"clusters": "all", "podIdentityAgent": True}])
+    reads, addon = [], Eks.addon
+    monkeypatch.setattr(Eks, "addon", lambda *names: reads.append(names[1:]) or addon(*names))
+    assert prod.run("wait", "--cluster", "prod").code == 0
+    assert reads == [("prod", "eks-pod-identity-agent")]
 
 
 def test_auto_mode_needs_no_agent(prod):

@@ -83,7 +83,7 @@ def test_a_damaged_request_is_unreadable_and_not_over(stores, minutes_pass):
     writer.items.table.write([raw_item(writer.items.pk, "request/0", {"S": "{}"})])
     minutes_pass(6)
     stored = reader.current()
-    assert (stored.unreadable.keys(), stored.over(datetime.now(UTC))) == ({"request/0"}, set())
+    assert (stored.unreadable.keys(), stored.over(datetime.now(UTC))) == ({"request/0"}, {})
 
 
 def test_of_two_writers_that_both_see_room_for_one_more_only_one_gets_it(stores, monkeypatch):

@@ -28,7 +28,7 @@ from eksid_core.handlers.runtime import Runtime
 from eksid_core.model.arns import Arn
 from eksid_core.model.causes import Cause
 from eksid_core.model.text import Invalid
-from eksid_core.readiness.agent import agent_warnings
+from eksid_core.readiness.agent import Agents
 from eksid_core.readiness.messages import Answer, Request
 from eksid_core.readiness.slots import NoSlot, Slots
 from eksid_core.readiness.status import team_status
@@ -221,7 +221,7 @@ def _show(request: Request, accounts: list[str], for_member: bool) -> Answer:
     if request.namespace:
         selection = Selection(request.cluster, request.role, request.namespace)
         found = replace(found, grants=selection.select(found.grants))
-    warnings = agent_warnings(stack, found.grants) if request.show == "explain" else []
+    warnings = Agents(stack).warnings(found.grants) if request.show == "explain" else []
     reason = "Nothing was waited for."
     return Answer(
         outcome="shown", reason=reason, status=found, hints=found.hints, warnings=warnings

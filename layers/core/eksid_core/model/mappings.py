@@ -16,7 +16,7 @@ from eksid_core.model.guardrails import Guardrail
 from eksid_core.model.presets import OwnPreset
 from eksid_core.model.principals import PrincipalRef, is_collection
 from eksid_core.model.reasons import Reason
-from eksid_core.model.requests import Requests
+from eksid_core.model.requests import AccessRequest, Requests
 from eksid_core.model.revocations import Revocation
 from eksid_core.model.selectors import Selector
 from eksid_core.model.stored import required_when_stored
@@ -136,7 +136,8 @@ class Overrides:
 
     revocations: tuple[Revocation, ...] = ()
     grants: tuple[TemporaryGrant, ...] = ()
-    ended: frozenset[str] = frozenset()  # sources of temporary grants and requests that are over
+    # The temporary grants and requests that are over, by source.
+    ended: dict[str, TemporaryGrant | AccessRequest] = field(default_factory=dict)
     unreadable: tuple[tuple[str, Reason], ...] = ()  # by source
 
     def revocation_of(self, arn: str) -> Revocation | None:
@@ -151,7 +152,7 @@ class AppliedFiles:
 
     account: str
     files: tuple[MappingsFile, ...]  # those of the temporary grants too
-    overrides: Overrides = Overrides()
+    overrides: Overrides = field(default_factory=Overrides)
     applied_at: tuple[tuple[str, datetime], ...] = ()  # by file; none while they are only planned
     # Those of files for other accounts, each after its file's name and accounts. Denials cite them.
     guardrails_elsewhere: tuple[tuple[str, tuple[str, ...], Guardrail], ...] = ()

@@ -103,7 +103,7 @@ def _fingerprint_of_inputs(world: World) -> str:
     # Requests come and go all day, and most are for other clusters. One that ends leaves `here`.
     applied, overrides = world.applied, world.applied.overrides
     here = [r for r in applied.requests.in_force if r.selector.matches(world.cluster)]
-    ended = frozenset(source for source in overrides.ended if not source.startswith(REQUEST))
+    ended = {key: each for key, each in overrides.ended.items() if not key.startswith(REQUEST)}
     applied = replace(applied, requests=Requests(), overrides=replace(overrides, ended=ended))
     return fingerprint([*about_the_stack, applied, here, world.cluster, world.approvals])
 

@@ -16,7 +16,7 @@ from eksid_core.model.names import (
     some,
 )
 from eksid_core.model.results import NotInJson
-from eksid_core.readiness.agent import with_addon_faults
+from eksid_core.readiness.agent import Agents
 from eksid_core.readiness.rows import (
     AccountState,
     Row,
@@ -132,7 +132,7 @@ def _filtered(
     if cluster and not named:  # only the whole fleet can say what was meant
         accounts, every, items = read(None)
     check_recorded_path(principal, accounts, every)
-    named = with_addon_faults(stack, accounts, named, associations=True)
+    named = Agents(stack).with_faults(accounts, named, associations=True)
     rows = [row for row in named if row.needs_attention or not attention]
     # No filter hides these, since an item that cannot be read may be about anyone.
     rows += items

@@ -29,7 +29,7 @@ from eksid_core.model.text import Invalid
 from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.principals import is_unread, observed
 from eksid_core.planning.work import InputSnapshot, Priority, Work, work_for_principals
-from eksid_core.readiness.agent import agent_warnings, with_addon_faults
+from eksid_core.readiness.agent import Agents
 from eksid_core.readiness.new_associations import MINIMUM_AGE, new_associations
 from eksid_core.readiness.rows import (
     AccountState,
@@ -122,7 +122,8 @@ class Waiter:
         rows, principal = self._rows(accounts), self.selection.principal
         check_recorded_path(principal, accounts, rows)
         readable = (each for each in accounts if each.applied.account not in self.closed)
-        rows = with_addon_faults(self.stack, readable, rows)
+        agents = Agents(self.stack)
+        rows = agents.with_faults(readable, rows)
         rows += table_rows(self.stack, self.accounts[0])
         ready = is_ready(rows, for_principal=not self.selection.is_whole_cluster)
         # An unreadable cluster or resource has no rows, which must not pass for nothing wrong.
@@ -144,7 +145,7 @@ class Waiter:
             every = {(row.principal, row.via) for row in self._every(whole)}
             if not any(names_principal(principal, *pair) for pair in every):
                 hints.append(no_such_principal(principal, every))
-        warnings = agent_warnings(self.stack, (r for r in rows if r.account not in self.closed))
+        warnings = agents.warnings(row for row in rows if row.account not in self.closed)
         warnings += sorted({row.reason for row in rows if row.ready and row.code == "not-checked"})
         warnings += stale_notes(rows) + [
             f"The spoke in {account} does not let the ready function in, so changes whose events "
@@ -254,7 +255,7 @@ class Waiter:
             awaited = any(is_unread(key, asking.principals.get(key), applied) for key in keys)
             ending = {row.cluster_id for row in rows if row.source in applied.overrides.ended}
             known = {cluster.id: cluster for cluster in store.clusters(account).values()}
-            for selector in set(self._just_ended(account)):
+            for selector in set(self._just_ended(applied)):
                 ending |= {id for id, cluster in known.items() if selector.matches(cluster)}
             recorded |= ending
             ids = [id for id in clusters if id.account == account]
@@ -278,20 +279,19 @@ class Waiter:
         rows = [row_of(g, request.role.account, None) for g in request_mapping(request).grants]
         return bool(replace(self.selection, cluster=None).select(rows))
 
-    def _just_ended(self, account: str) -> Iterator[Selector]:
+    def _just_ended(self, applied: AppliedFiles) -> Iterator[Selector]:
         """Yields where a pass from before a `grant --end` may yet give it, with no row to show."""
-        files, since = self.stack.store.files, datetime.now(UTC) - _LONGEST_PASS
-
-        def is_recent(end: Cause | None) -> bool:
-            return bool(end and end.time and end.time > since)
-
-        for request in files.requests(account).current().requests.values():
-            if is_recent(request.ended_by) and self._is_selected(request):
-                yield request.selector
-        for order in files.overrides.grants():
-            key = order.mapping.principal.key(account)
-            if is_recent(order.ended_by) and _is_named(self.selection.principal, key, None):
-                yield order.mapping.selector
+        since = datetime.now(UTC) - _LONGEST_PASS
+        for over in applied.overrides.ended.values():
+            if not (over.ended_by and over.ended_by.time and over.ended_by.time > since):
+                continue
+            if isinstance(over, AccessRequest):
+                if self._is_selected(over):
+                    yield over.selector
+            elif _is_named(
+                self.selection.principal, over.mapping.principal.key(applied.account), None
+            ):
+                yield over.mapping.selector
 
     def _fresh(self, id: ClusterId, known: Cluster | None) -> Cluster | None:
         """Returns the cluster from EKS, since its latest event may still be on the way."""

@@ -25,7 +25,8 @@ def grants_for(
 ) -> list[tuple[ClusterId, Grant]]:
     """Returns the grants that the clusters' passes would decide on, if the request were stored."""
     others = (other for other in applied.requests.in_force if other.id != request.id)
-    overrides = replace(applied.overrides, ended=applied.overrides.ended - {request.source})
+    ended = {key: each for key, each in applied.overrides.ended.items() if key != request.source}
+    overrides = replace(applied.overrides, ended=ended)
     applied = replace(applied, requests=Requests((*others, request)), overrides=overrides)
 
     def principals(_: AppliedFiles, keys: Set[str] | None, __: Records) -> Principals:

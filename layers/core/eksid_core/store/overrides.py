@@ -37,13 +37,9 @@ class OverrideStore:
         return Overrides(
             tuple(revocations),
             tuple(each for each in grants if not each.is_over(now)),
-            frozenset(each.source for each in grants if each.is_over(now)),
+            {each.source: each for each in grants if each.is_over(now)},
             tuple((item.sk, item.reason) for item in skipped),
         )
-
-    def grants(self) -> list[TemporaryGrant]:
-        """Returns the temporary grants, with those that are lately over."""
-        return [each.grant for each in self.items.values() if each.grant]
 
     def revoke(self, revocation: Revocation, history: Sequence[Item]) -> None:
         """Stores a revocation, with its history."""

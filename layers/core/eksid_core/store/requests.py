@@ -44,9 +44,9 @@ class StoredRequests:
         found = (self.requests[source] for source in sorted(self.requests))
         return Requests(tuple(request for request in found if not request.is_over(now)))
 
-    def over(self, now: datetime) -> set[str]:
-        """Returns the sources of those that have expired, or were ended."""
-        return {source for source, request in self.requests.items() if request.is_over(now)}
+    def over(self, now: datetime) -> dict[str, AccessRequest]:
+        """Returns those that have expired, or were ended, by source."""
+        return {source: each for source, each in self.requests.items() if each.is_over(now)}
 
 
 class RequestStore:

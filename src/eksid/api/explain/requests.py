@@ -1,7 +1,7 @@
 """Notes on requests that make no grant for what was asked about."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 
 from eksid.api.explain.facts import AccountFacts
 from eksid_core.model.names import count, short, some
@@ -22,8 +22,7 @@ def made_by(account: AccountFacts, key: str) -> list[str]:
 
 def lately_over(account: AccountFacts, wanted: Callable[[AccessRequest], bool]) -> list[str]:
     """Returns a note on each of the last few `wanted` requests that are over, and stored."""
-    now, stored = datetime.now(UTC), account.stack.store.files.requests(account.id).current()
-    over = [request for request in stored.requests.values() if request.is_over(now)]
+    over = [r for r in account.applied.overrides.ended.values() if isinstance(r, AccessRequest)]
     notes = []
     for request in sorted(filter(wanted, over), key=_end, reverse=True)[:_MOST]:
         how = f"was ended by {request.ended_by.caller}" if request.ended_by else "expired"

@@ -17,7 +17,7 @@ from eksid_core.planning.changes import Change
 from eksid_core.planning.resources import Record
 from eksid_core.planning.work import CheckDepth
 from eksid_core.planning.world import World
-from eksid_core.readiness.agent import with_addon_faults
+from eksid_core.readiness.agent import Agents
 from eksid_core.readiness.elsewhere import Fleet, recorded_fleet
 from eksid_core.readiness.rows import AccountState, Row
 from eksid_core.stack import Stack
@@ -100,7 +100,7 @@ def _preview_account(
     after = [(each.cluster, each.records) for each in clusters]
     state = AccountState(applied, principals, after, outsiders=Outsiders(stack), fleet=fleet)
     rows = [*state.rows(stack.settings.partition), *state.foreign_rows()]
-    return Preview(clusters, with_addon_faults(stack, [state], rows), failures)
+    return Preview(clusters, Agents(stack).with_faults([state], rows), failures)
 
 
 def preview_clusters(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from eksid.api.connection import Connection
 from eksid.api.errors import AccessDenied, Failed
@@ -51,6 +51,8 @@ from eksid_core.stack import Stack
 from eksid_core.store.requests import StoredRequests
 
 LONGEST_GRANT = timedelta(days=7)
+
+Option = Literal["principal"] | PrincipalKind
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,8 @@ class TemporaryGrants:
 
 
 def read_request(
-    principal: str | None,
-    role: str | None,
-    user: str | None,
-    permission_set: str | None,
+    whom: dict[Option, str | None],
+    *,
     clusters: str | None,
     access: str | Iterable[str],
     pod_identity: str | Iterable[str],
@@ -132,14 +132,13 @@ def read_request(
     length: str | None,
     reason: str | None,
 ) -> GrantRequest:
-    """Parses the arguments of `grant`, and checks all that needs no stack."""
-    options: list[tuple[str | None, tuple[PrincipalKind, ...]]] = [
-        (principal, ("role",) if pod_identity or irsa else get_args(PrincipalKind)),
-        (role, ("role",)),
-        (user, ("user",)),
-        (permission_set, ("permission-set",)),
-    ]
-    named = [_named(written, kinds) for written, kinds in options if written is not None]
+    """Parses the arguments of `grant`, and checks all that needs no stack.
+
+    `whom` has the options that can name the principal, of which one must be given.
+    """
+    any_kind = ("role",) if pod_identity or irsa else get_args(PrincipalKind)
+    given = {option: written for option, written in whom.items() if written is not None}
+    named = [_named(text, any_kind if k == "principal" else (k,)) for k, text in given.items()]
     if len(named) != 1:
         raise Invalid(
             "Say who gets it, with one of --principal, --role, --user and --permission-set."
@@ -155,7 +154,7 @@ def read_request(
         raise Invalid("Say for how long, with --for: 90m, 2h or 1d.")
     return GrantRequest(
         named[0],
-        principal or role or user or permission_set or "",
+        next(iter(given.values())),
         parse_selector(_terms(clusters), wildcards=True),
         access,
         pod_identity,

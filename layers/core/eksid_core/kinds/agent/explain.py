@@ -12,7 +12,8 @@ from eksid_core.kinds.explanation import Case, Link, broken, ok
 def agent_link(case: Case) -> Link:
     """Returns whether the cluster's nodes have a working agent."""
     cluster = case.world.cluster
-    fault = agent_fault(_eks(case), cluster)
+    eks = _eks(case)
+    fault = agent_fault(eks, cluster, eks.addon(cluster.id.name, AGENT))
     if fault is None:
         if cluster.auto_mode and not _eks(case).addon(cluster.id.name, AGENT):
             text = f"Auto Mode has the agent built in. Other nodes would need the add-on {AGENT}."

@@ -25,12 +25,14 @@ _HYBRID_IN_YAML = re.compile(
 )
 
 
-def agent_fault(eks: Eks, cluster: Cluster, label: str = "") -> Reason | None:
+def agent_fault(
+    eks: Eks, cluster: Cluster, addon: "AddonTypeDef | None", label: str = ""
+) -> Reason | None:
     """Returns why some of the cluster's nodes have no working agent, or None.
 
-    `label` names the cluster in the text.
+    `addon` is the agent's, if it is installed. `label` names the cluster in the text.
     """
-    if addon := eks.addon(cluster.id.name, AGENT):
+    if addon:
         return addon_fault(addon, cluster, label)
     pods = "its pods"
     if cluster.auto_mode:

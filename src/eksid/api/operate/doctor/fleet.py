@@ -13,6 +13,7 @@ from eksid.api.plan.preview import preview_clusters
 from eksid_core.controller.sweep import clusters_of, read_principals
 from eksid_core.kinds import RULES
 from eksid_core.kinds.agent.faults import agent_fault
+from eksid_core.kinds.agent.rules import AGENT
 from eksid_core.kinds.entry.rules import NEED_PASS_ROLE
 from eksid_core.model.clusters import ClusterId
 from eksid_core.model.names import count
@@ -189,5 +190,6 @@ def _lacks(stack: Stack, id: ClusterId) -> Iterator[DoctorFinding]:
             f"aws eks update-cluster-config {region} --name {id.name} "
             "--access-config authenticationMode=API_AND_CONFIG_MAP",
         )
-    if fault := agent_fault(stack.eks(id.account, id.region), cluster, where):
+    eks = stack.eks(id.account, id.region)
+    if fault := agent_fault(eks, cluster, eks.addon(id.name, AGENT), where):
         yield DoctorFinding.of("problem" if asked_for("association") else "warning", fault)
