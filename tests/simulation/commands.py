@@ -75,6 +75,9 @@ def _content(history, name, file):
 
 def _store(history, proposal, changes):
     model, before = history.model, dict(history.model.files.now)
+    # The apply starts with this too. It can find a cluster that eksid did not know last time.
+    proposals.finish_last_apply(history.stack, proposal.catalog)
+    requests.after_an_apply(history, None)
     after = {name: file for name, file in (before | changes).items() if file}
     model.files.add(tuple(sorted(after.items())))
     if "self-managed" in history.areas:

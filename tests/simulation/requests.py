@@ -80,9 +80,10 @@ def after_an_apply(history, before):
     """Checks what an apply has taken from the requests for good, and tells the model.
 
     eksid judges by the clusters as it knows them, which may be any of their recent versions.
+    Without the files from `before`, it checks nothing.
     """
     model, kept = history.model, []
-    is_exact = not (history.damaged or model.table_was_lost)
+    is_exact = before is not None and not (history.damaged or model.table_was_lost)
     for made in model.requests.now:
         stored = _stored(history, made.role.account).get(made.id)
         is_ended = stored and stored.ended_by

@@ -2,12 +2,17 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
+from eksid_core.adapters.aws import Later
 from eksid_core.store.files import HEAD
+from eksid_core.store.requests import RequestStore
 from tests.flows.requests.support import GIVEN, PAY, PREVIEWS, ROLE
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
+
+TIGHTER = PREVIEWS | {"maxDuration": "1d"}
 
 
 def applied(teams, guardrail):
@@ -105,7 +110,7 @@ def test_tightening_the_guardrail_ends_the_request_for_good(teams):
     for_tags = {name: value for name, value in PREVIEWS.items() if name != "requesters"}
     for tighter in (
         PREVIEWS | {"requesters": ["role/ci/{team}/release"]},
-        PREVIEWS | {"maxDuration": "1d"},
+        TIGHTER,
         for_tags,
     ):
         teams.ask()
@@ -134,6 +139,19 @@ def test_a_request_keeps_what_is_still_allowed_and_gets_the_rest_only_by_asking_
     assert (answer["code"], "eksid grant" in answer["fix"]) == ("ask-again", True)
     teams.ask(clusters="all")
     assert teams.access() == both
+
+
+@pytest.mark.parametrize("following", [PREVIEWS, TIGHTER], ids=["wider", "same"])
+def test_the_next_apply_ends_the_requests_that_an_interrupted_one_left(teams, following):
+    teams.ask()
+    file = teams.hub.file("previews", accounts="all", guardrails=[TIGHTER])
+    with teams.monkeypatch.context() as patch:
+        patch.setattr(RequestStore, "put", Mock(side_effect=Later("The table is busy.")))
+        ran = teams.hub.run("apply", file, "--yes")
+    teams.hub.settle()
+    assert (ran.code, "The files are applied" in ran.err, teams.access()) == (1, True, {})
+    applied(teams, following)
+    assert (teams.access(), teams.listed()) == ({}, [])
 
 
 def test_repairing_damaged_files_takes_nothing_from_a_request(teams):

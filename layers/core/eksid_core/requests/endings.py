@@ -4,8 +4,10 @@ A pass only denies, for as long as its inputs say so. The commands here store th
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from eksid_core.controller.reading import world_of
 from eksid_core.model.causes import Cause
@@ -18,7 +20,7 @@ from eksid_core.planning.history import HistoryEntry
 from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.world import Unreadable, World
 from eksid_core.stack import Stack
-from eksid_core.store.table import Item
+from eksid_core.store.table import Item, UnreadableItem
 
 
 def standing(stack: Stack, account: str, requests: Iterable[AccessRequest]) -> Requests:
@@ -53,11 +55,27 @@ def end_revoked(stack: Stack, revocations: Sequence[Revocation], cause: Cause) -
                 end(stack, request, cause, "Ended, since its caller or its role was revoked.")
 
 
-def cut_back(stack: Stack, account: str, before: Mapping[str, MappingsFile], cause: Cause) -> None:
-    """Takes from each request what the files `before` allowed, and today's do not.
+def cut_back(stack: Stack, apply: str) -> None:
+    """Takes from each request what the latest apply, which has this id, has stopped allowing.
 
-    A request that has nothing left is ended.
+    A request that has nothing left is ended. It is safe to run this again.
     """
+    files = stack.store.files
+    with suppress(UnreadableItem):  # what a damaged file allows, or allowed, is not known
+        made = files.applies([apply])[apply]
+        changes = made.changes()
+        replaced = {n: old.revision for n, (old, _) in changes.items() if old and old.revision}
+        models = files.models(replaced.values())
+        if any(model.guardrails for model in models.values()):
+            before = {name: file for name, file in files.current().items() if name not in changes}
+            before |= {name: models[revision] for name, revision in replaced.items()}
+            cut = partial(_cut_back_in, stack, before, made.cause)
+            list(stack.pool.map(cut, stack.accounts() + stack.former_accounts()))
+
+
+def _cut_back_in(
+    stack: Stack, before: Mapping[str, MappingsFile], cause: Cause, account: str
+) -> None:
     files, store = stack.store.files, stack.store.files.requests(account)
     if not (requests := store.current().in_force(datetime.now(UTC))).in_force:
         return

@@ -154,6 +154,7 @@ def apply(connection: Connection, plan: Plan) -> Applied:
     pointer = proposal.catalog.pointers.get(plan.file.name) if plan.file else None
     if plan.already_applied:
         check_still_holds(stack, proposal, readable_catalog(stack))
+        proposals.finish_last_apply(stack, proposal.catalog)
         revision = pointer.revision if pointer else None
         # The files in force ask for the same work, which a lost event may have left undone.
         start(stack, plan.preview, proposal, connection.cause(proposal.what, revision or ""))

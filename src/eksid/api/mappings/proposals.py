@@ -206,6 +206,7 @@ def check_format(connection: Connection) -> None:
 def store(connection: Connection, proposal: Proposal, kind: CauseKind = "other") -> Cause:
     """Stores the proposal in one step. Returns the cause, whose `event_id` is the apply's id."""
     stack, catalog = connection.stack, proposal.catalog
+    finish_last_apply(stack, catalog)
     cause = connection.cause(proposal.what, uuid.uuid4().hex, kind)
     history = stack.store.history_items(_history(proposal, cause, stack.settings.account))
     busy_table = StalePlan(f"Other applies keep getting in first. {_AGAIN}")
@@ -216,24 +217,20 @@ def store(connection: Connection, proposal: Proposal, kind: CauseKind = "other")
         if cause.event_id in catalog.applies:  # the reply was lost
             break
         check_still_holds(stack, proposal, catalog)
-    if any(each.old and each.old.guardrails for each in proposal.files if each.action != "keep"):
-        _cut_back_requests(stack, proposal, cause)
+    try:
+        cut_back(stack, cause.event_id)
+    except READ_ERRORS as error:
+        raise Failed(
+            "The files are applied, but the requests that they deny are not all stored as ended. "
+            f"Run the command again. {error}"
+        ) from error
     return cause
 
 
-def _cut_back_requests(stack: Stack, proposal: Proposal, cause: Cause) -> None:
-    def cut(account: str) -> None:
-        with suppress(UnreadableItem):  # a damaged file may allow them
-            cut_back(stack, account, proposal.before, cause)
-
-    try:
-        list(stack.pool.map(cut, stack.accounts() + stack.former_accounts()))
-    except READ_ERRORS as error:
-        raise Failed(
-            "The files are applied, and the requests that they deny give nothing. But a wider "
-            f"guardrail would revive those that `{command('grant --list')}` still shows, so end "
-            f"them with --end. The table could not be updated: {error}"
-        ) from error
+def finish_last_apply(stack: Stack, catalog: Catalog) -> None:
+    """Ends the requests that the last apply would have, if it was interrupted."""
+    for id in catalog.applies[:1]:
+        cut_back(stack, id)
 
 
 _AGAIN = "Nothing was applied. Run the command again to plan on the files as they are now."
