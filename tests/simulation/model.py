@@ -252,8 +252,8 @@ class Model:
             return False
         return any(
             all(
-                standing in grants(cluster, self._without_gains(principal), *rest, self.day)
-                for cluster, principal, *rest in self.mixtures(*pair)
+                standing in grants(on, self._without_gains(self._on(on, it)), *rest, self.day)
+                for on, it, *rest in self.mixtures(*pair)
             )
             for standing in self.standing
             # A request takes a service account from nobody but another request.
