@@ -164,6 +164,20 @@ def test_service_accounts_that_cannot_use_their_grant_are_named_with_a_cure(clus
     assert fleet.run("pods").code == 0
 
 
+def test_keys_in_env_from_are_found_with_the_documented_rights(cluster, fleet):
+    secrets = "/api/v1/namespaces/payments/secrets"
+    keys = {"metadata": {"name": "keys"}, "stringData": {"AWS_ACCESS_KEY_ID": "do-not-print"}}
+    cluster.server.call("POST", secrets, keys)
+    for name, prefix in (("keyed", ""), ("prefixed", "OLD_")):
+        taking = container() | {"envFrom": [{"secretRef": {"name": "keys"}, "prefix": prefix}]}
+        cluster.deploy(name, serviceAccountName="api", containers=[taking])
+    cluster.sign_in(VIEW, "get secrets,configmaps")
+    ran = fleet.run("pods", "--read-env-from", "--json")
+    cluster.server.call("DELETE", f"{secrets}/keys")
+    assert codes(ran) == {"Deployment/keyed": "static-keys", "Deployment/prefixed": "ok"}
+    assert (ran.code, "do-not-print" in ran.out + ran.err) == (3, False)
+
+
 def test_a_viewer_loses_only_the_checks_that_need_nodes(cluster, fleet):
     cluster.webhook.failures = [True]
     cluster.deploy("early", serviceAccountName="api")
