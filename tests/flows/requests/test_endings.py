@@ -9,7 +9,7 @@ import pytest
 from eksid_core.adapters.aws import Later
 from eksid_core.store.files import HEAD
 from eksid_core.store.requests import RequestStore
-from tests.flows.requests.support import GIVEN, PAY, PREVIEWS, ROLE
+from tests.flows.requests.support import GIVEN, IN_A_MEMBER, PAY, PREVIEWS, ROLE
 from tests.support.fleet import OPEN_GUARDRAIL, mapping
 
 TIGHTER = PREVIEWS | {"maxDuration": "1d"}
@@ -20,6 +20,7 @@ def applied(teams, guardrail):
     ran = teams.hub.run("apply", file, "--yes")
     teams.hub.settle()
     assert ran.code in (0, 3), ran
+    return ran
 
 
 def test_a_request_takes_no_service_account_from_a_file_a_tag_or_an_earlier_request(teams):
@@ -151,6 +152,42 @@ def test_the_next_apply_ends_the_requests_that_an_interrupted_one_left(teams, fo
     teams.hub.settle()
     assert (ran.code, "The files are applied" in ran.err, teams.access()) == (1, True, {})
     applied(teams, following)
+    assert (teams.access(), teams.listed()) == ({}, [])
+
+
+def test_a_guardrail_that_follows_a_retag_takes_nothing_though_the_event_is_late(teams):
+    teams.ask(clusters="dev")
+    with teams.home.events_lost():
+        teams.home.retag("dev", env="development")
+    applied(teams, PREVIEWS | {"clusters": "env=development"})
+    assert (teams.access(), len(teams.listed())) == (GIVEN, 1)
+
+
+def test_a_request_keeps_its_part_on_a_cluster_whose_item_is_damaged(teams):
+    applied(teams, PREVIEWS | {"clusters": "all"})
+    teams.ask(clusters="all")
+    pk = {"S": f"clusters#{teams.home.account}#global"}
+    (dev,) = [i for i in teams.hub.table() if i["pk"] == pk and i["sk"]["S"].endswith("dev")]
+    table = teams.sandbox.outputs["TableName"]
+    teams.sandbox.client("dynamodb").put_item(TableName=table, Item=dev | {"body": {"S": "{"}})
+    applied(teams, PREVIEWS)
+    assert (teams.access(), len(teams.listed())) == (GIVEN, 1)
+
+
+@IN_A_MEMBER
+@pytest.mark.parametrize("cluster", ["seen", "frozen", "out of reach"])
+def test_the_plan_warns_of_each_request_that_the_apply_ends(teams, cluster):
+    source = teams.ask("payments-pr-1/api", "--json").json["source"]
+    if cluster == "frozen":
+        teams.home.retag("dev", **{"eksid/ignore": "true"})
+        teams.home.settle()
+    if cluster == "out of reach":  # the spoke does not name this role
+        keys = teams.sandbox.credentials(teams.sandbox.outputs["AdministratorPolicyArn"])
+        for name, value in keys.items():
+            teams.monkeypatch.setenv(name, value)
+    assert "for good" not in applied(teams, PREVIEWS | {"maxDuration": "2d"}).out
+    assert f"{source} ends for good" in applied(teams, PREVIEWS | {"maxDuration": "1d"}).out
+    applied(teams, PREVIEWS)
     assert (teams.access(), teams.listed()) == ({}, [])
 
 

@@ -3,15 +3,19 @@
 A pass only denies, for as long as its inputs say so. The commands here store that as final.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
-from eksid_core.controller.reading import world_of
+from eksid_core.adapters.aws import AwsFailure, side_by_side
+from eksid_core.controller.reading import read_cluster, world_of
+from eksid_core.controller.sweep import clusters_of
 from eksid_core.model.causes import Cause
-from eksid_core.model.mappings import MappingsFile
+from eksid_core.model.clusters import Cluster, ClusterId
+from eksid_core.model.mappings import AppliedFiles, MappingsFile
 from eksid_core.model.principals import Principal
 from eksid_core.model.requests import AccessRequest, Part, Requests, part_of
 from eksid_core.model.revocations import Revocation
@@ -21,6 +25,16 @@ from eksid_core.planning.mappings import request_mapping
 from eksid_core.planning.world import Unreadable, World
 from eksid_core.stack import Stack
 from eksid_core.store.table import Item, UnreadableItem
+
+_Files = Mapping[str, MappingsFile]
+
+
+class Loss(NamedTuple):
+    """What a change of files takes from a request."""
+
+    request: AccessRequest
+    parts: dict[Part, Grant]  # each as it is now refused
+    is_all: bool  # nothing is left
 
 
 def standing(stack: Stack, account: str, requests: Iterable[AccessRequest]) -> Requests:
@@ -73,25 +87,51 @@ def cut_back(stack: Stack, apply: str) -> None:
             list(stack.pool.map(cut, stack.accounts() + stack.former_accounts()))
 
 
-def _cut_back_in(
-    stack: Stack, before: Mapping[str, MappingsFile], cause: Cause, account: str
-) -> None:
-    files, store = stack.store.files, stack.store.files.requests(account)
-    if not (requests := store.current().in_force(datetime.now(UTC))).in_force:
+def _cut_back_in(stack: Stack, before: _Files, cause: Cause, account: str) -> None:
+    for request, lost, is_all in losses(stack, account, before):
+        cut, what = replace(request, lost=(*request.lost, *sorted(lost))), "Cut back"
+        if is_all:
+            cut, what = replace(request, ended_by=cause), "Ended"
+        history = ordered(stack, cut, cause, f"{what}. {lost[min(lost)].reason.text}")
+        stack.store.files.requests(account).put(cut, history, only_over=request)
+
+
+def losses(
+    stack: Stack, account: str, before: _Files, after: _Files | None = None
+) -> Iterator[Loss]:
+    """Yields what each request loses from one set of files to another, by default today's."""
+    files = stack.store.files
+    if not (requests := files.requests(account).current().in_force(datetime.now(UTC))).in_force:
         return
-    clusters = [cluster for cluster in stack.store.clusters(account).values() if not cluster.gone]
-    sides = [replace(files.applied(account, side), requests=requests) for side in (before, None)]
-    were, are = ([world_of(stack, c, side, {}, Unreadable()) for c in clusters] for side in sides)
+    old, new = (replace(files.applied(account, s), requests=requests) for s in (before, after))
+    if old.guardrails == new.guardrails:
+        return
+    clusters, unseen = _clusters_now(stack, new)
+    were, are = ([world_of(stack, c, s, {}, Unreadable()) for c in clusters] for s in (old, new))
     for request in requests.in_force:
         had, has = _judged(request, were), _judged(request, are)
-        lost = sorted(part for part in had if had[part].wanted and not has[part].wanted)
-        if not lost:
-            continue
-        cut, what = replace(request, lost=(*request.lost, *lost)), "Cut back"
-        if not any(grant.wanted for grant in has.values()):
-            cut, what = replace(request, ended_by=cause), "Ended"
-        history = ordered(stack, cut, cause, f"{what}. {has[lost[0]].reason.text}")
-        store.put(cut, history, only_over=request)
+        if lost := {part: has[part] for part in had if had[part].wanted and not has[part].wanted}:
+            yield Loss(request, lost, not (unseen or any(grant.wanted for grant in has.values())))
+
+
+def _clusters_now(stack: Stack, applied: AppliedFiles) -> tuple[list[Cluster], list[ClusterId]]:
+    """Returns the account's clusters, and those that neither EKS nor the table would show.
+
+    EKS comes first, since a guardrail may be following a retag whose event is still on its way.
+    """
+    known = {cluster.id: cluster for cluster in stack.store.clusters(applied.account).values()}
+    unseen: list[ClusterId] = []
+
+    def read(id: ClusterId) -> Cluster | None:
+        try:
+            return read_cluster(stack, id, known.get(id), "nothing", applied)
+        except AwsFailure:
+            unseen.extend({id} - known.keys())
+            return known.get(id)
+
+    with side_by_side() as threads:  # not the stack's pool, in which this may run
+        found = list(threads.map(read, clusters_of(stack, applied.account, [], applied)))
+    return [cluster for cluster in found if cluster and not cluster.gone], unseen
 
 
 def _judged(request: AccessRequest, worlds: Iterable[World]) -> dict[Part, Grant]:

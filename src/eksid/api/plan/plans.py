@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from eksid.api.choices import FailOn
 from eksid.api.connection import Connection
@@ -21,10 +22,10 @@ from eksid_core.model.clusters import Cluster, ClusterId
 from eksid_core.model.names import cluster_labels, some
 from eksid_core.model.near_selectors import idle_exclusions
 from eksid_core.model.principals import key_of_arn
-from eksid_core.model.requests import REQUEST
 from eksid_core.model.results import NotInJson
 from eksid_core.model.selectors import Selector
 from eksid_core.planning.exclusions import excluding
+from eksid_core.requests.endings import losses
 from eksid_core.stack import Stack
 
 
@@ -113,6 +114,7 @@ def plan_of(
         compared.append(Side(stack, proposal.before if proposal else None))
     with connection.replies.kept():
         previews = preview_fleet(compared, reached, "describe" if deep else "list")
+        cut = [*_cut_requests(stack, proposal, reached)] if proposal and not repairs else []
     # The stack does nothing while a file is unreadable, so all of a repair is new.
     preview, before = previews[0], Preview() if repairs else previews[-1]
     with busy("Comparing"):
@@ -120,7 +122,7 @@ def plan_of(
         rows = planned_rows(preview.rows, before.rows, other_tags=altered is not None)
     warnings = [*_overridden_aws_auth(preview), *_shared_node_roles(preview.clusters)]
     warnings += _idle_exclusions(preview, before)
-    warnings += _cut_requests(rows) if proposal else ()
+    warnings += cut
     if steps and not connection.stack.settings.enforcing:
         warnings.append("The stack's Mode is report, so it will record this and change nothing.")
     warnings += proposal.warnings if proposal else ()
@@ -190,9 +192,12 @@ def _idle_exclusions(after: Preview, before: Preview) -> Iterator[str]:
         yield f"In {where}, {exclusion} excludes no cluster today. Check its spelling."
 
 
-def _cut_requests(rows: list[PlannedRow]) -> Iterator[str]:
-    denied = {row.source for row in rows if row.caused and row.state == "denied"}
-    if sources := sorted(source for source in denied if source.startswith(REQUEST)):
+def _cut_requests(stack: Stack, proposal: Proposal, accounts: list[str]) -> Iterator[str]:
+    def cut_in(account: str) -> list[str]:
+        found = losses(stack, account, proposal.before, proposal.after)
+        return [loss.request.source for loss in found]
+
+    if sources := sorted(chain(*stack.pool.map(cut_in, accounts))):
         yield (
             f"What this denies {some(sources, 'request')} ends for good. "
             "After a rollback, the callers must ask again."
