@@ -1829,6 +1829,8 @@ Outputs:
     Value: !Ref DeadLetters
   SweepFunction:
     Value: !Ref Sweep
+  EventRules:
+    Value: !Sub ${RoleCalls} ${ProviderCalls} ${ClusterCalls} ${ClusterLifecycle} ${RoutineSweep} ${DeepSweep} ${ExpirySweep}
   LogGroup:
     Value: !Ref Logs
   AlarmTopicArn:

@@ -170,6 +170,12 @@ def read_the_current_stream(user):
 # ---- Events ----
 
 
+@case("rule-disabled", cluster=False)
+def enable_the_rule(user):
+    user.sandbox.client("events").disable_rule(Name="eksid-ExpirySweep")
+    user.aws((yield DOCTOR))
+
+
 @case("no-trail", cluster=False)
 def start_the_trail(user):
     user.sandbox.client("cloudtrail").stop_logging(Name="sandbox")

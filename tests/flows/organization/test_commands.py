@@ -87,7 +87,6 @@ def test_doctor_checks_each_accounts_role_forwarder_and_trail(org):
     assert org.hub.run("doctor").code == 0
     org.sandbox.delete_spoke(PAY, "eu-west-1")
     org.sandbox.client("events", account=PAY).disable_rule(Name="eksid-spoke-RoleCalls")
-    org.sandbox.client("events", account=PAY).disable_rule(Name="eksid-spoke-ProviderCalls")
     org.sandbox.client("cloudtrail", account=WEB).stop_logging(Name="sandbox")
     trusted = {"AWS": [org.sandbox.outputs["WriterRoleArn"], org.web.arn("someone")]}
     policy = {"Statement": [{"Effect": "Allow", "Principal": trusted, "Action": "sts:AssumeRole"}]}

@@ -39,6 +39,26 @@ def test_a_sound_installation_passes(fleet):
     assert (ran.code, ran.out.splitlines()[-1]) == (0, "0 problems, 0 warnings.")
 
 
+def test_each_disabled_rule_of_the_stack_is_a_problem(fleet):
+    fleet.cluster("prod")
+    fleet.allow_everything()
+    events = fleet.sandbox.client("events")
+    names = [rule["Name"] for rule in events.list_rules()["Rules"]]
+    for name in names:
+        events.disable_rule(Name=name)
+    fleet.role("api", clusters="all", access="view")
+    fleet.sweep()
+    assert fleet.entries("prod") == {}
+    assert sorted(each["fix"].split()[-1] for each in complaints(fleet, "rules")) == sorted(names)
+
+
+def test_a_spokes_lifecycle_rule_does_not_stand_for_its_rule_for_calls(fleet):
+    fleet.sandbox.deploy_spoke(ACCOUNT, "eu-west-1")
+    assert complaints(fleet, "cluster-events") == []
+    fleet.sandbox.client("events", "eu-west-1").disable_rule(Name="eksid-spoke-ClusterCalls")
+    assert [each["code"] for each in complaints(fleet, "cluster-events")] == ["no-eks-forwarder"]
+
+
 def test_alarms_must_reach_a_confirmed_subscriber(fleet):
     sns, topic = fleet.sandbox.client("sns"), fleet.sandbox.outputs["AlarmTopicArn"]
     sns.unsubscribe(SubscriptionArn=fleet.subscribe("fleet@example.com"))

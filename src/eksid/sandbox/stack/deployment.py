@@ -11,7 +11,7 @@ from eksid.sandbox.stack.logs import Logs
 from eksid.sandbox.stack.patterns import check_patterns
 from eksid.sandbox.stack.policies import Audit, Role, roles_of
 from eksid.sandbox.stack.queues import QueuePoller
-from eksid.sandbox.stack.rules import Rules
+from eksid.sandbox.stack.rules import Rules, register_rules
 from eksid.sandbox.stack.runner import Source
 from eksid.sandbox.stack.streams import Position, StreamPoller, stream_records
 from eksid.sandbox.stack.template import FUNCTION, QUEUE, Resource, StackError, Template, text
@@ -56,7 +56,9 @@ class Deployment:
             if text(mapping.properties.get("Enabled")) != "false"
         ]
         with aws.lock:
-            resources.converge(previous.template if previous else None, template)
+            old = previous.template if previous else None
+            resources.converge(old, template)
+            register_rules(old, template)
         self.invocations.functions = {each.arn: each for each in self.functions.values()}
 
     @property
@@ -68,6 +70,7 @@ class Deployment:
     def delete(self) -> None:
         with self._aws.lock:
             resources.converge(self.template, None)
+            register_rules(self.template, None)
 
     def function(self, name: str) -> Function | None:
         """Returns the function with that name or ARN, or None."""

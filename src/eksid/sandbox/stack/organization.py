@@ -14,6 +14,7 @@ from eksid.sandbox.stack.functions import Function
 from eksid.sandbox.stack.patterns import check_patterns, matches
 from eksid.sandbox.stack.policies import Need, Role, admits, roles_of
 from eksid.sandbox.stack.queues import send
+from eksid.sandbox.stack.rules import register_rules, targets_now
 from eksid.sandbox.stack.template import INLINE_FUNCTION, ROLE, RULE, Place, StackError, Template
 
 ORGANIZATION = "o-sandbox0001"
@@ -48,7 +49,7 @@ class Organization:
                 if role.arn not in own and in_iam(role.arn):
                     raise StackError(f"The role {role.name} already exists in {account}.")
             resources.converge(previous, template)
-            _register_rules(previous, template)
+            register_rules(previous, template)
             for role in roles:
                 if stored := in_iam(role.arn):
                     trust = role.properties["AssumeRolePolicyDocument"]
@@ -150,33 +151,13 @@ class Organization:
         }
 
     def _targets(self, spoke: Template, event: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        """Finds the event's targets in moto, so a disabled or deleted rule forwards nothing."""
+        """Yields each matching rule's ARN, with each of its targets."""
         for rule in spoke.of_type(RULE):
-            with self._aws.lock:
-                stored = _events(spoke.place).event_buses["default"].rules.get(rule.name)
-                targets = list(stored.targets) if stored and stored.state != "DISABLED" else []
             if matches(rule.properties["EventPattern"], event):
+                targets = targets_now(self._aws, spoke.place, rule)
                 yield from ((rule.arn, target) for target in targets)
 
 
 def default_bus(place: Place) -> str:
     """Returns the ARN of the default event bus in a stack's account and region."""
     return place.arn("events", "event-bus/default")
-
-
-def _events(place: Place) -> Any:
-    from moto.events.models import events_backends  # slow to load, and only spokes need it
-
-    return events_backends[place.account][place.region]
-
-
-def _register_rules(old: Template | None, new: Template | None) -> None:
-    """Puts the rules where EventBridge's API shows them."""
-    if old:
-        for rule in old.of_type(RULE):
-            _events(old.place).event_buses["default"].rules.pop(rule.name, None)
-    if new:
-        for rule in new.of_type(RULE):
-            pattern = json.dumps(rule.properties["EventPattern"])
-            _events(new.place).put_rule(rule.name, event_pattern=pattern, state="ENABLED")
-            _events(new.place).put_targets(rule.name, None, rule.properties["Targets"])

@@ -7,14 +7,53 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any
 
+from moto.events.models import events_backends
+
 from eksid.sandbox.aws import FakeAws
 from eksid.sandbox.stack.invocations import Invocations
 from eksid.sandbox.stack.patterns import matches
 from eksid.sandbox.stack.policies import like
 from eksid.sandbox.stack.queues import send
-from eksid.sandbox.stack.template import FUNCTION, QUEUE, Resource, StackError, Template
+from eksid.sandbox.stack.template import (
+    FUNCTION,
+    QUEUE,
+    RULE,
+    Place,
+    Resource,
+    StackError,
+    Template,
+)
 
 _UNITS = {"minute": 60, "hour": 3600, "day": 86400}
+
+
+def register_rules(old: Template | None, new: Template | None) -> None:
+    """Puts a stack's rules where EventBridge's API shows and changes them. Hold moto's lock."""
+    if old:
+        for rule in old.of_type(RULE):
+            _stored(old.place).pop(rule.name, None)
+    if new:
+        events = events_backends[new.place.account][new.place.region]
+        for rule in new.of_type(RULE):
+            pattern = rule.properties.get("EventPattern")
+            events.put_rule(
+                rule.name,
+                event_pattern=json.dumps(pattern) if isinstance(pattern, dict) else pattern,
+                scheduled_expression=rule.properties.get("ScheduleExpression"),
+                state=rule.properties.get("State", "ENABLED"),
+            )
+            events.put_targets(rule.name, "default", rule.properties.get("Targets", []))
+
+
+def targets_now(aws: FakeAws, place: Place, rule: Resource) -> list[Any]:
+    """Returns the rule's targets, or none if it has been disabled or deleted."""
+    with aws.lock:
+        stored = _stored(place).get(rule.name)
+        return list(stored.targets) if stored and stored.state != "DISABLED" else []
+
+
+def _stored(place: Place) -> Any:
+    return events_backends[place.account][place.region].event_buses["default"].rules
 
 
 class Rules:
@@ -26,7 +65,7 @@ class Rules:
         self._invocations = invocations
         self._rules = {
             rule.logical_id: rule
-            for rule in template.of_type("AWS::Events::Rule")
+            for rule in template.of_type(RULE)
             if rule.properties.get("State") != "DISABLED"
         }
         self._targets = {each.arn: each for each in template.of_type(FUNCTION, QUEUE)}
@@ -78,7 +117,7 @@ class Rules:
         ]
 
     def _send(self, rule: Resource, event: dict[str, Any]) -> None:
-        for target in rule.properties.get("Targets", []):
+        for target in targets_now(self._aws, self._template.place, rule):
             if (receiver := self._targets.get(target["Arn"])) is None:
                 continue
             payload = json.loads(target["Input"]) if "Input" in target else event

@@ -14,6 +14,7 @@ _OfAnAccount = Callable[[Connection, str], Iterable[DoctorFinding]]
 OF_THE_STACK: dict[str, Callable[[Connection], Iterable[DoctorFinding]]] = {
     "mode": installation.mode,
     "stream": installation.stream,
+    "rules": delivery.rules,
     "table": installation.table,
     "sweep": installation.sweep,
     "dead-letters": installation.dead_letters,

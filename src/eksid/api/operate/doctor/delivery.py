@@ -16,6 +16,23 @@ from eksid_core.model.partitions import IAM_REGIONS
 _WRITE_EVENT = {"eventCategory": "Management", "readOnly": "false"}
 
 
+def rules(connection: Connection) -> Iterator[DoctorFinding]:
+    """Checks that the stack's own EventBridge rules are enabled."""
+    events, region = connection.stack.home.client("events"), connection.stack.settings.region
+    names = connection.outputs.get("EventRules", "").split()
+    found = connection.stack.pool.map(lambda name: events.describe_rule(Name=name), names)
+    disabled = [rule for rule in found if rule["State"] == "DISABLED"]
+    for rule in disabled:
+        yield DoctorFinding(
+            "problem",
+            "rule-disabled",
+            f"The stack's rule {rule['Name']} is disabled, so the work that it starts comes late.",
+            f"aws events enable-rule --region {region} --name {rule['Name']}",
+        )
+    if names and not disabled:
+        yield ok("The stack's EventBridge rules are enabled.")
+
+
 def trail(connection: Connection, account: str) -> Iterator[DoctorFinding]:
     """Checks that a trail logs IAM's write calls, and EKS's in each region."""
     settings, aws = connection.stack.settings, connection.stack.aws(account)
@@ -117,7 +134,7 @@ def iam_events(connection: Connection, account: str) -> Iterator[DoctorFinding]:
             f"Tag a role, and see whether `eksid status` shows it within a minute. If not, forward "
             f"aws.iam events to the default bus in {settings.region}.",
         )
-    elif _reaches(connection, account, home, "aws.iam"):
+    elif _reaches(connection, account, home, "aws.iam", "UntagRole"):
         yield ok(f"IAM's events reach {settings.region}.")
     else:
         yield DoctorFinding(
@@ -133,7 +150,7 @@ def cluster_events(connection: Connection, account: str) -> Iterator[DoctorFindi
     """Checks that a rule forwards EKS's events from each region."""
 
     def check(region: str) -> Iterator[DoctorFinding]:
-        if _reaches(connection, account, region, "aws.eks"):
+        if _reaches(connection, account, region, "aws.eks", "CreateCluster"):
             yield ok(f"EKS's events in {region} reach the stack.")
         else:
             yield DoctorFinding(
@@ -153,7 +170,8 @@ def _bus(connection: Connection) -> str:
     return f"arn:{settings.partition}:events:{settings.region}:{settings.account}:event-bus/default"
 
 
-def _reaches(connection: Connection, account: str, region: str, source: str) -> bool:
+def _reaches(connection: Connection, account: str, region: str, source: str, call: str) -> bool:
+    """Whether an enabled rule forwards this call's event. A spoke has other rules for others."""
     settings = connection.stack.settings
     if (account, region) == (settings.account, settings.region):
         return True
@@ -162,11 +180,20 @@ def _reaches(connection: Connection, account: str, region: str, source: str) -> 
     for name in (name for page in pages for name in page["RuleNames"]):
         rule = events.describe_rule(Name=name)
         if rule["State"] != "DISABLED" and rule.get("EventPattern"):
-            sources = json.loads(rule["EventPattern"]).get("source", [source])
-            prefixes = tuple(s["prefix"] for s in sources if isinstance(s, dict) and "prefix" in s)
-            if source in sources or any(source.startswith(str(prefix)) for prefix in prefixes):
+            pattern = json.loads(rule["EventPattern"])
+            if (
+                _admits(pattern.get("source"), source)
+                and _admits(pattern.get("detail-type"), "AWS API Call via CloudTrail")
+                and _admits(pattern.get("detail", {}).get("eventName"), call)
+            ):
                 return True
     return False
+
+
+def _admits(values: list[Any] | None, value: str) -> bool:
+    """Whether one field of an event pattern is left out, or has the value or a prefix of it."""
+    prefixes = (str(v["prefix"]) for v in values or () if isinstance(v, dict) and "prefix" in v)
+    return values is None or value in values or value.startswith(tuple(prefixes))
 
 
 def _forwarder(connection: Connection, account: str, region: str) -> str:

@@ -43,6 +43,7 @@ def diagnosis(connection: Connection, account: str) -> list[Reason]:
     """Returns the faults that `doctor` finds on the way from IAM to the workers."""
     checks = {
         "the trail": lambda: islice(delivery.trail(connection, account), 1),  # IAM's comes first
+        "the stack's rules": lambda: delivery.rules(connection),
         "the forwarding rule": lambda: delivery.iam_events(connection, account),
         "the stream": lambda: installation.stream(connection),
         "the dead letters": lambda: installation.dead_letters(connection),
