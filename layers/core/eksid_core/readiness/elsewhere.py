@@ -7,9 +7,8 @@ from eksid_core.model.clusters import Cluster
 from eksid_core.model.mappings import AppliedFiles
 from eksid_core.stack import Stack
 
-Fleet = Callable[
-    [], Iterable[Cluster]
-]  # every account's clusters, asked for only after a near miss
+# Returns every account's clusters. It is called only after a near miss.
+Fleet = Callable[[], Iterable[Cluster]]
 
 
 def recorded_fleet(stack: Stack) -> Fleet:
