@@ -35,7 +35,8 @@ def register_rules(old: Template | None, new: Template | None) -> None:
     if new:
         events = events_backends[new.place.account][new.place.region]
         for rule in new.of_type(RULE):
-            pattern = rule.properties.get("EventPattern")
+            # moto would send every event to the targets of a schedule that has no pattern.
+            pattern = rule.properties.get("EventPattern", {"source": ["aws.events"]})
             events.put_rule(
                 rule.name,
                 event_pattern=json.dumps(pattern) if isinstance(pattern, dict) else pattern,
