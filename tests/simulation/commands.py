@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from eksid.api import Installation
+import pytest
+
+from eksid.api import Failed, Installation
 from eksid.api.mappings import proposals
 from eksid.api.mappings.reader import read_mappings
 from eksid.api.revoke import revocations, temporary
@@ -159,6 +161,10 @@ def grant(history, who, request):
 
 
 def end_grant(history, given):
+    if f"grant/{given.id}" in dict(history.stack.store.files.overrides.current().unreadable):
+        with pytest.raises(Failed, match="is damaged"):
+            temporary.end(history.connection, given.id)
+        return
     orders = history.model.orders
     others = tuple(each for each in orders.now.grants if each != given)
     orders.add(replace(orders.now, grants=others))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from eksid_core.model.causes import Cause
+from eksid_core.model.text import Invalid
 from eksid_core.requests import actions
 from eksid_core.requests.callers import NotAllowed
 from eksid_core.requests.messages import AskMessage
@@ -51,7 +52,12 @@ def ask(history, key, request, *, judged=True):
         patches.setattr(actions, "duration", lambda _: length)
         if not judged:
             patches.setattr(actions, "grants_for", lambda *_: [])
-        answer = _requester(history, caller.identity).ask(message)
+        try:
+            answer = _requester(history, caller.identity).ask(message)
+        except Invalid as error:
+            if "is not an access policy" in str(error):  # its file has been deleted
+                return
+            raise
         history.faults.seen[f"requests: {answer.outcome}"] += 1
         if answer.outcome == "done":
             _note(history, key, answer.requests[0].id, request)
